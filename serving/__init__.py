@@ -1,0 +1,1 @@
+"""Puts a model and a gallery on the network."""
