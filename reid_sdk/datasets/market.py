@@ -1,0 +1,35 @@
+"""Market-1501's layout, and any folder whose file names follow it."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from reid_sdk.datasets.sample import Dataset, Sample
+from reid_sdk.errors import DatasetError
+from reid_sdk.images import find_images
+
+NAME = re.compile(r"(-1|\d+)_c(\d+)", re.IGNORECASE)
+PARTS = {"train": "bounding_box_train", "query": "query", "gallery": "bounding_box_test"}
+JUNK, DISTRACTOR = -1, 0
+
+
+def read_market(root: Path) -> Dataset | None:
+    parts = {part: root / name for part, name in PARTS.items() if (root / name).is_dir()}
+    if parts:
+        return Dataset(**{part: _read_folder(folder) for part, folder in parts.items()})
+    if any(NAME.match(path.name) and path.is_file() for path in root.iterdir()):
+        return Dataset(train=_read_folder(root))
+    return None
+
+
+def _read_folder(folder: Path) -> list[Sample]:
+    samples = []
+    for path in find_images(folder):
+        name = NAME.match(path.name)
+        if name is None:
+            raise DatasetError(f"{path}: the name should start PERSON_cCAMERA, as in 0001_c2.jpg")
+        person, camera = int(name[1]), int(name[2])
+        if person != JUNK:
+            samples.append(Sample(path, None if person == DISTRACTOR else str(person), str(camera)))
+    return samples

@@ -1,0 +1,32 @@
+"""What every dataset reader returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Sample(NamedTuple):
+    path: Path
+    person: str | None  # None is a distractor, who matches nobody
+    camera: str | None  # None is unknown
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Pictures with no stated part are in `train`."""
+
+    train: list[Sample] = field(default_factory=list)
+    query: list[Sample] = field(default_factory=list)
+    gallery: list[Sample] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.train) + len(self.query) + len(self.gallery)
+
+    def test_split(self) -> tuple[list[Sample], list[Sample]]:
+        """Queries and gallery. With no stated split, each picture queries all the others."""
+        if self.query:
+            return self.query, self.gallery
+        everything = self.gallery or self.train
+        return everything, everything

@@ -1,0 +1,35 @@
+"""A CSV of path and person, with optional camera and split columns."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from reid_sdk.datasets.sample import Dataset, Sample
+from reid_sdk.errors import DatasetError
+from reid_sdk.tables import read_table
+
+WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0+)?")
+
+
+def read_csv(path: Path) -> Dataset | None:
+    if not path.is_file():
+        return None
+    parts: dict[str, list[Sample]] = {"train": [], "query": [], "gallery": []}
+    for where, cells in read_table(path, ["path", "person"], ["camera", "split"]):
+        picture = path.parent / cells["path"].replace("\\", "/")
+        if not picture.is_file():
+            raise DatasetError(f"{where}: no file {picture}")
+        part = cells["split"].lower() or "train"
+        if part not in parts:
+            raise DatasetError(f"{where}: split is {part!r}; expected {', '.join(parts)}")
+        parts[part].append(
+            Sample(picture, _label(cells["person"]), _label(cells["camera"]) or None)
+        )
+    return Dataset(**parts)
+
+
+def _label(cell: str) -> str:
+    """Spreadsheets turn 007 into 7 or 7.0, so all three are one label."""
+    number = WHOLE_NUMBER.fullmatch(cell)
+    return number[1] if number else cell

@@ -1,0 +1,39 @@
+"""Boxes from a detector, made safe to slice a frame with."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reid_sdk.errors import ImageError
+from reid_sdk.images.decode import Color, Image, check_array, decode
+
+
+def cut_boxes(frame: Image, xyxy: ArrayLike, color: Color = "bgr") -> list[np.ndarray | None]:
+    """Each box's BGR pixels, or None for a box that has none."""
+    if isinstance(frame, np.ndarray):  # cut first: converting it whole costs more than a box does
+        try:
+            check_array(frame)
+        except ValueError as error:
+            raise ImageError(f"frame: {error}") from error
+    else:
+        frame, color = decode(frame, color, label="frame"), "bgr"
+    return [
+        decode(frame[y1:y2, x1:x2], color) if x2 > x1 and y2 > y1 else None
+        for x1, y1, x2, y2 in clip_boxes(xyxy, *frame.shape[:2]).tolist()
+    ]
+
+
+def clip_boxes(xyxy: ArrayLike, height: int, width: int) -> np.ndarray:
+    """(N, 4) whole-pixel boxes inside the frame. An empty one has x2 <= x1 or y2 <= y1."""
+    try:
+        boxes = np.asarray(xyxy, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ImageError(f"boxes must be rows of x1, y1, x2, y2: {error}") from error
+    if boxes.shape in ((0,), (4,)):
+        boxes = boxes.reshape(-1, 4)
+    if boxes.ndim != 2 or boxes.shape[1] != 4:
+        raise ImageError(f"boxes must be rows of x1, y1, x2, y2, not shape {boxes.shape}")
+    if not np.isfinite(boxes).all():
+        raise ImageError(f"box {np.isfinite(boxes).all(axis=1).argmin()} holds NaN or infinity")
+    return np.minimum(np.maximum(boxes.round(), 0), (width, height, width, height)).astype(np.intp)

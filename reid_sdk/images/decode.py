@@ -1,0 +1,129 @@
+"""Every accepted form of a picture, turned into an upright uint8 BGR array."""
+
+from __future__ import annotations
+
+import io
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, TypeAlias
+
+import cv2
+import numpy as np
+import PIL.Image
+import PIL.ImageOps
+import simplejpeg
+
+from reid_sdk.errors import ImageError
+
+Image: TypeAlias = "str | os.PathLike[str] | bytes | PIL.Image.Image | np.ndarray"
+Images: TypeAlias = "Image | Iterable[Image]"
+Color: TypeAlias = Literal["bgr", "rgb"]
+
+MAX_PIXELS = 80_000_000
+MAX_BYTES = 512 * 2**20
+FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM")
+
+_ENCODED = (bytes, bytearray, memoryview)
+_TO_BGR = {
+    ("bgr", 1): cv2.COLOR_GRAY2BGR,
+    ("bgr", 4): cv2.COLOR_BGRA2BGR,
+    ("rgb", 1): cv2.COLOR_GRAY2BGR,
+    ("rgb", 3): cv2.COLOR_RGB2BGR,
+    ("rgb", 4): cv2.COLOR_RGBA2BGR,
+}
+
+
+def each_image(images: Images) -> Iterator[Image]:
+    """Iterate over one picture, or over any collection or stream of them."""
+    is_batch = images.ndim == 4 if isinstance(images, np.ndarray) else isinstance(images, Iterable)
+    items: Any = images if is_batch and not isinstance(images, (str, *_ENCODED)) else [images]
+    return iter(items)
+
+
+def decode(image: Image, color: Color = "bgr", *, label: str = "image") -> np.ndarray:
+    """Return (H, W, 3) BGR. It may share memory with the array passed, so never write to it.
+
+    `color` describes arrays only. An error names the file, or else `label`.
+    """
+    if color not in ("bgr", "rgb"):
+        raise ImageError(f"color must be 'bgr' or 'rgb', not {color!r}")
+    try:
+        if isinstance(image, np.ndarray):
+            return _from_array(image, color)
+        if isinstance(image, (str, os.PathLike)):
+            label = os.fspath(image)
+            return _from_bytes(_read(label))
+        if isinstance(image, _ENCODED):
+            return _from_bytes(bytes(image))
+        if isinstance(image, PIL.Image.Image):
+            return _from_pillow(image)
+        raise ValueError(
+            f"expected a path, bytes, a PIL image or a uint8 array, not {type(image).__name__}"
+        )
+    except PIL.UnidentifiedImageError as error:
+        raise ImageError(f"{label}: cut off, or not one of {', '.join(FORMATS)}") from error
+    except PIL.Image.DecompressionBombError as error:
+        raise ImageError(f"{label}: over the limit of {MAX_PIXELS // 10**6} megapixels") from error
+    except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombWarning) as error:
+        # Pillow reports some damaged files as a SyntaxError.
+        raise ImageError(f"{label}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as the read)
+        if os.fstat(file.fileno()).st_size > MAX_BYTES:
+            raise ValueError(f"the file is over the limit of {MAX_BYTES >> 20} MiB")
+        return file.readall()
+
+
+def _check_size(height: int, width: int) -> None:
+    if height * width == 0:
+        raise ValueError("the picture has no pixels")
+    if height * width > MAX_PIXELS:
+        raise ValueError(f"{width}x{height} is over the limit of {MAX_PIXELS // 10**6} megapixels")
+
+
+def _from_bytes(data: bytes) -> np.ndarray:
+    if not data:
+        raise ValueError("the file is empty")
+    # libjpeg-turbo called directly gives Pillow's pixels in a third of the time. Pillow takes
+    # the JPEGs that may need turning, are CMYK, or bend the standard in a harmless way.
+    if data.startswith(b"\xff\xd8") and b"Exif\0" not in data and b"tiff:Orient" not in data:
+        try:
+            height, width, space, _ = simplejpeg.decode_jpeg_header(data)
+            if space in ("YCbCr", "Gray") and height * width <= MAX_PIXELS:
+                return simplejpeg.decode_jpeg(data, "BGR")
+        except (ValueError, KeyError) as error:
+            if "premature end" in str(error).lower():
+                raise ValueError("the JPEG data is cut off") from error
+    return _from_pillow(PIL.Image.open(io.BytesIO(data), formats=FORMATS))
+
+
+def _from_pillow(image: PIL.Image.Image) -> np.ndarray:
+    _check_size(image.height, image.width)
+    image = PIL.ImageOps.exif_transpose(image)
+    if image.mode == "F":
+        raise ValueError("floating-point pictures have no fixed range; save it with 8 or 16 bits")
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion clips to white
+        return _from_array((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8), "rgb")
+    if image.mode not in ("L", "RGB", "RGBA"):
+        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    return _from_array(np.asarray(image), "rgb")
+
+
+def _from_array(array: np.ndarray, color: Color) -> np.ndarray:
+    code = _TO_BGR.get((color, check_array(array)))
+    return array if code is None else cv2.cvtColor(array, code)
+
+
+def check_array(array: np.ndarray) -> int:
+    """Return a picture's number of channels, or raise ValueError."""
+    if array.dtype != np.uint8:
+        raise ValueError(f"expected uint8 pixels from 0 to 255, not {array.dtype}")
+    channels = array.shape[2] if array.ndim == 3 else 1
+    if array.ndim == 3 and channels not in (1, 3, 4) and array.shape[0] in (1, 3, 4):
+        raise ValueError(f"shape {array.shape} is channels-first; use array.transpose(1, 2, 0)")
+    if array.ndim not in (2, 3) or channels not in (1, 3, 4):
+        raise ValueError(f"expected shape (H, W), (H, W, 3) or (H, W, 4), not {array.shape}")
+    _check_size(*array.shape[:2])
+    return channels

@@ -1,0 +1,40 @@
+"""Finding the pictures in a folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from reid_sdk.errors import ImageError
+
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", ".ppm", ".pgm"}
+)
+
+
+def find_images(path: Path, suffixes: Collection[str] = SUFFIXES) -> Iterator[Path]:
+    """Yield a file itself, or the pictures under a folder in sorted order, without hidden ones."""
+    if path.is_dir():
+        return _walk(path, suffixes, frozenset())
+    if not path.exists():
+        raise ImageError(f"{path}: no such file or folder")
+    return iter([path])
+
+
+def _walk(folder: Path, suffixes: Collection[str], above: frozenset[Path]) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in above:  # a link that leads back up
+        return
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        raise ImageError(f"{folder}: {error.strerror}") from error
+    for entry in entries:
+        if entry.name.startswith("."):
+            continue
+        path = folder / entry.name
+        if entry.is_dir():
+            yield from _walk(path, suffixes, above | {real})
+        elif path.suffix.lower() in suffixes:
+            yield path

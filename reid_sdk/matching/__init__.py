@@ -1,0 +1,1 @@
+"""Scoring and judging matches. Pure functions of arrays, with no database in them."""

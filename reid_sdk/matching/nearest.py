@@ -1,0 +1,29 @@
+"""Exact nearest neighbours by inner product, in bounded memory."""
+
+from __future__ import annotations
+
+import numpy as np
+
+BLOCK_SCORES = 2**22
+
+
+def blocks(queries: int, gallery: int) -> list[slice]:
+    """Runs of queries whose scores against the whole gallery take a bounded amount of memory."""
+    size = max(1, BLOCK_SCORES // max(1, gallery))
+    return [slice(start, min(start + size, queries)) for start in range(0, queries, size)]
+
+
+def nearest(queries: np.ndarray, gallery: np.ndarray, k: int) -> np.ndarray:
+    """(Q, min(k, G)) row numbers of `gallery`, best first."""
+    k = min(k, len(gallery))
+    found = np.empty((len(queries), k), np.intp)
+    for rows in blocks(len(queries) if k else 0, len(gallery)):
+        for at, row in enumerate(queries[rows] @ gallery.T, rows.start):
+            best = np.flatnonzero(row >= np.partition(row, -k)[-k])
+            found[at] = best[np.argsort(-row[best], kind="stable")[:k]]
+    return found
+
+
+def unit(rows: np.ndarray) -> np.ndarray:
+    """Scale the last axis to unit length. Zero rows stay zero."""
+    return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12)

@@ -1,0 +1,67 @@
+"""Reading a CSV file as a spreadsheet saves it."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from reid_sdk.errors import DatasetError
+
+SEPARATORS = ",;\t|"
+
+
+class Row(NamedTuple):
+    where: str  # file and line, for messages
+    cells: dict[str, str]
+
+
+def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
+    """Return the trimmed cells of each row. The header is the first line with every required name.
+
+    A required cell is never empty. An optional cell that is missing is "".
+    """
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        for separator in SEPARATORS:
+            lines = _lines(text, separator)
+            for _, cells in lines:
+                header = [cell.lower() for cell in cells]
+                if set(required) <= set(header):
+                    return list(_rows(path, lines, header, required, optional))
+    except UnicodeDecodeError as error:
+        raise DatasetError(f"{path}: not UTF-8 text; save it as 'CSV UTF-8'") from error
+    except (OSError, csv.Error) as error:
+        raise DatasetError(f"{path}: {getattr(error, 'strerror', error)}") from error
+    raise DatasetError(f"{path}: no header line with the columns {', '.join(required)}")
+
+
+def _lines(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    for cells in reader:
+        if any(cell.strip() for cell in cells):
+            yield reader.line_num, [cell.strip() for cell in cells]
+
+
+def _rows(
+    path: Path,
+    lines: Iterator[tuple[int, list[str]]],
+    header: list[str],
+    required: Sequence[str],
+    optional: Sequence[str],
+) -> Iterator[Row]:
+    wanted = [*required, *optional]
+    if repeated := [name for name in wanted if header.count(name) > 1]:
+        raise DatasetError(f"{path}: two columns are named {repeated[0]}")
+    for number, cells in lines:
+        where = f"{path}, line {number}"
+        if [cell.lower() for cell in cells] == header:  # two files joined end to end
+            continue
+        if any(cells[len(header) :]):
+            raise DatasetError(f"{where}: more cells than the header; quote any with a separator")
+        named = dict(zip(header, cells, strict=False))
+        if empty := [name for name in required if not named.get(name)]:
+            raise DatasetError(f"{where}: {empty[0]} is empty")
+        yield Row(where, {name: named.get(name, "") for name in wanted})
