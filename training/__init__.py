@@ -1,0 +1,1 @@
+"""Trains re-identification networks. `training.loop.train` is the one loop."""

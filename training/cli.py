@@ -1,0 +1,31 @@
+"""`reid train`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reid_sdk.extras import needs_extra
+
+
+def train(
+    recipe: Annotated[str, typer.Argument(help="A bundled recipe's name, or a TOML file.")],
+    data: Annotated[list[Path], typer.Option(help="A labelled folder or CSV. Repeat to mix sets.")],
+    out: Annotated[Path, typer.Option(help="The run's folder. A run that is there resumes.")],
+    epochs: Annotated[int | None, typer.Option(help="0 writes the untrained start.")] = None,
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change the recipe. May be repeated."),
+    ] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+) -> None:
+    """Train a model, and write OUT/best.pt."""
+    with needs_extra("train"):
+        from training import loop
+        from training.recipe import load_recipe
+
+        changes = [*(overrides or []), *([] if epochs is None else [f"epochs={epochs}"])]
+        best = loop.train(load_recipe(recipe, changes), data, out, device)
+    print(f"Wrote {best}. Next: python -m export.onnx --ckpt {best}")

@@ -1,0 +1,1 @@
+"""What feeds the loop: labelled pictures, batches and augmentation."""

@@ -1,0 +1,31 @@
+"""Pictures decoded once, at the network's size, and served as tensors."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from reid_sdk.datasets import Sample
+from reid_sdk.images import Size, load_crops
+
+
+class Pictures:
+    """Pixels live in an unnamed file under `cache`, so a set may be larger than memory."""
+
+    def __init__(self, samples: Sequence[Sample], size: Size, cache: Path) -> None:
+        self.samples = list(samples)
+        with tempfile.TemporaryFile(dir=cache) as file:
+            self._pixels = np.memmap(file, np.uint8, "w+", shape=(len(samples), *size, 3))
+        load_crops([sample.path for sample in samples], size, self._pixels)
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def tensor(self, rows: np.ndarray, device: torch.device) -> torch.Tensor:
+        """(N, 3, H, W) RGB in 0-1. Bytes cross to the device, and are widened there."""
+        crops = torch.from_numpy(np.asarray(self._pixels[rows])).to(device, non_blocking=True)
+        return crops.flip(3).permute(0, 3, 1, 2) / 255

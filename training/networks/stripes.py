@@ -1,0 +1,71 @@
+"""The default network: a shallow ResNet, pooled in horizontal stripes."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+import torch
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from torch import Tensor, nn
+
+from reid_sdk.images import Size
+from training.networks.resnet import ResNet, load_pretrained
+from training.settings import Settings
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class StripeNetSettings(Settings):
+    kind: Literal["stripes"] = "stripes"
+    height: PositiveInt = 128
+    width: PositiveInt = 64
+    blocks: tuple[NonNegativeInt, ...] = Field((1, 1, 1), min_length=1, max_length=4)
+    instance_norm: bool = True
+    expansion: PositiveInt = 512
+    stripes: PositiveInt = 4
+    dimension: PositiveInt = 256
+    imagenet: str = "timm/resnet18.a1_in1k"
+
+    @model_validator(mode="after")
+    def _check_geometry(self) -> StripeNetSettings:
+        stride = 2 << len(self.blocks)
+        if 0 in self.blocks[1:]:
+            raise ValueError("only the first stage can have no blocks")
+        if self.height % (stride * self.stripes) or self.width % stride:
+            raise ValueError(f"height must divide by {stride * self.stripes} and width by {stride}")
+        return self
+
+    @property
+    def size(self) -> Size:
+        return Size(self.height, self.width)
+
+    def build(self, *, pretrained: bool) -> nn.Module:
+        network = StripeNet(self)
+        if pretrained:
+            load_pretrained(network.backbone, self.imagenet)
+        return network
+
+
+class StripeNet(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, settings: StripeNetSettings) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(1, 3, 1, 1), persistent=False)
+        self.register_buffer("std", torch.tensor(IMAGENET_STD).view(1, 3, 1, 1), persistent=False)
+        self.backbone = ResNet(settings.blocks, instance_norm=settings.instance_norm)
+        rows, columns = (side // self.backbone.stride for side in settings.size)
+        self.head = nn.Sequential(
+            nn.Conv2d(self.backbone.channels, settings.expansion, 1, bias=False),
+            nn.BatchNorm2d(settings.expansion),
+            nn.ReLU(inplace=True),
+            nn.AvgPool2d((rows // settings.stripes, columns)),
+            nn.Flatten(),
+            nn.Linear(settings.expansion * settings.stripes, settings.dimension, bias=False),
+            nn.BatchNorm1d(settings.dimension, affine=False),
+        )
+
+    def forward(self, images: Tensor) -> Tensor:
+        features = self.head(self.backbone((images - self.mean) / self.std))
+        return nn.functional.normalize(features.float())

@@ -1,0 +1,66 @@
+"""A recipe: everything about a training run except its data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import tomli
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+
+from reid_sdk.errors import ReidError, summarise
+from training.data.augment import Augmentation
+from training.methods import MethodSettings
+from training.networks import NetworkSettings
+from training.optimiser import OptimiserSettings
+from training.settings import Settings
+
+RECIPES = Path(__file__).with_name("recipes")
+
+
+class Recipe(Settings):
+    network: NetworkSettings
+    method: MethodSettings
+    optimiser: OptimiserSettings = OptimiserSettings()
+    augmentation: Augmentation = Augmentation()
+    epochs: NonNegativeInt
+    start: str = "imagenet"  # or "random", "default" (the bundled weights) or a checkpoint's path
+    seed: NonNegativeInt = 0
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    validation_share: float = Field(0.1, gt=0, lt=1)
+    validation_limit: PositiveInt = 200  # people
+    weights: dict[str, PositiveFloat] = Field(default_factory=dict)  # by the name of a set
+    terms: str = ""  # of the training data; written into the model file
+
+
+def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
+    """Read a bundled recipe by name, or a TOML file, then apply `a.b=value` overrides."""
+    bundled = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
+    path = bundled.get(name, Path(name))
+    if not path.is_file():
+        raise ReidError(f"no recipe {name!r}: give a TOML file or one of {', '.join(bundled)}")
+    try:
+        values = tomli.loads(path.read_text(encoding="utf-8-sig"))
+        for override in overrides:
+            _apply(values, override)
+        return Recipe.model_validate(values)
+    except ValidationError as error:
+        raise ReidError(f"recipe {name}: {summarise(error)}") from error
+    except UnicodeDecodeError as error:
+        raise ReidError(f"recipe {name}: not UTF-8 text") from error
+    except tomli.TOMLDecodeError as error:
+        raise ReidError(f"recipe {name}: {error}") from error
+
+
+def _apply(values: dict[str, Any], override: str) -> None:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    *tables, last = key.split(".")
+    for table in tables:
+        values = values.setdefault(table, {}) if isinstance(values, dict) else values
+    if not equals or not isinstance(values, dict):
+        raise ReidError(f"cannot set {override!r}: expected KEY=VALUE, as in optimiser.rate=0.001")
+    try:
+        values[last] = tomli.loads(f"value = {text}")["value"]
+    except tomli.TOMLDecodeError:
+        values[last] = text  # a shell has taken the quotes off

@@ -1,0 +1,37 @@
+"""What the held-out people say of a network: its score, and how well strangers match."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from reid_sdk.errors import DatasetError
+from reid_sdk.manifest import Calibration, Score
+from reid_sdk.matching.calibration import NEW_CAMERAS, Site, fit_calibration
+from reid_sdk.metrics import Similarity, score_ranking
+from training.data.sets import People
+
+
+def score(similarity: Similarity, people: People) -> Score:
+    """Each picture queries all the others."""
+    scores = score_ranking(similarity, people.samples, people.samples)
+    return Score(rank1=scores.rank1, mean_ap=scores.mean_ap)
+
+
+def calibrate(similarity: Similarity, people: People) -> Calibration | None:
+    """None with too few people, and then `identify` asks for `reid calibrate`."""
+    sites = []
+    for number in np.unique(people.sets):
+        rows = np.flatnonzero(people.sets[people.labels] == number)  # a set's rows are consecutive
+        own = slice(rows[0], rows[-1] + 1)
+        if np.count_nonzero(people.sets == number) > 1:
+            sites.append(Site.score(partial(_within, similarity, own), people.samples[own]))
+    try:
+        return fit_calibration(sites, drift=NEW_CAMERAS)
+    except DatasetError:
+        return None
+
+
+def _within(similarity: Similarity, own: slice, rows: slice) -> np.ndarray:
+    return similarity(slice(own.start + rows.start, own.start + rows.stop))[:, own]
