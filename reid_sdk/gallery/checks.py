@@ -1,0 +1,78 @@
+"""Turning what users pass into what a gallery stores."""
+
+from __future__ import annotations
+
+import numbers
+import unicodedata
+from datetime import datetime, timezone
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reid_sdk.errors import GalleryError
+from reid_sdk.gallery.records import Time
+
+MAX_LABEL = 256
+LAST_SECOND = 253_402_214_400  # the end of the year 9999
+
+
+def label(text: object, what: str) -> str:
+    """A name or camera, spelt the same however its accents and spaces were typed."""
+    if not isinstance(text, str):
+        raise GalleryError(f"a {what} must be text, not {type(text).__name__}")
+    clean = text.strip()
+    if not 0 < len(clean) <= MAX_LABEL:
+        raise GalleryError(f"a {what} must have 1 to {MAX_LABEL} characters")
+    if not clean.isprintable() and any(unicodedata.category(c) in ("Cc", "Cs") for c in clean):
+        raise GalleryError(f"a {what} cannot hold control characters")
+    return unicodedata.normalize("NFC", clean)
+
+
+def camera(text: object) -> str | None:
+    return None if text is None else label(text, "camera")
+
+
+def seconds(time: Time | None) -> float | None:
+    if time is None:
+        return None
+    if isinstance(time, datetime):
+        if time.utcoffset() is None:
+            raise GalleryError(f"{time} has no time zone: give an aware datetime or Unix seconds")
+        time = time.timestamp()
+    if not isinstance(time, numbers.Real) or not 0 <= time < LAST_SECOND:
+        raise GalleryError(f"{time!r} is not an aware datetime or Unix seconds, from 1970 to 9999")
+    return float(time)
+
+
+def moment(unix_seconds: float) -> datetime:
+    return datetime.fromtimestamp(unix_seconds, timezone.utc)
+
+
+def count(value: object, what: str, limit: int) -> int:
+    if not isinstance(value, (int, np.integer)) or not 1 <= value <= limit:
+        raise GalleryError(f"{what} must be a whole number from 1 to {limit:,}, not {value!r}")
+    return int(value)
+
+
+def unit_rows(embeddings: ArrayLike, dimension: int) -> np.ndarray:
+    """Return (N, D) float32 at unit length. Zero rows stay zero, and unit rows keep their bits."""
+    try:
+        rows = np.array(embeddings, np.float32, order="C")
+    except (TypeError, ValueError) as error:
+        raise GalleryError(f"embeddings must be rows of {dimension} numbers") from error
+    if rows.shape in ((0,), (dimension,)):
+        rows = rows.reshape(-1, dimension)
+    if rows.ndim != 2 or rows.shape[1] != dimension:
+        raise GalleryError(f"embeddings must have shape (N, {dimension}), not {rows.shape}")
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    if not np.isfinite(lengths).all():
+        raise GalleryError(f"embedding {np.isfinite(lengths).argmin()} holds NaN or infinity")
+    scaled = (lengths > 0) & (np.abs(lengths - 1) > 1e-5)
+    rows[scaled] /= lengths[scaled, None]
+    return rows
+
+
+def feature_map(value: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:
+    if value is None or value.shape != shape or not np.isfinite(value).all():
+        raise GalleryError(f"this model needs a finite feature map of shape {shape} for each entry")
+    return value.astype("<f2")

@@ -1,0 +1,117 @@
+"""A store, bound to one model: opening it, and the transactions that check the binding."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from reid_sdk.errors import GalleryError
+from reid_sdk.extras import needs_extra
+from reid_sdk.gallery import reads
+from reid_sdk.gallery.sqlite import SqliteStore
+from reid_sdk.gallery.store import FORMAT, Session, State, Store
+from reid_sdk.model import ModelFile
+
+Location = str | os.PathLike[str] | None
+
+
+def open_store(location: Location, *, create: bool) -> Store:
+    if location is None or location == ":memory:":
+        return SqliteStore(None)
+    if isinstance(location, str) and location.startswith(("postgresql://", "postgres://")):
+        with needs_extra("postgres", GalleryError):
+            from reid_sdk.gallery.postgres import PostgresStore
+        return PostgresStore(location)
+    if isinstance(location, str) and "://" in location:
+        raise GalleryError("a gallery is a file's path or a postgresql:// URL")
+    if not create and not Path(location).exists():
+        raise GalleryError(f"{location}: no such gallery; reid index or reid enroll makes one")
+    return SqliteStore(Path(location))
+
+
+class Connection:
+    """Threads take turns. Processes do too, through the database's own locks."""
+
+    def __init__(self, location: Location, model: ModelFile | None, *, create: bool) -> None:
+        self.store = open_store(location, create=create)
+        self.lock, self._closed = threading.RLock(), False
+        try:
+            self.model = self._bind(model, create=create)
+            self.finish_erasing()
+        except BaseException:
+            self.store.close()
+            raise
+
+    @contextmanager
+    def reading(self) -> Iterator[tuple[Session, State]]:
+        with self._transaction(write=False) as session:
+            yield session, self._checked_state(session)
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        with self._transaction(write=True) as session:
+            self._checked_state(session)
+            yield session
+            session.run("UPDATE state SET changes = changes + 1")
+
+    def finish_erasing(self) -> None:
+        with self.lock:
+            with self.reading() as (_, state):
+                if not state.scrub:
+                    return
+            self.store.scrub()
+            with self._transaction(write=True) as session:
+                session.run("UPDATE state SET scrub = 0 WHERE scrub = ?", state.scrub)
+
+    def close(self) -> None:
+        with self.lock:
+            self._closed = True
+            self.store.index.clear()
+            self.store.close()
+
+    @contextmanager
+    def _transaction(self, *, write: bool) -> Iterator[Session]:
+        with self.lock:
+            if self._closed:
+                raise GalleryError(f"{self.store.location} is closed")
+            with self.store.transaction(write=write) as session:
+                yield session
+
+    def _bind(self, model: ModelFile | None, *, create: bool) -> ModelFile:
+        store = self.store
+        with self._transaction(write=False) as session:
+            empty = store.is_empty(session)
+        if empty and not create:
+            raise GalleryError(f"{store.location}: no gallery; reid index or reid enroll makes one")
+        if empty:
+            first = model or ModelFile.load("default")
+            with self._transaction(write=True) as session:
+                if store.is_empty(session):  # unless another process has just made it
+                    store.create(session)
+                    session.run(
+                        "INSERT INTO state VALUES (?, ?, 0, 0, 0, 0)", FORMAT, first.manifest.space
+                    )
+                    session.run("INSERT INTO model VALUES (?)", first.data)
+                    store.index.rebuild(session, first.manifest.dimension)
+                    return first
+        with self._transaction(write=False) as session:
+            [(version,)] = session.run("SELECT format FROM state")
+            if version != FORMAT:
+                raise GalleryError(f"{store.location}: format {version} needs a newer reid-sdk")
+            return model or self._stored_model(session)
+
+    def _checked_state(self, session: Session) -> State:
+        state = reads.state(session)
+        if state.space != self.model.manifest.space:
+            raise GalleryError(
+                f"this gallery holds embeddings by {self._stored_model(session)}, which cannot be "
+                f"compared with those of {self.model}. Open it without naming a model, or convert "
+                "it with reid gallery reembed"
+            )
+        return state
+
+    def _stored_model(self, session: Session) -> ModelFile:
+        return ModelFile.parse(session.run("SELECT data FROM model")[0][0], self.store.location)

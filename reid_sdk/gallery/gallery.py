@@ -1,0 +1,284 @@
+"""The gallery's public face, the same on every store."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import timedelta
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reid_sdk.errors import GalleryError, ModelError
+from reid_sdk.gallery import checks, reads, writes
+from reid_sdk.gallery.camera_biases import CameraBiases
+from reid_sdk.gallery.connection import Connection, Location
+from reid_sdk.gallery.records import (
+    Entry,
+    Erasure,
+    Filter,
+    Match,
+    NewEntry,
+    Person,
+    Source,
+    Time,
+    Who,
+)
+from reid_sdk.gallery.search import Query, Search
+from reid_sdk.gallery.store import Session
+from reid_sdk.matching.open_set import DEFAULT_RATE
+from reid_sdk.model import ModelFile
+
+MAX_K = 100_000
+MAX_RERANKED = 1_000
+QUERIES_AT_ONCE = 256  # in one transaction, so that a long search lets writers in
+
+
+class Gallery:
+    """Safe to share between threads. Each write is all or nothing, and on disk when it returns."""
+
+    def __init__(
+        self, location: Location = None, model: ModelFile | None = None, *, create: bool = True
+    ) -> None:
+        """With no `model`, an existing gallery uses its own copy and a new one the default."""
+        self.connection = Connection(location, model, create=create)
+        self._index, self._biases = self.connection.store.index, CameraBiases()
+
+    @property
+    def model(self) -> ModelFile:
+        return self.connection.model
+
+    def __len__(self) -> int:
+        with self.connection.reading() as (_, state):
+            return state.entries
+
+    def __enter__(self) -> Gallery:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.connection.close()
+
+    # Adding
+
+    def add(
+        self,
+        names: Who | Iterable[Who | None] | None,
+        embeddings: ArrayLike,
+        *,
+        cameras: str | Iterable[str | None] | None = None,
+        times: Time | Iterable[Time | None] | None = None,
+    ) -> list[int]:
+        """Store vectors, and return their entry IDs. One name, camera or time serves for all."""
+        vectors = checks.unit_rows(embeddings, self.model.manifest.dimension)
+        labels = {"names": names, "cameras": cameras, "times": times}
+        columns = [_one_each(values, len(vectors), what) for what, values in labels.items()]
+        return self.write(
+            [
+                NewEntry(vector, who, "indexed" if who is None else "enrolled", camera, when)
+                for vector, who, camera, when in zip(vectors, *columns, strict=False)
+            ]
+        )
+
+    def write(self, entries: Sequence[NewEntry], sources: Sequence[Source] = ()) -> list[int]:
+        """Store entries, and mark the files that they were indexed from as read."""
+        with self.connection.writing() as session:
+            if sources:
+                entries = writes.record_sources(session, self._index, sources, entries)
+            return writes.add_entries(session, self._index, self.model.manifest, entries)
+
+    def enroll(self, who: Who, entries: Sequence[NewEntry]) -> int:
+        """Store entries of one person, and return that person's ID."""
+        with self.connection.writing() as session:
+            own = [replace(entry, who=who) for entry in entries]
+            writes.add_entries(session, self._index, self.model.manifest, own)
+            return reads.person_id(session, who)
+
+    def new_person(self) -> int:
+        """Return the ID of a new person with no name."""
+        with self.connection.writing() as session:
+            return writes.add_people(session, [None])[0]
+
+    # Searching
+
+    def search(
+        self,
+        embeddings: ArrayLike,
+        k: int = 10,
+        *,
+        camera: str | None = None,
+        where: Filter | None = None,
+        rerank: bool = False,
+        rate: float = DEFAULT_RATE,
+        maps: np.ndarray | None = None,
+        exact: bool = False,
+    ) -> list[list[Match]]:
+        """Each query's `k` best entries. `maps` and `exact` are for a model with a matcher."""
+        k = checks.count(k, "k", MAX_RERANKED if rerank else MAX_K)
+        if rerank and self.model.manifest.matcher:
+            raise GalleryError("re-ranking works on cosines, and this model ranks with its matcher")
+        camera, found = checks.camera(camera), []
+        for queries in self._queries(embeddings, maps):
+            with self._searching(where, rate) as search:
+                found += search.rank(queries, k, camera, rerank=rerank, exact=exact)
+        return found
+
+    def identify(
+        self,
+        embeddings: ArrayLike,
+        *,
+        where: Filter | None = None,
+        rate: float = DEFAULT_RATE,
+        maps: np.ndarray | None = None,
+    ) -> list[Match | None]:
+        """Each query's named person, or None. At most `rate` of strangers are given a name."""
+        if self.model.manifest.calibration is None:
+            raise ModelError(f"{self.model.origin} cannot tell strangers yet: run reid calibrate")
+        found: list[Match | None] = []
+        for queries in self._queries(embeddings, maps):
+            with self._searching(where, rate) as search:
+                found += search.identify(queries)
+        return found
+
+    # Listing
+
+    def people(
+        self, *, named: bool | None = None, after: int = 0, limit: int = reads.LAST_ID
+    ) -> list[Person]:
+        """In order of ID. For the next page, pass the last ID as `after`."""
+        with self.connection.reading() as (session, _):
+            return reads.people(session, named, after, limit)
+
+    def person(self, who: Who) -> Person:
+        with self.connection.reading() as (session, _):
+            return reads.people(session, None, reads.person_id(session, who) - 1, 1)[0]
+
+    def entries(
+        self, where: Filter | None = None, *, after: int = 0, limit: int = reads.LAST_ID
+    ) -> list[Entry]:
+        """In order of ID. For the next page, pass the last ID as `after`."""
+        with self.connection.reading() as (session, _):
+            return reads.entries(session, where, after, limit)
+
+    def cameras(self) -> dict[str, int]:
+        """Each camera's number of entries."""
+        with self.connection.reading() as (session, _):
+            return reads.cameras(session)
+
+    def sources(self, paths: Collection[str]) -> dict[str, Source]:
+        """Those of `paths` that have been indexed."""
+        with self.connection.reading() as (session, _):
+            return reads.sources(session, paths)
+
+    def vectors(self, entries: Sequence[int]) -> np.ndarray:
+        if len(entries) == 0:
+            return np.empty((0, self.model.manifest.dimension), np.float32)
+        with self.connection.reading() as (session, _):
+            return reads.vectors(session, [int(entry) for entry in entries])
+
+    def feature_map(self, entry: int) -> np.ndarray:
+        if (matcher := self.model.manifest.matcher) is None:
+            raise GalleryError(f"{self.model.origin} has no matcher, so it keeps no feature maps")
+        with self.connection.reading() as (session, _):
+            return reads.arrays(session, "maps", [entry], "<f2").reshape(matcher.shape)
+
+    def thumbnail(self, entry: int) -> bytes | None:
+        """A JPEG, if the entry exists and kept one."""
+        with self.connection.reading() as (session, _):
+            return reads.blobs(session, "pictures", "thumbnail", [entry]).get(entry)
+
+    # Changing
+
+    def rename(self, who: Who, name: str) -> None:
+        with self.connection.writing() as session:
+            writes.rename(session, who, name)
+
+    def merge(self, who: Who, into: Who) -> int:
+        """Give `into` the entries of `who`, and their name if it has none. Return its ID."""
+        with self.connection.writing() as session:
+            return writes.merge(session, who, into)
+
+    def keep_model(self, model: ModelFile) -> None:
+        """Replace the gallery's copy of its model with another file of the same embedding space."""
+        with self.connection.writing() as session:
+            if model.manifest.space != self.model.manifest.space:
+                raise GalleryError(f"{model} cannot stand in for {self.model}: re-embed instead")
+            session.run("UPDATE model SET data = ?", model.data)
+        self.connection.model = model
+
+    def reassign(self, entries: Collection[int], who: Who) -> None:
+        with self.connection.writing() as session:
+            writes.reassign(session, [int(entry) for entry in entries], who)
+
+    def remove(self, entries: Collection[int]) -> None:
+        """Drop entries cheaply. Their bytes may stay in the file until the next erasure."""
+        with self.connection.writing() as session:
+            writes.remove_entries(session, self._index, [int(e) for e in entries], erase=False)
+
+    # Erasing
+
+    def forget(self, who: Who) -> Erasure:
+        with self._erasing() as session:
+            person = reads.person_id(session, who)
+            ids = reads.entry_ids(session, Filter(people=[person]))
+            erased = writes.remove_entries(session, self._index, ids, erase=True)
+            session.run("DELETE FROM people WHERE id = ?", person)  # one who had no entries
+            writes.request_scrub(session)
+        return replace(erased, people=1)
+
+    def erase(self, entries: Collection[int]) -> Erasure:
+        """Forget entries by ID, such as indexed ones, which belong to no person."""
+        with self._erasing() as session:
+            return writes.remove_entries(
+                session, self._index, [int(e) for e in entries], erase=True
+            )
+
+    def expire(self, age: timedelta | float, where: Filter | None = None) -> Erasure:
+        """Erase the entries that were added more than `age` (or that many seconds) ago."""
+        seconds = age.total_seconds() if isinstance(age, timedelta) else age
+        if not seconds >= 0:
+            raise GalleryError(f"an age cannot be {age}")
+        with self._erasing() as session:
+            old = replace(where or Filter(), added_until=max(0, time.time() - seconds))
+            return writes.remove_entries(
+                session, self._index, reads.entry_ids(session, old), erase=True
+            )
+
+    @contextmanager
+    def _erasing(self) -> Iterator[Session]:
+        with self.connection.writing() as session:
+            yield session
+            self._biases.clear()
+        self.connection.finish_erasing()
+
+    @contextmanager
+    def _searching(self, where: Filter | None, rate: float) -> Iterator[Search]:
+        with self.connection.reading() as (session, state):
+            manifest = self.model.manifest
+            yield Search(session, state, self._index, self._biases, manifest, where, rate)
+
+    def _queries(self, embeddings: ArrayLike, maps: np.ndarray | None) -> Iterator[list[Query]]:
+        manifest = self.model.manifest
+        vectors = checks.unit_rows(embeddings, manifest.dimension)
+        if manifest.matcher and np.shape(maps) != (len(vectors), *manifest.matcher.shape):  # type: ignore[arg-type]
+            raise GalleryError(
+                "this model ranks with its matcher: search with pictures, or give maps="
+            )
+        queries = [Query(v, None if maps is None else maps[at]) for at, v in enumerate(vectors)]
+        return (
+            queries[at : at + QUERIES_AT_ONCE] for at in range(0, len(queries), QUERIES_AT_ONCE)
+        )
+
+
+def _one_each(values: Any, count: int, what: str) -> Iterable[Any]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return repeat(values)
+    if len(listed := list(values)) != count:
+        raise GalleryError(f"{len(listed)} {what} for {count} embeddings")
+    return listed

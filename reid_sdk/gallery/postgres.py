@@ -1,0 +1,197 @@
+"""A gallery in PostgreSQL with pgvector, for several machines to share."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import psycopg
+from psycopg.conninfo import conninfo_to_dict
+
+from reid_sdk.errors import GalleryError, StoreError
+from reid_sdk.gallery import reads
+from reid_sdk.gallery.records import Filter
+from reid_sdk.gallery.store import SCHEMA, SHUFFLE, Index, Session, State
+
+NAMESPACE = "reid"
+WRITE_LOCK = int.from_bytes(b"ReID", "big")
+# Without these, a server that has gone away holds a call for as long as the system's TCP allows.
+TIMEOUTS = {
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+}
+OF_ENTRY = "BIGINT PRIMARY KEY REFERENCES entries (id) ON DELETE CASCADE"
+EXACT_UP_TO = 5_000  # entries, in the gallery or past a filter
+WIDEST_INDEXED, WIDEST_SEARCH = 4_000, 1_000  # pgvector's limits on dimension and on ef_search
+
+
+class PostgresSession:
+    def __init__(self, connection: psycopg.Connection) -> None:
+        self._connection = connection
+
+    def run(self, statement: str, *values: object) -> list[Any]:
+        cursor = self._connection.execute(statement.replace("?", "%s"), values, binary=True)
+        return cursor.fetchall() if cursor.description else []
+
+    def run_many(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
+        self._connection.cursor().executemany(statement.replace("?", "%s"), rows)
+
+    def insert(self, table: str, columns: str, rows: Iterable[Sequence[object]]) -> None:
+        if rows := list(rows):
+            with self._connection.cursor().copy(f"COPY {table} ({columns}) FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+
+    def new_ids(self, table: str, count: int) -> list[int]:
+        rows = self.run(f"SELECT nextval('{table}_id_seq') FROM generate_series(1, ?::int)", count)
+        return sorted(row[0] for row in rows)
+
+    def last_id(self, table: str) -> int:
+        return self.run(f"SELECT last_value - (NOT is_called)::int FROM {table}_id_seq")[0][0]
+
+    def skip_ids(self, table: str, last: int) -> None:
+        if last:
+            self.run(f"SELECT setval('{table}_id_seq', ?)", last)
+
+    def among(self, column: str, values: Collection[object]) -> tuple[str, object]:
+        return f"{column} = ANY(?)", list(values)
+
+
+class PgvectorIndex:
+    """Half-precision codes, under an HNSW graph once there are many. It holds nothing in memory."""
+
+    def add(self, session: Session, ids: Sequence[int], vectors: np.ndarray) -> None:
+        session.insert("codes", "entry, code", zip(ids, map(_literal, vectors), strict=True))
+        self._link(session, vectors.shape[1])
+
+    def remove(self, session: Session, ids: Sequence[int], *, erase: bool) -> None:
+        """Codes go with their entries, and the graph has no centres to move."""
+
+    def rebuild(self, session: Session, dimension: int) -> None:
+        session.run("DROP TABLE IF EXISTS codes")
+        session.run(f"CREATE TABLE codes (entry {OF_ENTRY}, code halfvec({dimension}) NOT NULL)")
+        for ids, vectors in reads.pages(session, "vectors", "<f4"):
+            session.insert(
+                "codes", "entry, code", zip(ids.tolist(), map(_literal, vectors), strict=True)
+            )
+        self._link(session, dimension)
+
+    def nearest(
+        self, session: Session, state: State, queries: np.ndarray, k: int, where: Filter | None
+    ) -> list[np.ndarray]:
+        text, values = reads.conditions(session, where)
+        rows = "codes" if where is None else f"codes JOIN entries e ON e.id = entry WHERE {text}"
+        many = state.entries > EXACT_UP_TO and k <= WIDEST_SEARCH
+        if many and where is not None:
+            query = f"SELECT COUNT(*) FROM (SELECT 1 FROM entries e WHERE {text} LIMIT ?) AS few"
+            many = session.run(query, *values, EXACT_UP_TO + 1)[0][0] > EXACT_UP_TO
+        session.run(f"SET LOCAL hnsw.ef_search = {min(max(100, 2 * k), WIDEST_SEARCH)}")
+        by_graph = f"SELECT entry FROM {rows} ORDER BY code <#> ?::halfvec LIMIT {k}"
+        exactly = f"SELECT entry FROM {rows} ORDER BY (code <#> ?::halfvec) + 0, entry LIMIT {k}"
+        found = []
+        for literal in map(_literal, queries):
+            ids = session.run(by_graph, *values, literal) if many else []
+            if len(ids) < k:  # the graph's walk gives up after a fixed number of steps
+                ids = session.run(exactly, *values, literal)
+            found.append(np.array([row[0] for row in ids], np.int64))
+        return found
+
+    def clear(self) -> None:
+        pass
+
+    def _link(self, session: Session, dimension: int) -> None:
+        wanted = reads.state(session).entries > EXACT_UP_TO and dimension <= WIDEST_INDEXED
+        if wanted and session.run("SELECT to_regclass('codes_graph') IS NULL")[0][0]:
+            session.run("SET LOCAL maintenance_work_mem = '512MB'")
+            session.run("CREATE INDEX codes_graph ON codes USING hnsw (code halfvec_ip_ops)")
+
+
+class PostgresStore:
+    """Its tables are in a schema of their own. A lost connection is made again on the next call."""
+
+    def __init__(self, url: str) -> None:
+        try:
+            self._settings: dict[str, Any] = TIMEOUTS | conninfo_to_dict(url)
+        except psycopg.Error:  # its message quotes the URL, password and all
+            raise GalleryError(
+                "not a valid postgresql:// URL; percent-encode the password"
+            ) from None
+        if (
+            "@" in f"{self._settings.get('host')}{self._settings.get('dbname')}"
+            or not str(self._settings.get("port", 0)).replace(",", "").isdigit()
+        ):
+            raise GalleryError("not a valid postgresql:// URL; percent-encode the password")
+        self.location = f"PostgreSQL database {self._settings.get('dbname', '')}".strip()
+        self.index: Index = PgvectorIndex()
+        with self._reporting():
+            self._connection = self._connect()
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[Session]:
+        # One lock puts writers in single file, so that IDs become visible in order.
+        begin = (
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({WRITE_LOCK})"
+            if write
+            else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        )
+        with self._reporting():
+            try:
+                self._connection.execute(begin, prepare=False)
+            except psycopg.OperationalError:  # nothing has been done yet, so trying again is safe
+                self._connection.close()
+                self._connection = self._connect()
+                self._connection.execute(begin, prepare=False)
+            try:
+                yield PostgresSession(self._connection)
+                self._connection.commit()
+            finally:
+                if not self._connection.closed:
+                    self._connection.rollback()
+
+    def is_empty(self, session: Session) -> bool:
+        query = "SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'state'"
+        return not session.run(query, NAMESPACE)
+
+    def create(self, session: Session) -> None:
+        session.run("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
+        session.run(f"CREATE SCHEMA IF NOT EXISTS {NAMESPACE}")
+        schema = SCHEMA.format(
+            blob="BYTEA", serial="BIGSERIAL PRIMARY KEY", of_entry=OF_ENTRY, shuffle=SHUFFLE
+        )
+        for statement in schema.split(";")[:-1]:
+            session.run(statement)
+
+    def scrub(self) -> None:
+        """Frees the rows and their nodes in the graph, and replaces the planner's sampled values."""
+        with self._reporting():
+            self._connection.execute(
+                "VACUUM (ANALYZE, INDEX_CLEANUP ON) people, entries, vectors, pictures, maps, sources, codes"
+            )
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _connect(self) -> psycopg.Connection:
+        connection = psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None)
+        connection.execute(
+            f"SET search_path = {NAMESPACE}, public, extensions; SET jit = off; "
+            "SET hnsw.iterative_scan = relaxed_order"
+        )
+        return connection
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeEncodeError as error:
+            raise GalleryError(f"{error.object!r} is not valid Unicode") from error
+        except psycopg.Error as error:  # the detail after the first line can quote a row
+            raise StoreError(f"{self.location}: {str(error).splitlines()[0]}") from error
+
+
+def _literal(vector: np.ndarray) -> str:
+    return f"[{','.join(['%.5f'] * len(vector)) % tuple(vector.tolist())}]"

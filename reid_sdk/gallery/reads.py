@@ -1,0 +1,159 @@
+"""The queries that read a gallery. Both databases run the same text."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from reid_sdk.errors import GalleryError, UnknownPersonError
+from reid_sdk.gallery import checks
+from reid_sdk.gallery.records import Entry, Filter, Person, Source, Who
+from reid_sdk.gallery.store import SHUFFLE, Session, State
+
+PAGE = 16_384
+LAST_ID = 2**63 - 1
+ENTRY = """SELECT e.id, person, name, kind, camera, "time", source, "offset", x1, y1, x2, y2, added
+FROM entries e LEFT JOIN people p ON p.id = person"""
+
+
+def state(session: Session) -> State:
+    return State(*session.run(f"SELECT {', '.join(State._fields)} FROM state")[0])
+
+
+def conditions(session: Session, where: Filter | None) -> tuple[str, list[object]]:
+    """`where` as SQL on `entries e`, and its parameters."""
+    where = where or Filter()
+    parts: list[tuple[str, object]] = []
+    if where.cameras is not None:
+        cameras = [where.cameras] if isinstance(where.cameras, str) else where.cameras
+        parts.append(session.among("camera", [checks.label(c, "camera") for c in cameras]))
+    if where.people is not None:
+        parts.append(session.among("person", [int(person) for person in where.people]))
+    if where.kinds is not None:
+        parts.append(session.among("kind", where.kinds))
+    if where.source is not None:
+        parts.append(("source = ?", where.source))
+    times = {
+        '"time" >= ?': where.since,
+        '"time" < ?': where.until,
+        "added >= ?": where.added_since,
+        "added < ?": where.added_until,
+    }
+    parts += [(text, checks.seconds(time)) for text, time in times.items() if time is not None]
+    texts = [text for text, _ in parts]
+    if where.named is not None:
+        named = "person IN (SELECT id FROM people WHERE name IS NOT NULL)"
+        texts.append(named if where.named else f"(person IS NULL OR NOT {named})")
+    return " AND ".join(texts) or "TRUE", [value for _, value in parts]
+
+
+def entry_ids(session: Session, where: Filter | None) -> list[int]:
+    text, values = conditions(session, where)
+    return sorted(row[0] for row in session.run(f"SELECT id FROM entries e WHERE {text}", *values))
+
+
+def passing(session: Session, ids: Collection[int], where: Filter) -> set[int]:
+    """Those of `ids` that meet `where`. The cast keeps the planner on the short list of IDs."""
+    text, values = conditions(session, where)
+    listed, value = session.among("id", ids)
+    query = f"SELECT id, CAST(({text}) AS INTEGER) FROM entries e WHERE {listed}"
+    return {entry for entry, passes in session.run(query, *values, value) if passes}
+
+
+def entries(session: Session, where: Filter | None, after: int, limit: int) -> list[Entry]:
+    text, values = conditions(session, where)
+    query = f"{ENTRY} WHERE {text} AND e.id > ? ORDER BY e.id LIMIT ?"
+    return [Entry(*entry_fields(row)) for row in session.run(query, *values, after, limit)]
+
+
+def entry_rows(session: Session, ids: Collection[int]) -> dict[int, Any]:
+    text, value = session.among("e.id", ids)
+    return {row[0]: row for row in session.run(f"{ENTRY} WHERE {text}", value)}
+
+
+def entry_fields(row: Sequence[Any]) -> tuple[Any, ...]:
+    """A row of `ENTRY`, as the fields of `Entry`."""
+    time = None if row[5] is None else checks.moment(row[5])
+    box = None if row[8] is None else tuple(row[8:12])
+    return (*row[:5], time, row[6], row[7], box, checks.moment(row[12]))
+
+
+def blobs(session: Session, table: str, column: str, ids: Collection[int]) -> dict[int, bytes]:
+    text, value = session.among("entry", ids)
+    query = f"SELECT entry, {column} FROM {table} WHERE {text} AND {column} IS NOT NULL"
+    return dict(session.run(query, value))
+
+
+def arrays(session: Session, table: str, ids: Sequence[int], dtype: str) -> np.ndarray:
+    """One flat row for each of `ids`, of which there is at least one."""
+    found = blobs(session, table, "data", ids)
+    if missing := [entry for entry in ids if entry not in found]:
+        raise GalleryError(f"no entry {missing[0]} in the gallery")
+    return np.frombuffer(b"".join([found[entry] for entry in ids]), dtype).reshape(len(ids), -1)
+
+
+def vectors(session: Session, ids: Sequence[int]) -> np.ndarray:
+    return arrays(session, "vectors", ids, "<f4")
+
+
+def pages(
+    session: Session, table: str, dtype: str, after: int = 0
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield the IDs and the rows of a table of arrays, in order and in bounded memory."""
+    query = f"SELECT entry, data FROM {table} WHERE entry > ? ORDER BY entry LIMIT {PAGE}"
+    while rows := session.run(query, after):
+        data = np.frombuffer(b"".join([row[1] for row in rows]), dtype)
+        yield np.array([row[0] for row in rows]), data.reshape(len(rows), -1)
+        after = rows[-1][0]
+
+
+def camera_sample(session: Session, camera: str, size: int) -> list[tuple[int, int | None]]:
+    """The entry and person IDs of an even sample of one camera's entries."""
+    query = f"SELECT id, person FROM entries WHERE camera = ? ORDER BY ({SHUFFLE}), id LIMIT ?"
+    return session.run(query, camera, size)
+
+
+def cameras(session: Session) -> dict[str, int]:
+    query = "SELECT camera, COUNT(*) FROM entries WHERE camera IS NOT NULL GROUP BY camera"
+    return dict(sorted(session.run(query)))
+
+
+def sources(session: Session, paths: Collection[str]) -> dict[str, Source]:
+    text, value = session.among("path", paths)
+    return {
+        row[0]: Source(*row) for row in session.run(f"SELECT * FROM sources WHERE {text}", value)
+    }
+
+
+def person_id(session: Session, who: Who) -> int:
+    if isinstance(who, numbers.Integral) and not isinstance(who, bool):
+        found = 0 < int(who) <= LAST_ID and session.run(
+            "SELECT id FROM people WHERE id = ?", int(who)
+        )
+    else:
+        found = session.run("SELECT id FROM people WHERE name = ?", checks.label(who, "name"))
+    if not found:
+        raise UnknownPersonError(f"no person {who!r} in the gallery")
+    return found[0][0]
+
+
+def named_people(session: Session, where: Filter | None, limit: int) -> int:
+    """How many named people have an entry that meets `where`, counting no further than `limit`."""
+    text, values = conditions(session, where)
+    query = f"""SELECT COUNT(*) FROM (SELECT 1 FROM people p WHERE name IS NOT NULL
+    AND EXISTS (SELECT 1 FROM entries e WHERE person = p.id AND {text}) LIMIT ?) AS some_people"""
+    return session.run(query, *values, limit)[0][0]
+
+
+def people(session: Session, named: bool | None, after: int, limit: int) -> list[Person]:
+    text = {None: "TRUE", True: "name IS NOT NULL", False: "name IS NULL"}[named]
+    own = "FROM entries WHERE person = p.id"
+    query = f"""SELECT id, name, (SELECT COUNT(*) {own}), (SELECT MAX(added) {own})
+    FROM people p WHERE {text} AND id > ? ORDER BY id LIMIT ?"""
+    return [
+        Person(person, name, count, None if added is None else checks.moment(added))
+        for person, name, count, added in session.run(query, after, limit)
+    ]

@@ -1,0 +1,167 @@
+"""From queries to matches: shortlist on raw vectors, rescore, and judge."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from reid_sdk.gallery import reads
+from reid_sdk.gallery.camera_biases import CameraBiases
+from reid_sdk.gallery.records import Filter, Match
+from reid_sdk.gallery.store import Index, Session, State
+from reid_sdk.manifest import Manifest
+from reid_sdk.matching import open_set
+from reid_sdk.matching.qaconv import qaconv_scores
+
+SPARE = 8  # beyond k, since an index orders near ties, and codes, only roughly
+RESCORED = 200  # the shortlist for a matcher, camera normalisation or re-ranking
+RIVAL_ENTRIES = 32  # the first try at a shortlist that holds enough people
+MAPS_AT_ONCE = 128
+PERSON, NAME, CAMERA = 1, 2, 4  # places in a row of `reads.ENTRY`
+
+
+@dataclass(frozen=True)
+class Query:
+    vector: np.ndarray
+    feature_map: np.ndarray | None
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    rows: list[Any]  # of `reads.ENTRY`
+    vectors: np.ndarray
+    scores: np.ndarray  # the model's own: cosine, or its matcher's
+
+    def best_by_person(self) -> list[int]:
+        """The place of each named person's best entry, best first."""
+        best: dict[int, int] = {}
+        for at in np.argsort(-self.scores, kind="stable").tolist():
+            if self.rows[at][NAME] is not None:
+                best.setdefault(self.rows[at][PERSON], at)
+        return list(best.values())
+
+
+@dataclass(frozen=True)
+class Verdict:
+    match: Match
+    bar: float  # the score that it had to reach
+
+
+@dataclass(frozen=True)
+class Search:
+    """One search, inside one transaction. Each query's answer depends on no other query."""
+
+    session: Session
+    state: State
+    index: Index
+    biases: CameraBiases
+    manifest: Manifest
+    where: Filter | None
+    rate: float
+
+    def rank(
+        self, queries: list[Query], k: int, camera: str | None, *, rerank: bool, exact: bool
+    ) -> Iterator[list[Match]]:
+        normalising = self.biases.of(self.session, self.state, camera) and not self.manifest.matcher
+        rescoring = normalising or rerank or self.manifest.matcher
+        size = max(RESCORED, 2 * k) if rescoring else k + SPARE
+        size = self.state.entries if exact and self.manifest.matcher else size
+        for query, found in self._shortlists(queries, size, self.where):
+            scores, vector, vectors = found.scores, query.vector, found.vectors
+            if normalising and found.rows:
+                cameras = [camera, *(row[CAMERA] for row in found.rows)]
+                both = self.biases.remove(
+                    self.session, self.state, cameras, np.vstack([vector, vectors])
+                )
+                vector, vectors = both[0], both[1:]
+                scores = vectors @ vector
+            if rerank and found.rows:
+                from reid_sdk.matching.jaccard import reranked_scores
+
+                scores = reranked_scores(vector, vectors)
+            best = np.argsort(-scores, kind="stable")[:k].tolist()
+            confident = self._confident(query, found, best)
+            yield [_match(found.rows[at], scores[at], at in confident) for at in best]
+
+    def identify(self, queries: list[Query]) -> Iterator[Match | None]:
+        for query, found in self._shortlists(queries, self._rival_entries, self._named):
+            verdict = self._judge(query, found, self._rival_entries)
+            yield verdict.match if verdict else None
+
+    @property
+    def _named(self) -> Filter:
+        return replace(self.where or Filter(), named=True)
+
+    @property
+    def _rival_entries(self) -> int:
+        return RESCORED if self.manifest.matcher else RIVAL_ENTRIES
+
+    def _confident(self, query: Query, found: Shortlist, best: list[int]) -> set[int]:
+        """A named entry is confident only if `identify` would give that name."""
+        calibration = self.manifest.calibration
+        if calibration is None or not best:
+            return set()
+        bar = open_set.score_needed(calibration, self.state.entries, self.rate)
+        passed = {at for at in best if found.rows[at][NAME] is None and found.scores[at] >= bar}
+        named = [at for at in best if found.rows[at][NAME] is not None]
+        if named and (verdict := self._judge(query, found, 0)):
+            own = (at for at in named if found.rows[at][PERSON] == verdict.match.person)
+            passed |= {at for at in own if found.scores[at] >= verdict.bar}
+        return passed
+
+    def _judge(self, query: Query, found: Shortlist, asked: int) -> Verdict | None:
+        """Name the query's person, if they lead their rivals by enough.
+
+        `asked` is how many named entries `found` was asked for, so fewer means it has them all.
+        """
+        calibration = self.manifest.calibration
+        assert calibration is not None
+        while len(ranked := found.best_by_person()) <= open_set.RIVALS and len(found.rows) >= asked:
+            asked = max(self._rival_entries, 4 * asked)
+            [(_, found)] = self._shortlists([query], asked, self._named)
+        if not ranked:
+            return None
+        people = len(ranked)
+        if people > open_set.RIVALS:
+            people = reads.named_people(self.session, self.where, calibration.sizes[-1])
+        level = open_set.rival_level(found.scores[ranked])
+        bar = float(level) + open_set.lead_needed(calibration, people, self.rate)
+        best = _match(found.rows[ranked[0]], found.scores[ranked[0]], True)
+        return Verdict(best, bar) if best.score >= bar else None
+
+    def _shortlists(
+        self, queries: list[Query], size: int, where: Filter | None
+    ) -> Iterator[tuple[Query, Shortlist]]:
+        vectors = np.array([query.vector for query in queries])
+        size = min(size, self.state.entries)
+        nearest = (
+            self.index.nearest(self.session, self.state, vectors, size, where)
+            if size
+            else [()] * len(queries)
+        )
+        for query, found in zip(queries, nearest, strict=True):
+            ids = sorted(map(int, found)) if query.vector.any() else []  # a zero row matches nobody
+            yield query, self._score(query, ids)
+
+    def _score(self, query: Query, ids: list[int]) -> Shortlist:
+        if not ids:
+            return Shortlist([], np.empty((0, len(query.vector)), np.float32), np.empty(0))
+        rows, vectors = reads.entry_rows(self.session, ids), reads.vectors(self.session, ids)
+        if matcher := self.manifest.matcher:
+            assert query.feature_map is not None
+            parts = (ids[at : at + MAPS_AT_ONCE] for at in range(0, len(ids), MAPS_AT_ONCE))
+            maps = (reads.arrays(self.session, "maps", part, "<f2") for part in parts)
+            one = query.feature_map[None]
+            scores = np.hstack(
+                [qaconv_scores(matcher, one, m.reshape(-1, *matcher.shape))[0] for m in maps]
+            )
+        else:
+            scores = np.einsum("ij,j->i", vectors, query.vector)  # the same bits in any position
+        return Shortlist([rows[entry] for entry in ids], vectors, scores)
+
+
+def _match(row: Any, score: float, confident: bool) -> Match:
+    return Match(*(*reads.entry_fields(row), float(score), confident))

@@ -1,0 +1,156 @@
+"""The statements that change a gallery. Each function runs inside its caller's transaction."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+import numpy as np
+
+from reid_sdk.errors import GalleryError
+from reid_sdk.gallery import checks, reads
+from reid_sdk.gallery.records import Erasure, NewEntry, Source, Who
+from reid_sdk.gallery.store import Index, Session
+from reid_sdk.manifest import Manifest
+
+COLUMNS = 'id, person, kind, camera, "time", source, "offset", x1, y1, x2, y2, added'
+NO_BOX = (None,) * 4
+
+
+def add_entries(
+    session: Session, index: Index, manifest: Manifest, entries: Sequence[NewEntry]
+) -> list[int]:
+    if not entries:
+        return []
+    vectors = checks.unit_rows([entry.vector for entry in entries], manifest.dimension)
+    if not vectors.any(axis=1).all():
+        at = vectors.any(axis=1).argmin()
+        raise GalleryError(f"embedding {at} is all zeros, as for a box with no pixels")
+    people = _people(session, [entry.who for entry in entries])
+    ids, now = session.new_ids("entries", len(entries)), time.time()
+    rows = (
+        (
+            *(id_, person, e.kind, checks.camera(e.camera), checks.seconds(e.time), e.source),
+            None if e.offset is None else float(e.offset),
+            *(NO_BOX if e.box is None else map(float, e.box)),
+            now,
+        )
+        for id_, person, e in zip(ids, people, entries, strict=True)
+    )
+    session.insert("entries", COLUMNS, rows)
+    pairs = list(zip(ids, entries, strict=True))
+    pictures = [(id_, e.thumbnail, e.crop) for id_, e in pairs if e.thumbnail or e.crop]
+    session.insert("pictures", "entry, thumbnail, crop", pictures)
+    store_features(session, manifest, ids, vectors, [entry.feature_map for entry in entries])
+    session.run("UPDATE state SET entries = entries + ?", len(ids))
+    index.add(session, ids, vectors)
+    return ids
+
+
+def store_features(
+    session: Session,
+    manifest: Manifest,
+    ids: Sequence[int],
+    vectors: np.ndarray,
+    maps: Sequence[np.ndarray | None] | np.ndarray,
+) -> None:
+    data = map(np.ndarray.tobytes, vectors.astype("<f4", copy=False))
+    session.insert("vectors", "entry, data", zip(ids, data, strict=True))
+    if manifest.matcher:
+        halves = (checks.feature_map(one, manifest.matcher.shape).tobytes() for one in maps)
+        session.insert("maps", "entry, data", zip(ids, halves, strict=True))
+
+
+def add_people(session: Session, names: Sequence[str | None]) -> list[int]:
+    ids = session.new_ids("people", len(names))
+    session.insert("people", "id, name", zip(ids, names, strict=True))
+    return ids
+
+
+def _people(session: Session, whos: list[Who | None]) -> list[int | None]:
+    distinct = [who for who in dict.fromkeys(whos) if who is not None]
+    names = {who: checks.label(who, "name") for who in distinct if isinstance(who, str)}
+    text, value = session.among("name", names.values())
+    known = dict(session.run(f"SELECT name, id FROM people WHERE {text}", value))
+    new = [name for name in dict.fromkeys(names.values()) if name not in known]
+    known.update(zip(new, add_people(session, new), strict=True))
+    ids: dict[Who | None, int] = {
+        who: known[names[who]] if isinstance(who, str) else reads.person_id(session, who)
+        for who in distinct
+    }
+    return [ids.get(who) for who in whos]
+
+
+def record_sources(
+    session: Session, index: Index, sources: Sequence[Source], entries: Sequence[NewEntry]
+) -> list[NewEntry]:
+    """Note what was read, and drop the entries indexed from another version of each file.
+
+    Returns `entries` without those of files that another process has finished meanwhile.
+    """
+    known = reads.sources(session, [source.path for source in sources])
+    stale = [s.path for s in sources if s.path in known and known[s.path][:3] != s[:3]]
+    if stale:
+        text, value = session.among("source", stale)
+        rows = session.run(f"SELECT id, kind FROM entries WHERE {text}", value)
+        remove_entries(
+            session, index, [id_ for id_, kind in rows if kind == "indexed"], erase=False
+        )
+    done = {s.path for s in sources if known.get(s.path) == s._replace(position=None)}
+    session.run_many(
+        """INSERT INTO sources VALUES (?, ?, ?, ?) ON CONFLICT (path) DO UPDATE
+        SET size = excluded.size, modified = excluded.modified, "position" = excluded."position" """,
+        [source for source in sources if source.path not in done],
+    )
+    return [entry for entry in entries if entry.source not in done]
+
+
+def remove_entries(session: Session, index: Index, ids: Sequence[int], *, erase: bool) -> Erasure:
+    """Delete entries, and with them each person and indexed file that has no other."""
+    rows = reads.entry_rows(session, ids).values()
+    people = {row[1] for row in rows} - {None}
+    sources = sorted({row[6] for row in rows} - {None})
+    ids = [row[0] for row in rows]
+    if not ids:
+        return Erasure(0, 0, [])
+    index.remove(session, ids, erase=erase)
+    text, value = session.among("id", ids)
+    session.run(f"DELETE FROM entries WHERE {text}", value)
+    session.run("UPDATE state SET entries = entries - ?", len(ids))
+    text, value = session.among("id", people)
+    unused = "NOT EXISTS (SELECT 1 FROM entries WHERE person = people.id)"
+    gone = session.run(f"SELECT id FROM people WHERE {text} AND {unused}", value)
+    session.run(f"DELETE FROM people WHERE {text} AND {unused}", value)
+    text, value = session.among("path", sources)
+    unused = "NOT EXISTS (SELECT 1 FROM entries WHERE source = sources.path)"
+    session.run(f"DELETE FROM sources WHERE {text} AND {unused}", value)
+    if erase:
+        request_scrub(session)
+    return Erasure(len(ids), len(gone), sources)
+
+
+def request_scrub(session: Session) -> None:
+    """Part of the erasing transaction, so that the next to open the gallery finishes the job."""
+    session.run("UPDATE state SET scrub = changes + 1")
+
+
+def rename(session: Session, who: Who, name: str) -> None:
+    person, name = reads.person_id(session, who), checks.label(name, "name")
+    if session.run("SELECT 1 FROM people WHERE name = ? AND id <> ?", name, person):
+        raise GalleryError("another person has that name: merge them if they are the same")
+    session.run("UPDATE people SET name = ? WHERE id = ?", name, person)
+
+
+def reassign(session: Session, ids: Sequence[int], who: Who) -> None:
+    text, value = session.among("id", ids)
+    session.run(f"UPDATE entries SET person = ? WHERE {text}", reads.person_id(session, who), value)
+
+
+def merge(session: Session, who: Who, into: Who) -> int:
+    old, kept = reads.person_id(session, who), reads.person_id(session, into)
+    if old != kept:
+        [(name,)] = session.run("SELECT name FROM people WHERE id = ?", old)
+        session.run("UPDATE entries SET person = ? WHERE person = ?", kept, old)
+        session.run("DELETE FROM people WHERE id = ?", old)
+        session.run("UPDATE people SET name = ? WHERE id = ? AND name IS NULL", name, kept)
+    return kept
