@@ -1,0 +1,27 @@
+"""The `reid` command."""
+
+from __future__ import annotations
+
+import sys
+from importlib.metadata import entry_points
+
+import typer
+
+from reid_sdk.cli.run import new_app, run_app
+
+GROUP = "reid_sdk.commands"
+
+
+def main() -> None:
+    """Every subcommand is an entry point, and only the one that is called gets imported."""
+    app = new_app("Find a person on other cameras.")
+    app.callback()(lambda: None)  # so that one loaded command is still a subcommand
+    commands = {point.name: point for point in entry_points(group=GROUP)}
+    called = [name for name in sys.argv[1:2] if name in commands]
+    for name in called or sorted(commands):
+        command = commands[name].load()
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    run_app(app)

@@ -1,0 +1,3 @@
+from reid_sdk.cli import main
+
+main()

@@ -1,0 +1,37 @@
+"""Printing results as a table or as JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+from pydantic_core import to_json
+from rich.cells import cell_len
+
+from reid_sdk.cli.run import printable
+
+
+def print_json(value: object) -> None:
+    print(to_json(value, indent=2).decode())
+
+
+def print_table(rows: Sequence[Mapping[str, object]]) -> None:
+    """Columns that are empty throughout are left out. No cell is cut or wrapped."""
+    names = [name for name in (rows[0] if rows else ()) if any(r[name] is not None for r in rows)]
+    lines = [names, *([_cell(row[name]) for name in names] for row in rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines if rows else ():
+        cells = (c + " " * (width - cell_len(c)) for c, width in zip(line, widths, strict=True))
+        print("  ".join(cells).rstrip())
+
+
+def _cell(value: object) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
+    return printable(str(value))

@@ -1,0 +1,49 @@
+"""How every command runs: our log on standard error, and a user's error as one line."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from reid_sdk.errors import ReidError
+
+PACKAGES = ("reid_sdk", "training", "export", "serving")
+
+
+def new_app(description: str | None = None) -> typer.Typer:
+    return typer.Typer(
+        help=description,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def run_command(command: Callable[..., Any]) -> None:
+    """Run one function as a program, for `python -m`."""
+    app = new_app()
+    app.command()(command)
+    run_app(app)
+
+
+def run_app(app: typer.Typer) -> None:
+    handler = logging.StreamHandler()
+    for package in PACKAGES:
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [handler], False
+        logger.setLevel(logging.INFO)
+    try:
+        app()
+    except (ReidError, OSError) as error:
+        print(f"error: {printable(str(error))}", file=sys.stderr)
+        raise SystemExit(1) from error
+
+
+def printable(text: str) -> str:
+    """Escape what would break a line, or steer a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,162 @@
+"""Pictures to embeddings, with decoding, resizing and inference overlapped in bounded memory."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reid_sdk.backends import open_backend
+from reid_sdk.errors import ImageError, ModelError, ReidError
+from reid_sdk.images import Color, Image, Images, cut_boxes, decode, each_image, resize
+from reid_sdk.model import ModelFile
+
+_ENCODED = (str, bytes, os.PathLike)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A run of consecutive pictures. Row i of each array belongs to `images[i]`."""
+
+    images: list[Image]
+    crops: np.ndarray  # (N, H, W, 3) BGR at the model's size
+    outputs: list[np.ndarray]  # the model's, of which the first is the embeddings
+    failures: dict[int, ImageError]  # rows that could not be read, and so mean nothing
+
+    @property
+    def vectors(self) -> np.ndarray:
+        return self.outputs[0]
+
+    def feature_map(self, row: int) -> np.ndarray | None:
+        return self.outputs[1][row] if len(self.outputs) > 1 else None
+
+
+class Embedder:
+    """Safe to call from several threads."""
+
+    def __init__(self, model: ModelFile, device: str = "auto") -> None:
+        self.model = model
+        self._size, self._dimension = model.manifest.size, model.manifest.dimension
+        self._backend = open_backend(model, device)
+        self.device = self._backend.device
+        self._workers = max(self._backend.streams, min(os.cpu_count() or 1, 16))
+        self._pool = ThreadPoolExecutor(self._workers, "reid-embed")
+        self._state = threading.Condition()
+        self._running, self._closed = 0, False
+
+    def embed(self, images: Images, color: Color = "bgr") -> np.ndarray:
+        rows = [batch.vectors for batch in self.batches(images, color)]
+        return np.concatenate(rows) if rows else np.empty((0, self._dimension), np.float32)
+
+    def embed_boxes(self, frame: Image, xyxy: ArrayLike, color: Color = "bgr") -> np.ndarray:
+        cuts = cut_boxes(frame, xyxy, color)
+        kept = [at for at, cut in enumerate(cuts) if cut is not None]
+        vectors = np.zeros((len(cuts), self._dimension), np.float32)
+        vectors[kept] = self.embed([cut for cut in cuts if cut is not None])
+        return vectors
+
+    def features(
+        self, images: Images, color: Color, rows: int
+    ) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        """Yield embeddings, and any feature maps, about `rows` at a time."""
+        outputs = (batch.outputs for batch in self.batches(images, color))
+        while part := list(islice(outputs, max(1, rows // self._backend.batch))):
+            vectors, *maps = (np.concatenate(output) for output in zip(*part, strict=True))
+            yield vectors, maps[0] if maps else None
+
+    def batches(
+        self, images: Images, color: Color = "bgr", *, keep_going: bool = False
+    ) -> Iterator[Batch]:
+        """Yield results in order. With `keep_going`, a bad picture is reported and not raised."""
+        self._check_open()
+        items = self._safe_to_defer(images, color)
+        head = list(islice(items, self._backend.batch * self._backend.streams + 1))
+        if len(head) <= self._backend.batch * self._backend.streams:
+            done = self._share_out(head, color)
+        else:
+            done = self._stream(chain(head, items), color)
+        for batch in done:
+            if batch.failures and not keep_going:
+                raise next(iter(batch.failures.values()))
+            yield batch
+
+    def close(self) -> None:
+        """Wait for the passes under way. Later ones raise."""
+        with self._state:
+            if self._closed:
+                return
+            self._closed = True
+            self._state.wait_for(lambda: not self._running)
+        self._pool.shutdown()
+        self._backend.close()
+
+    def _safe_to_defer(self, images: Images, color: Color) -> Iterator[Image]:
+        """A generator may reuse its buffer, and a PIL image reads its file late and not safely."""
+        settled = isinstance(images, (list, tuple, np.ndarray))
+        for at, image in enumerate(each_image(images)):
+            if isinstance(image, _ENCODED) or (settled and isinstance(image, np.ndarray)):
+                yield image
+            else:
+                crop = resize(decode(image, color, label=f"image {at}"), self._size)
+                yield crop[..., ::-1] if color == "rgb" else crop
+
+    def _share_out(self, items: list[Image], color: Color) -> list[Batch]:
+        """A small call is split evenly over the streams, and the caller works too."""
+        if not items:
+            return []
+        share = -(-len(items) // self._backend.streams)
+        starts = range(share, len(items), share)
+        others = [self._submit(items[at : at + share], at, color) for at in starts]
+        return [self._process(items[:share], 0, color), *(other.result() for other in others)]
+
+    def _stream(self, items: Iterator[Image], color: Color) -> Iterator[Batch]:
+        pending: deque[Future[Batch]] = deque()
+        start = 0
+        while chunk := list(islice(items, self._backend.batch)):
+            pending.append(self._submit(chunk, start, color))
+            start += len(chunk)
+            if len(pending) > 4 * self._workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+    def _submit(self, images: list[Image], start: int, color: Color) -> Future[Batch]:
+        with self._in_use():
+            return self._pool.submit(self._process, images, start, color)
+
+    def _process(self, images: list[Image], start: int, color: Color) -> Batch:
+        crops, failures = np.zeros((len(images), *self._size, 3), np.uint8), {}
+        for at, image in enumerate(images):
+            try:
+                resize(decode(image, color, label=f"image {start + at}"), self._size, crops[at])
+            except ImageError as error:
+                failures[at] = error
+        with self._in_use():
+            outputs = self._backend.run(crops)
+        if not np.isfinite(outputs[0]).all():
+            raise ModelError(f"{self.model.origin}: the model gave NaN or infinity")
+        return Batch(images, crops, outputs, failures)
+
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        with self._state:
+            self._check_open()
+            self._running += 1
+        try:
+            yield
+        finally:
+            with self._state:
+                self._running -= 1
+                self._state.notify_all()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ReidError("this ReIdentifier is closed")

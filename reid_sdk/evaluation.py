@@ -1,0 +1,45 @@
+"""Scoring a model file on labelled pictures."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from tqdm import tqdm
+
+from reid_sdk.datasets import Sample
+from reid_sdk.embedder import Embedder
+from reid_sdk.manifest import Matcher
+from reid_sdk.matching.qaconv import qaconv_scores
+from reid_sdk.metrics import Similarity, cosine
+
+
+@dataclass(frozen=True)
+class Features:
+    vectors: np.ndarray
+    maps: np.ndarray | None  # FP16, for a model with a matcher
+
+
+def extract(embedder: Embedder, samples: Sequence[Sample]) -> Features:
+    manifest = embedder.model.manifest
+    vectors = np.empty((len(samples), manifest.dimension), np.float32)
+    maps = (
+        np.empty((len(samples), *manifest.matcher.shape), np.float16) if manifest.matcher else None
+    )
+    paths = tqdm([sample.path for sample in samples], unit="picture", leave=False, disable=None)
+    start = 0
+    for batch in embedder.batches(paths):
+        rows = slice(start, start := start + len(batch.images))
+        vectors[rows] = batch.vectors
+        if maps is not None:
+            maps[rows] = batch.outputs[1]
+    return Features(vectors, maps)
+
+
+def similarity(matcher: Matcher | None, queries: Features, gallery: Features) -> Similarity:
+    """The model's matcher if it has one, and otherwise the cosine."""
+    query_maps, gallery_maps = queries.maps, gallery.maps
+    if matcher is None or query_maps is None or gallery_maps is None:
+        return cosine(queries.vectors, gallery.vectors)
+    return lambda rows: qaconv_scores(matcher, query_maps[rows], gallery_maps)

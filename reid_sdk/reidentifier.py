@@ -1,0 +1,175 @@
+"""The facade: a model, a runtime and a gallery behind one object."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reid_sdk.embedder import Embedder
+from reid_sdk.errors import ImageError
+from reid_sdk.gallery import Erasure, Filter, Gallery, Match, NewEntry, checks
+from reid_sdk.gallery.connection import Location
+from reid_sdk.gallery.records import Time, Who
+from reid_sdk.images import Color, Image, Images, encode_jpeg, encode_png
+from reid_sdk.manifest import Manifest
+from reid_sdk.matching.nearest import unit
+from reid_sdk.matching.open_set import DEFAULT_RATE
+from reid_sdk.model import ModelFile
+
+QUERIES_AT_ONCE = 256
+
+
+class ReIdentifier:
+    """Finds people by their looks. Safe to share between threads.
+
+    An image is a path, encoded bytes, a PIL image or a uint8 array, and `images` is one or any
+    iterable of them. Arrays are BGR, BGRA or grey unless `color="rgb"`.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | ModelFile | None = None,
+        *,
+        device: str = "auto",
+        gallery: Location = None,
+        create: bool = True,
+    ) -> None:
+        """With no `model`, use the one that filled `gallery`, or else the bundled one.
+
+        A `gallery` that does not exist is made, unless `create` is false.
+        """
+        if model is not None and not isinstance(model, ModelFile):
+            model = ModelFile.load(model)
+        self.gallery = Gallery(gallery, model, create=create)
+        try:
+            self.embedder = Embedder(self.gallery.model, device)
+        except BaseException:
+            self.gallery.close()
+            raise
+
+    @property
+    def device(self) -> str:
+        return self.embedder.device
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.embedder.model.manifest
+
+    def embed(self, images: Images, *, color: Color = "bgr") -> np.ndarray:
+        """(N, D) float32, with rows of unit length."""
+        return self.embedder.embed(images, color)
+
+    def embed_boxes(self, frame: Image, xyxy: ArrayLike, *, color: Color = "bgr") -> np.ndarray:
+        """(N, D). Boxes are clipped to the frame, and one with no pixels gives a zero row."""
+        return self.embedder.embed_boxes(frame, xyxy, color)
+
+    def enroll(
+        self,
+        name: Who,
+        images: Images,
+        *,
+        camera: str | None = None,
+        time: Time | None = None,
+        color: Color = "bgr",
+        keep_pictures: bool = True,
+    ) -> int:
+        """Add all of `images` to a person, or none of them. Return the person's ID."""
+        entries = [
+            NewEntry(
+                vector=batch.vectors[at],
+                camera=camera,
+                time=time,
+                source=os.path.abspath(image) if isinstance(image, (str, os.PathLike)) else None,  # noqa: PTH100
+                thumbnail=encode_jpeg(batch.crops[at]) if keep_pictures else None,
+                crop=encode_png(batch.crops[at]) if keep_pictures else None,
+                feature_map=batch.feature_map(at),
+            )
+            for batch in self.embedder.batches(images, color)
+            for at, image in enumerate(batch.images)
+        ]
+        if not entries:
+            raise ImageError("enrolling needs at least one picture")
+        return self.gallery.enroll(name, entries)
+
+    def search(
+        self,
+        images: Images,
+        k: int = 10,
+        *,
+        camera: str | None = None,
+        where: Filter | None = None,
+        pool: bool = False,
+        rerank: bool = False,
+        exact: bool = False,
+        rate: float = DEFAULT_RATE,
+        color: Color = "bgr",
+    ) -> list[list[Match]]:
+        """For each image, the `k` nearest entries, best first.
+
+        `camera` took `images`. With `pool`, they are of one person and give one list.
+        """
+        return [
+            matches
+            for vectors, maps in self._features(images, color, pool=pool)
+            for matches in self.gallery.search(
+                vectors,
+                k,
+                camera=camera,
+                where=where,
+                rerank=rerank,
+                rate=rate,
+                maps=maps,
+                exact=exact,
+            )
+        ]
+
+    def identify(
+        self,
+        images: Images,
+        *,
+        camera: str | None = None,
+        where: Filter | None = None,
+        pool: bool = False,
+        rate: float = DEFAULT_RATE,
+        color: Color = "bgr",
+    ) -> list[Match | None]:
+        """For each image, the enrolled person, or None. At most `rate` of strangers are named.
+
+        The answer is the same with any `camera`, so that the rate holds on one that is new.
+        """
+        checks.camera(camera)
+        return [
+            match
+            for vectors, maps in self._features(images, color, pool=pool)
+            for match in self.gallery.identify(vectors, where=where, rate=rate, maps=maps)
+        ]
+
+    def forget(self, who: Who) -> Erasure:
+        """Erase a person, by name or ID, and list the files that would bring them back."""
+        return self.gallery.forget(who)
+
+    def close(self) -> None:
+        self.embedder.close()
+        self.gallery.close()
+
+    def __enter__(self) -> ReIdentifier:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _features(
+        self, images: Images, color: Color, *, pool: bool
+    ) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+        parts = self.embedder.features(images, color, QUERIES_AT_ONCE)
+        if not pool:
+            yield from parts
+        elif self.manifest.matcher:
+            raise ImageError("feature maps cannot be pooled: search with each picture")
+        elif sums := [vectors.sum(axis=0, keepdims=True) for vectors, _ in parts]:
+            yield unit(np.sum(sums, axis=0)), None
+        else:
+            raise ImageError("pooling needs at least one picture")
