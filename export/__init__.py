@@ -1,0 +1,1 @@
+"""Turns checkpoints into the files that runtimes load."""

@@ -1,0 +1,86 @@
+"""Reads a checkpoint into an ONNX graph. The only part of exporting that needs torch."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+
+from export.parity import Reference
+from reid_sdk.errors import ModelError
+from reid_sdk.images import to_model_input
+from reid_sdk.manifest import Manifest
+from reid_sdk.model import ModelFile
+from training.checkpoint import Checkpoint
+
+OPSET = 18
+
+
+@dataclass(frozen=True)
+class Traced:
+    model: ModelFile  # in FP32
+    reference: Reference  # the network itself, run by torch
+
+
+def read_checkpoint(path: str | Path, name: str) -> Traced:
+    checkpoint = Checkpoint.load(path)
+    if broken := [key for key, value in checkpoint.weights.items() if not value.isfinite().all()]:
+        raise ModelError(f"{path}: {broken[0]} holds NaN or infinity")
+    network, settings = checkpoint.network(), checkpoint.recipe.network
+    manifest = Manifest(
+        name=name,
+        method=checkpoint.recipe.method.kind,
+        height=settings.size.height,
+        width=settings.size.width,
+        dimension=settings.dimension,
+        precision="fp32",
+        space=_space(checkpoint),
+        provenance=checkpoint.provenance,
+        calibration=checkpoint.calibration,
+    )
+
+    @torch.no_grad()
+    def reference(crops: np.ndarray) -> list[np.ndarray]:
+        return [network(torch.from_numpy(to_model_input(crops))).numpy()]
+
+    graph = _trace(network, torch.zeros(2, 3, *settings.size))
+    return Traced(ModelFile.assemble(graph, manifest, str(path)), reference)
+
+
+def _trace(network: torch.nn.Module, example: torch.Tensor) -> onnx.ModelProto:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists torchvision's missing ops
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)  # about torch's own internals
+        program = torch.onnx.export(
+            network,
+            (example,),
+            input_names=["images"],
+            output_names=["embeddings"],
+            dynamic_shapes=({0: torch.export.Dim("batch")},),
+            opset_version=OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    graph = model.graph
+    # torch notes each node's stack trace, which would publish paths on the exporting machine.
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        part.ClearField("metadata_props")
+    graph.ClearField("value_info")
+    return model
+
+
+def _space(checkpoint: Checkpoint) -> str:
+    """A hash of the input size and the weights, rounded so that a half-size copy has the same."""
+    digest = hashlib.sha256(str(tuple(checkpoint.recipe.network.size)).encode())
+    for key, value in sorted(checkpoint.weights.items()):
+        if value.is_floating_point():
+            digest.update(key.encode() + value.half().contiguous().numpy().tobytes())
+    return digest.hexdigest()[:16]
