@@ -1,0 +1,50 @@
+"""Rank-1 and mAP of the bundled model at each precision: `python -m benchmarks.accuracy`.
+
+With --peers it scores the peers instead, which takes longer and does not depend on our model.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.report import publish, table
+from benchmarks.research_data import listed
+from reid_sdk import ReIdentifier
+from reid_sdk.datasets import read_dataset
+from reid_sdk.manifest import Score
+from reid_sdk.metrics import cosine, score_ranking
+
+Embed = Callable[[list[Path]], np.ndarray]
+
+SPLITS = {"market": "Market-1501", "cuhk03": "CUHK03", "ward": "WARD", "viper": "VIPeR"}
+
+
+def score_split(embed: Embed, split: str) -> Score:
+    sides = read_dataset(listed(split)).test_split()
+    scores = score_ranking(cosine(*(embed([s.path for s in side]) for side in sides)), *sides)
+    return Score(rank1=round(scores.rank1, 2), mean_ap=round(scores.mean_ap, 2))
+
+
+def row(name: str, embed: Embed) -> dict[str, str]:
+    scores = {title: score_split(embed, split) for split, title in SPLITS.items()}
+    return {"Model": name} | {t: f"{s.rank1:.1f} / {s.mean_ap:.1f}" for t, s in scores.items()}
+
+
+def main() -> None:
+    if "--peers" in sys.argv:
+        from benchmarks.peers import FASTEST, Peer
+
+        publish("peer-accuracy", table([row(name, Peer(name).embed) for name in FASTEST]))
+        return
+    from export.onnx import export_checkpoint
+
+    models = {"INT8 (the default)": "default", "FP32": export_checkpoint("default", "default")[0]}
+    publish("accuracy", table([row(n, ReIdentifier(m).embed) for n, m in models.items()]))
+
+
+if __name__ == "__main__":
+    main()

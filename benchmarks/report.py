@@ -1,0 +1,42 @@
+"""Printing a benchmark's table, and putting it in the docs."""
+
+from __future__ import annotations
+
+import os
+import platform
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+def table(rows: Sequence[Mapping[str, object]]) -> str:
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def hardware() -> str:
+    info = Path("/proc/cpuinfo")
+    text = info.read_text() if info.exists() else ""
+    name = re.search(r"model name\s*: (.*)", text)
+    flags = ["AVX-512 VNNI"] if "avx512_vnni" in text else ["AVX2"] if "avx2" in text else []
+    return ", ".join(
+        [f"{os.cpu_count()} cores of {name[1] if name else platform.machine()}", *flags]
+    )
+
+
+def publish(name: str, text: str) -> None:
+    """Print `text`. With --publish, it also replaces what stands between its markers in the docs."""
+    print(text, flush=True)
+    if "--publish" not in sys.argv:
+        return
+    start, end = f"<!-- {name} -->", f"<!-- /{name} -->"
+    pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+    marked = [page for page in pages if start in page.read_text(encoding="utf-8")]
+    if not marked:
+        raise SystemExit(f"no page has the marker {start}")
+    for page in marked:
+        before, rest = page.read_text(encoding="utf-8").split(start)
+        page.write_text(f"{before}{start}\n{text}\n{end}{rest.split(end)[1]}", encoding="utf-8")

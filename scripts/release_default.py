@@ -1,0 +1,75 @@
+"""Make a checkpoint the bundled model: `python -m scripts.release_default RUN/best.pt`.
+
+`make model CKPT=...` runs this, and then every benchmark whose figures depend on the model.
+"""
+
+from __future__ import annotations
+
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.accuracy import SPLITS, score_split
+from benchmarks.research_data import training_sets
+from export.checkpoint import read_checkpoint
+from export.parity import check_parity
+from export.precision import CALIBRATION_PICTURES, lower
+from reid_sdk.embedder import Embedder
+from reid_sdk.images import load_crops
+from reid_sdk.manifest import BUNDLED
+from reid_sdk.metrics import cosine
+from reid_sdk.model import NAMED
+from training.checkpoint import Checkpoint
+from training.data.sets import read_sets
+from training.validation import calibrate
+
+TERMS = (
+    "Research use only. These weights derive from datasets whose makers allow no commercial use, "
+    "and from ImageNet weights. The code's Apache-2.0 licence does not cover them."
+)
+
+
+def release(path: str) -> None:
+    checkpoint = Checkpoint.load(path)
+    recipe = checkpoint.recipe
+    people, held_out = read_sets(
+        training_sets(), recipe.validation_share, recipe.validation_limit, recipe.seed
+    )
+    # Every file is made from the weights as they ship. Statistics stay in FP32, which they need.
+    weights = {k: v.half() if v.ndim > 1 else v for k, v in checkpoint.weights.items()}
+    provenance = checkpoint.provenance.model_copy(update={"terms": TERMS})
+    checkpoint = checkpoint.model_copy(
+        update={"weights": weights, "provenance": provenance, "resume": None}
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        checkpoint.save(Path(folder, "default.pt"))
+        traced = read_checkpoint(Path(folder, "default.pt"), "default")
+
+    chosen = np.random.default_rng(0).permutation(len(people.samples))[:CALIBRATION_PICTURES]
+    crops = load_crops([people.samples[at].path for at in chosen], recipe.network.size)
+    models = {
+        "default": lower(traced.model, "int8", crops),
+        "default-fp16": lower(traced.model, "fp16"),
+    }
+    for model in models.values():
+        print(
+            model.manifest.precision, "lowest cosine", check_parity(model, traced.reference, crops)
+        )
+
+    with closing(Embedder(models["default"], "cpu")) as embedder:
+        vectors = embedder.embed([sample.path for sample in held_out.samples])
+        scores = {f"{split} (INT8)": score_split(embedder.embed, split) for split in SPLITS}
+    calibration = calibrate(cosine(vectors, vectors), held_out)
+    provenance = provenance.model_copy(update={"scores": provenance.scores | scores})
+    measured = {"calibration": calibration, "provenance": provenance}
+    for name, model in models.items():
+        model.with_manifest(**measured).save(BUNDLED / NAMED[name])
+    checkpoint.model_copy(update=measured).save(BUNDLED / "default.pt")
+    print(*scores.items(), sep="\n")
+
+
+if __name__ == "__main__":
+    release(sys.argv[1])

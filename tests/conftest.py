@@ -1,0 +1,29 @@
+import pytest
+from hypothesis import settings
+
+from reid_sdk import ReIdentifier
+from tests.support import write_market
+
+pytest_plugins = ["tests.postgres"]
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared_reid():
+    """For tests that leave the gallery alone."""
+    with ReIdentifier() as reid:
+        yield reid
+
+
+@pytest.fixture
+def reid():
+    with ReIdentifier() as reid:
+        yield reid
+
+
+@pytest.fixture(scope="session")
+def market(tmp_path_factory):
+    """Drawn figures in Market-1501's layout: 16 people to train on, and 14 to test on."""
+    return write_market(tmp_path_factory.mktemp("sets") / "drawn")
