@@ -27,8 +27,15 @@ def hardware() -> str:
     )
 
 
+def peak_megabytes() -> float:
+    """This process's most resident memory. `ru_maxrss` would start from its parent's."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    assert found
+    return int(found[1]) * 1024 / 1e6
+
+
 def publish(name: str, text: str) -> None:
-    """Print `text`. With --publish, it also replaces what stands between its markers in the docs."""
+    """Print `text`. With --publish, it also replaces the text between its markers in the docs."""
     print(text, flush=True)
     if "--publish" not in sys.argv:
         return

@@ -17,12 +17,12 @@ from reid_sdk.timing import drawn_frame, median_seconds
 
 ROUNDS, FILES = 3, 1024
 PEER_SETTINGS = ((1, "LATENCY"), (1, "THROUGHPUT"), (4, "THROUGHPUT"))  # batch, hint
-# A child's ru_maxrss starts at its parent's, so the peak comes from /proc.
 FIRST_EMBEDDING = """
-import re, sys
+import sys
+from benchmarks.report import peak_megabytes
 from reid_sdk import ReIdentifier
 ReIdentifier().embed(sys.argv[1])
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], flush=True)
+print(peak_megabytes(), flush=True)
 """
 
 
@@ -45,8 +45,8 @@ def first_embedding(picture: str) -> tuple[float, float]:
         [sys.executable, "-c", FIRST_EMBEDDING, picture], stdout=subprocess.PIPE
     ) as child:
         assert child.stdout
-        kibibytes = int(child.stdout.readline())
-        return time.perf_counter() - start, kibibytes * 1024 / 1e6
+        megabytes = float(child.stdout.readline())
+        return time.perf_counter() - start, megabytes
 
 
 def main() -> None:

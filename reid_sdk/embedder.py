@@ -30,6 +30,12 @@ class Batch:
     crops: np.ndarray  # (N, H, W, 3) BGR at the model's size
     outputs: list[np.ndarray]  # the model's, of which the first is the embeddings
     failures: dict[int, ImageError]  # rows that could not be read, and so mean nothing
+    start: int  # how many pictures came before
+
+    @property
+    def rows(self) -> slice:
+        """Its place among all the pictures of the call."""
+        return slice(self.start, self.start + len(self.images))
 
     @property
     def vectors(self) -> np.ndarray:
@@ -50,7 +56,7 @@ class Embedder:
         self._workers = max(self._backend.streams, min(os.cpu_count() or 1, 16))
         self._pool = ThreadPoolExecutor(self._workers, "reid-embed")
         self._state = threading.Condition()
-        self._running, self._closed = 0, False
+        self._running, self._closed, self._process_id = 0, False, os.getpid()
 
     def embed(self, images: Images, color: Color = "bgr") -> np.ndarray:
         rows = [batch.vectors for batch in self.batches(images, color)]
@@ -143,7 +149,7 @@ class Embedder:
             outputs = self._backend.run(crops)
         if not np.isfinite(outputs[0]).all():
             raise ModelError(f"{self.model.origin}: the model gave NaN or infinity")
-        return Batch(images, crops, outputs, failures)
+        return Batch(images, crops, outputs, failures, start)
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:
@@ -160,3 +166,5 @@ class Embedder:
     def _check_open(self) -> None:
         if self._closed:
             raise ReidError("this ReIdentifier is closed")
+        if os.getpid() != self._process_id:  # its threads stayed behind, so a call would hang
+            raise ReidError("a ReIdentifier cannot cross a fork: start processes with 'spawn'")

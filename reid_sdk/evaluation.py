@@ -28,12 +28,10 @@ def extract(embedder: Embedder, samples: Sequence[Sample]) -> Features:
         np.empty((len(samples), *manifest.matcher.shape), np.float16) if manifest.matcher else None
     )
     paths = tqdm([sample.path for sample in samples], unit="picture", leave=False, disable=None)
-    start = 0
     for batch in embedder.batches(paths):
-        rows = slice(start, start := start + len(batch.images))
-        vectors[rows] = batch.vectors
+        vectors[batch.rows] = batch.vectors
         if maps is not None:
-            maps[rows] = batch.outputs[1]
+            maps[batch.rows] = batch.outputs[1]
     return Features(vectors, maps)
 
 

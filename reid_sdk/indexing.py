@@ -68,10 +68,9 @@ def index_images(
 def _embed(
     reid: ReIdentifier, sources: Sequence[Source], report: IndexReport
 ) -> Iterator[tuple[Source, NewEntry]]:
-    remaining = iter(sources)
     for batch in reid.embedder.batches([source.path for source in sources], keep_going=True):
         report.failures += batch.failures.values()
-        for at, source in enumerate(islice(remaining, len(batch.images))):
+        for at, source in enumerate(sources[batch.rows]):
             if at not in batch.failures:
                 entry = NewEntry(
                     vector=batch.vectors[at],

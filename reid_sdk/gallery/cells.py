@@ -6,18 +6,19 @@ Centres and codes are rows of the gallery's file, so they commit and are erased 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import faiss
 import numpy as np
 
 from reid_sdk.gallery import reads
 from reid_sdk.gallery.store import SHUFFLE, Session
-from reid_sdk.matching.nearest import unit
 
 SAMPLE_PER_CELL = 48
 SPREADS = 4.5  # a code spans this many standard deviations of a unit vector's values, each way
 CELL_BYTES = 4
+NEAR_CELLS = 4  # those that a vector may have pulled on while k-means ran
+LEAST_IN_USE = 0.8  # share of the cells
 
 
 class Cells:
@@ -32,7 +33,7 @@ class Cells:
             count,
             faiss.ScalarQuantizer.QT_8bit_uniform,
             faiss.METRIC_INNER_PRODUCT,
-            False,  # codes hold the vector and not its offset, so a centre can move without them
+            False,  # a code holds the vector itself, and not its offset from a centre
         )
         self._limit = min(1.0, SPREADS / math.sqrt(dimension))
         self._index.train(
@@ -71,18 +72,30 @@ class Cells:
             "codes", "entry, data", zip(ids, map(np.ndarray.tobytes, codes), strict=True)
         )
 
-    def refit_without(self, session: Session, ids: Sequence[int]) -> None:
-        """Move each centre that `ids` helped to place to the mean of its other members."""
-        cells = {code[:CELL_BYTES] for code in reads.blobs(session, "codes", "data", ids).values()}
-        members: dict[bytes, list[int]] = {cell: [] for cell in cells}
-        gone = set(ids)
-        for entry, cell in session.run(f"SELECT entry, substr(data, 1, {CELL_BYTES}) FROM codes"):
-            if cell in members and entry not in gone:
-                members[cell].append(entry)
-        for cell, others in members.items():
-            mean = reads.vectors(session, others).mean(axis=0) if others else 0 * self.centres[0]
-            number = int.from_bytes(cell, "little")
-            session.run("UPDATE cells SET data = ? WHERE id = ?", unit(mean).tobytes(), number)
+    def retire(self, session: Session, erased: Iterable[bytes]) -> bool:
+        """Dissolve the cells around these codes. False if too few would remain: fit afresh.
+
+        Moving a centre is not enough, since its other members were chosen for being near it.
+        """
+        codes = np.array([np.frombuffer(code, np.uint8)[CELL_BYTES:] for code in erased])
+        near = self._finder.assign(self._index.sq.decode(codes), NEAR_CELLS)
+        numbers = np.unique(near[near >= 0]).tolist()
+        centres = self.centres.copy()
+        centres[numbers] = 0
+        if centres.any(axis=1).mean() < LEAST_IN_USE:
+            return False
+        session.run_many(
+            "UPDATE cells SET data = ? WHERE id = ?", [(centres[n].tobytes(), n) for n in numbers]
+        )
+        cells = [number.to_bytes(CELL_BYTES, "little").hex().upper() for number in numbers]
+        text, value = session.among(f"hex(substr(data, 1, {CELL_BYTES}))", cells)
+        rows = session.run(f"SELECT entry FROM codes WHERE {text}", value)
+        remaining = Cells(centres)
+        for start in range(0, len(rows), reads.PAGE):
+            ids = [row[0] for row in rows[start : start + reads.PAGE]]
+            session.run_many("DELETE FROM codes WHERE entry = ?", zip(ids))
+            remaining.write_codes(session, ids, reads.vectors(session, ids))
+        return True
 
     def load(self, session: Session, after: int) -> int:
         """Read the codes of entries above `after` into memory, and return the last one's ID."""

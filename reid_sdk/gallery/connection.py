@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from reid_sdk.errors import GalleryError
+from reid_sdk.errors import GalleryError, StoreError
 from reid_sdk.extras import needs_extra
 from reid_sdk.gallery import reads
 from reid_sdk.gallery.sqlite import SqliteStore
@@ -18,15 +19,22 @@ from reid_sdk.model import ModelFile
 Location = str | os.PathLike[str] | None
 
 
+log = logging.getLogger(__name__)
+
+
+def is_url(location: Location) -> bool:
+    return isinstance(location, str) and "://" in location
+
+
 def open_store(location: Location, *, create: bool) -> Store:
     if location is None or location == ":memory:":
         return SqliteStore(None)
-    if isinstance(location, str) and location.startswith(("postgresql://", "postgres://")):
+    if is_url(location):
+        if not str(location).startswith(("postgresql://", "postgres://")):
+            raise GalleryError("a gallery is a file's path or a postgresql:// URL")
         with needs_extra("postgres", GalleryError):
             from reid_sdk.gallery.postgres import PostgresStore
-        return PostgresStore(location)
-    if isinstance(location, str) and "://" in location:
-        raise GalleryError("a gallery is a file's path or a postgresql:// URL")
+        return PostgresStore(str(location))
     if not create and not Path(location).exists():
         raise GalleryError(f"{location}: no such gallery; reid index or reid enroll makes one")
     return SqliteStore(Path(location))
@@ -39,11 +47,16 @@ class Connection:
         self.store = open_store(location, create=create)
         self.lock, self._closed = threading.RLock(), False
         try:
-            self.model = self._bind(model, create=create)
-            self.finish_erasing()
+            self.model = self._bind(model, create=create or location is None)
+            with self.reading():  # which refuses another model's gallery
+                pass
         except BaseException:
             self.store.close()
             raise
+        try:
+            self.finish_erasing()
+        except StoreError as error:  # a full disk must not also stop searches
+            log.warning("%s", error)
 
     @contextmanager
     def reading(self) -> Iterator[tuple[Session, State]]:
@@ -62,7 +75,12 @@ class Connection:
             with self.reading() as (_, state):
                 if not state.scrub:
                     return
-            self.store.scrub()
+            try:
+                self.store.scrub()
+            except StoreError as error:
+                raise StoreError(
+                    f"{error}; erased bytes stay on disk until it is next opened"
+                ) from error
             with self._transaction(write=True) as session:
                 session.run("UPDATE state SET scrub = 0 WHERE scrub = ?", state.scrub)
 
@@ -114,4 +132,4 @@ class Connection:
         return state
 
     def _stored_model(self, session: Session) -> ModelFile:
-        return ModelFile.parse(session.run("SELECT data FROM model")[0][0], self.store.location)
+        return ModelFile.parse(reads.model_bytes(session), self.store.location)

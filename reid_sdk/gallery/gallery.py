@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
 from itertools import repeat
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,8 +17,10 @@ from numpy.typing import ArrayLike
 
 from reid_sdk.errors import GalleryError, ModelError
 from reid_sdk.gallery import checks, reads, writes
+from reid_sdk.gallery.backup import back_up
 from reid_sdk.gallery.camera_biases import CameraBiases
 from reid_sdk.gallery.connection import Connection, Location
+from reid_sdk.gallery.exchange import export_entries, import_entries
 from reid_sdk.gallery.records import (
     Entry,
     Erasure,
@@ -30,7 +34,7 @@ from reid_sdk.gallery.records import (
 )
 from reid_sdk.gallery.search import Query, Search
 from reid_sdk.gallery.store import Session
-from reid_sdk.matching.open_set import DEFAULT_RATE
+from reid_sdk.matching.open_set import DEFAULT_RATE, check_rate
 from reid_sdk.model import ModelFile
 
 MAX_K = 100_000
@@ -51,6 +55,12 @@ class Gallery:
     @property
     def model(self) -> ModelFile:
         return self.connection.model
+
+    @property
+    def version(self) -> int:
+        """Rises by one with each write, by any process."""
+        with self.connection.reading() as (_, state):
+            return state.changes
 
     def __len__(self) -> int:
         with self.connection.reading() as (_, state):
@@ -104,6 +114,14 @@ class Gallery:
         """Return the ID of a new person with no name."""
         with self.connection.writing() as session:
             return writes.add_people(session, [None])[0]
+
+    def new_people(self, entries: Sequence[NewEntry]) -> list[tuple[int, int]]:
+        """Store each entry under a new person with no name. Return their (person, entry) IDs."""
+        with self.connection.writing() as session:
+            people = writes.add_people(session, [None] * len(entries))
+            own = [replace(e, who=person) for e, person in zip(entries, people, strict=True)]
+            ids = writes.add_entries(session, self._index, self.model.manifest, own)
+        return list(zip(people, ids, strict=True))
 
     # Searching
 
@@ -221,6 +239,20 @@ class Gallery:
         with self.connection.writing() as session:
             writes.remove_entries(session, self._index, [int(e) for e in entries], erase=False)
 
+    # Copying
+
+    def backup(self, target: Location) -> None:
+        """Copy everything, with its IDs, to a new file or an empty PostgreSQL database."""
+        back_up(self.connection, target)
+
+    def export_to(self, path: str | os.PathLike[str], where: Filter | None = None) -> int:
+        """Write entries to a new JSON Lines file, and return how many."""
+        return export_entries(self.connection, Path(path), where)
+
+    def import_from(self, path: str | os.PathLike[str]) -> int:
+        """Add the entries of an export that are not here yet, and return how many."""
+        return import_entries(self.connection, Path(path))
+
     # Erasing
 
     def forget(self, who: Who) -> Erasure:
@@ -259,8 +291,10 @@ class Gallery:
 
     @contextmanager
     def _searching(self, where: Filter | None, rate: float) -> Iterator[Search]:
+        manifest = self.model.manifest
+        if manifest.calibration:
+            check_rate(manifest.calibration, rate)
         with self.connection.reading() as (session, state):
-            manifest = self.model.manifest
             yield Search(session, state, self._index, self._biases, manifest, where, rate)
 
     def _queries(self, embeddings: ArrayLike, maps: np.ndarray | None) -> Iterator[list[Query]]:

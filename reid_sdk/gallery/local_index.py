@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 INDEX_SCHEMA = """
 CREATE TABLE cells (id INTEGER PRIMARY KEY, data BLOB NOT NULL);
-CREATE TABLE codes (entry {of_entry}, data BLOB NOT NULL);
+CREATE TABLE codes (entry INTEGER PRIMARY KEY, data BLOB NOT NULL);
 CREATE TABLE removals (id INTEGER PRIMARY KEY, entry INTEGER NOT NULL);
 """
 EXACT_UP_TO = 50_000  # entries
@@ -52,8 +52,11 @@ class LocalIndex:
 
     def remove(self, session: Session, ids: Sequence[int], *, erase: bool) -> None:
         self._follow_layout(session, reads.state(session))
-        if erase and self._cells:
-            self._cells.refit_without(session, ids)
+        if cells := self._cells:
+            codes = reads.blobs(session, "codes", "data", ids).values() if erase else ()
+            session.run_many("DELETE FROM codes WHERE entry = ?", zip(ids))
+            if erase and not cells.retire(session, codes):
+                self.rebuild(session, cells.centres.shape[1])
         [(logged,)] = session.run("SELECT COALESCE(MAX(id), 0) FROM removals")
         if erase or logged + len(ids) > LONGEST_LOG:
             self._new_layout(session)

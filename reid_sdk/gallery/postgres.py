@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -114,17 +114,7 @@ class PostgresStore:
     """Its tables are in a schema of their own. A lost connection is made again on the next call."""
 
     def __init__(self, url: str) -> None:
-        try:
-            self._settings: dict[str, Any] = TIMEOUTS | conninfo_to_dict(url)
-        except psycopg.Error:  # its message quotes the URL, password and all
-            raise GalleryError(
-                "not a valid postgresql:// URL; percent-encode the password"
-            ) from None
-        if (
-            "@" in f"{self._settings.get('host')}{self._settings.get('dbname')}"
-            or not str(self._settings.get("port", 0)).replace(",", "").isdigit()
-        ):
-            raise GalleryError("not a valid postgresql:// URL; percent-encode the password")
+        self._settings = TIMEOUTS | _parse(url)
         self.location = f"PostgreSQL database {self._settings.get('dbname', '')}".strip()
         self.index: Index = PgvectorIndex()
         with self._reporting():
@@ -166,11 +156,10 @@ class PostgresStore:
             session.run(statement)
 
     def scrub(self) -> None:
-        """Frees the rows and their nodes in the graph, and replaces the planner's sampled values."""
+        """Frees the rows and their nodes in the graph, and samples the planner's values anew."""
+        tables = "people, entries, vectors, pictures, maps, sources, codes"
         with self._reporting():
-            self._connection.execute(
-                "VACUUM (ANALYZE, INDEX_CLEANUP ON) people, entries, vectors, pictures, maps, sources, codes"
-            )
+            self._connection.execute(f"VACUUM (ANALYZE, INDEX_CLEANUP ON) {tables}")
 
     def close(self) -> None:
         self._connection.close()
@@ -191,6 +180,16 @@ class PostgresStore:
             raise GalleryError(f"{error.object!r} is not valid Unicode") from error
         except psycopg.Error as error:  # the detail after the first line can quote a row
             raise StoreError(f"{self.location}: {str(error).splitlines()[0]}") from error
+
+
+def _parse(url: str) -> dict[str, Any]:
+    """The library's messages quote the URL, or a part of a password that it took for a host."""
+    with suppress(psycopg.Error):
+        settings = conninfo_to_dict(url)
+        ports = str(settings.get("port", 0)).replace(",", "")
+        if ports.isdigit() and "@" not in f"{settings.get('host')}{settings.get('dbname')}":
+            return settings
+    raise GalleryError("not a valid postgresql:// URL; percent-encode the password")
 
 
 def _literal(vector: np.ndarray) -> str:

@@ -23,6 +23,10 @@ def state(session: Session) -> State:
     return State(*session.run(f"SELECT {', '.join(State._fields)} FROM state")[0])
 
 
+def model_bytes(session: Session) -> bytes:
+    return session.run("SELECT data FROM model")[0][0]
+
+
 def conditions(session: Session, where: Filter | None) -> tuple[str, list[object]]:
     """`where` as SQL on `entries e`, and its parameters."""
     where = where or Filter()

@@ -30,6 +30,7 @@ class NewEntry:
     thumbnail: bytes | None = None  # JPEG
     crop: bytes | None = None  # PNG at the model's size, for re-embedding
     feature_map: np.ndarray | None = None  # the second output of a QAConv model
+    added: Time | None = None  # now, unless it was first added to another gallery
 
 
 @dataclass(frozen=True, slots=True)

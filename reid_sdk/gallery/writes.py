@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Sequence
+from datetime import datetime, timezone
 
 import numpy as np
 
@@ -27,13 +27,13 @@ def add_entries(
         at = vectors.any(axis=1).argmin()
         raise GalleryError(f"embedding {at} is all zeros, as for a box with no pixels")
     people = _people(session, [entry.who for entry in entries])
-    ids, now = session.new_ids("entries", len(entries)), time.time()
+    ids, now = session.new_ids("entries", len(entries)), datetime.now(timezone.utc).timestamp()
     rows = (
         (
             *(id_, person, e.kind, checks.camera(e.camera), checks.seconds(e.time), e.source),
             None if e.offset is None else float(e.offset),
             *(NO_BOX if e.box is None else map(float, e.box)),
-            now,
+            checks.seconds(e.added) or now,
         )
         for id_, person, e in zip(ids, people, entries, strict=True)
     )
@@ -84,9 +84,9 @@ def _people(session: Session, whos: list[Who | None]) -> list[int | None]:
 def record_sources(
     session: Session, index: Index, sources: Sequence[Source], entries: Sequence[NewEntry]
 ) -> list[NewEntry]:
-    """Note what was read, and drop the entries indexed from another version of each file.
+    """Note what was read, and drop entries indexed from another version of a file.
 
-    Returns `entries` without those of files that another process has finished meanwhile.
+    Returns `entries` without those of files that another process has just finished.
     """
     known = reads.sources(session, [source.path for source in sources])
     stale = [s.path for s in sources if s.path in known and known[s.path][:3] != s[:3]]
@@ -99,7 +99,8 @@ def record_sources(
     done = {s.path for s in sources if known.get(s.path) == s._replace(position=None)}
     session.run_many(
         """INSERT INTO sources VALUES (?, ?, ?, ?) ON CONFLICT (path) DO UPDATE
-        SET size = excluded.size, modified = excluded.modified, "position" = excluded."position" """,
+        SET size = excluded.size, modified = excluded.modified,
+        "position" = excluded."position" """,
         [source for source in sources if source.path not in done],
     )
     return [entry for entry in entries if entry.source not in done]
@@ -113,10 +114,10 @@ def remove_entries(session: Session, index: Index, ids: Sequence[int], *, erase:
     ids = [row[0] for row in rows]
     if not ids:
         return Erasure(0, 0, [])
-    index.remove(session, ids, erase=erase)
     text, value = session.among("id", ids)
     session.run(f"DELETE FROM entries WHERE {text}", value)
     session.run("UPDATE state SET entries = entries - ?", len(ids))
+    index.remove(session, ids, erase=erase)
     text, value = session.among("id", people)
     unused = "NOT EXISTS (SELECT 1 FROM entries WHERE person = people.id)"
     gone = session.run(f"SELECT id FROM people WHERE {text} AND {unused}", value)

@@ -46,12 +46,14 @@ def score_needed(calibration: Calibration, entries: int, rate: float) -> float:
     return calibration.centre + calibration.spread * (tail + calibration.drift / 2)
 
 
-def _aim(calibration: Calibration, rate: float) -> float:
-    share = AIM if calibration.drift else 1.0
-    lowest, highest = calibration.rates[0] / share, calibration.rates[-1]
+def check_rate(calibration: Calibration, rate: float) -> None:
+    lowest, highest = calibration.rates[0] / _aim(calibration, 1), calibration.rates[-1]
     if not lowest * (1 - 1e-9) <= rate <= highest:
         raise ReidError(
             f"this model's calibration covers rates from {lowest:.2g} to {highest:g}, not {rate}: "
             "run reid calibrate on more people for a lower one"
         )
-    return rate * share
+
+
+def _aim(calibration: Calibration, rate: float) -> float:
+    return rate * AIM if calibration.drift else rate

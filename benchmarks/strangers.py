@@ -1,0 +1,61 @@
+"""How often `identify` names a stranger on unseen cameras: `python -m benchmarks.strangers`."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from benchmarks.accuracy import SPLITS
+from benchmarks.report import publish, table
+from benchmarks.research_data import listed
+from reid_sdk import Gallery, ReIdentifier
+from reid_sdk.datasets import read_dataset
+from reid_sdk.model import ModelFile
+
+STRANGERS = 150  # pictures a draw
+
+Side = tuple[np.ndarray, np.ndarray]  # names, embeddings
+
+
+def trial(model: ModelFile, held: Side, asked: Side, size: int, seed: int) -> tuple[float, float]:
+    """Percent of strangers named, and of enrolled people found."""
+    rng = np.random.default_rng(seed)
+    known = rng.choice(np.unique(asked[0]), size, replace=False)
+    kept, enrolled = np.isin(held[0], known), np.isin(asked[0], known)
+    with Gallery(None, model) as gallery:
+        gallery.add(held[0][kept].tolist(), held[1][kept])
+        named = gallery.identify(rng.permutation(asked[1][~enrolled])[:STRANGERS])
+        found = gallery.identify(asked[1][enrolled])
+    right = [bool(m and m.name == name) for m, name in zip(found, asked[0][enrolled], strict=True)]
+    return 100 * np.mean([match is not None for match in named]), 100 * np.mean(right)
+
+
+def site_rows(model: ModelFile, title: str, asked: Side, held: Side) -> list[dict[str, object]]:
+    rows: list[dict[str, object]] = []
+    for size, draws in ((1, 60), (3, 30), (len(set(asked[0])) // 2, 8)):
+        named, found = np.mean([trial(model, held, asked, size, n) for n in range(draws)], axis=0)
+        same, _ = np.mean([trial(model, asked, asked, size, n) for n in range(draws)], axis=0)
+        rows.append(
+            {
+                "Site": title,
+                "Enrolled": size,
+                "Found": f"{found:.1f}%",
+                "Strangers named": f"{named:.1f}%",
+                "Named on the enrolling camera": f"{same:.1f}%",
+            }
+        )
+    return rows
+
+
+def main() -> None:
+    reid, rows = ReIdentifier(), []
+    for split in ("ward", "viper"):
+        asked, held = (
+            (np.array([s.person for s in side]), reid.embed([s.path for s in side]))
+            for side in read_dataset(listed(split)).test_split()
+        )
+        rows += site_rows(reid.gallery.model, SPLITS[split], asked, held)
+    publish("strangers", table(rows))
+
+
+if __name__ == "__main__":
+    main()

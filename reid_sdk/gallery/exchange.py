@@ -1,0 +1,179 @@
+"""Export and import, as JSON Lines: a header, and then one entry a line."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count, islice
+from pathlib import Path
+from typing import BinaryIO, Literal, TypeVar
+
+import numpy as np
+from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
+
+from reid_sdk.errors import GalleryError, summarise
+from reid_sdk.files import replacing
+from reid_sdk.gallery import reads, writes
+from reid_sdk.gallery.connection import Connection
+from reid_sdk.gallery.records import Box, Entry, Filter, Kind, NewEntry, Source
+from reid_sdk.gallery.store import Session
+from reid_sdk.manifest import Manifest
+from reid_sdk.model import ModelFile
+
+ENTRIES_AT_ONCE = 1_024
+LONGEST_HEADER, LONGEST_LINE = 2**31, 2**25  # bytes
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", allow_inf_nan=False)
+
+
+class Header(Record):
+    reid_sdk_export: Literal[1]
+    entries: int
+    model: bytes
+
+
+class Line(Record):
+    person: int | None = None
+    name: str | None = None
+    kind: Kind
+    camera: str | None = None
+    time: AwareDatetime | None = None
+    source: str | None = None
+    offset: float | None = None
+    box: Box | None = None
+    added: AwareDatetime
+    file: Source | None = None
+    vector: bytes  # little-endian float32
+    feature_map: bytes | None = None  # little-endian float16
+    thumbnail: bytes | None = None
+    crop: bytes | None = None
+
+
+R = TypeVar("R", bound=Record)
+BLOBS = {
+    "vector": ("vectors", "data"),
+    "feature_map": ("maps", "data"),
+    "thumbnail": ("pictures", "thumbnail"),
+    "crop": ("pictures", "crop"),
+}
+
+
+def export_entries(connection: Connection, path: Path, where: Filter | None) -> int:
+    if path.exists():
+        raise GalleryError(f"{path} exists: export to a new name")
+    with replacing(path) as draft, connection.reading() as (session, _):
+        draft.touch(0o600)
+        ids = reads.entry_ids(session, where)
+        header = Header(reid_sdk_export=1, entries=len(ids), model=reads.model_bytes(session))
+        with draft.open("w", encoding="utf-8") as file:
+            print(header.model_dump_json(), file=file)
+            for start in range(0, len(ids), ENTRIES_AT_ONCE):
+                for line in _lines(session, ids[start : start + ENTRIES_AT_ONCE]):
+                    print(line.model_dump_json(exclude_none=True), file=file)
+    return len(ids)
+
+
+def _lines(session: Session, ids: list[int]) -> Iterator[Line]:
+    rows = reads.entry_rows(session, ids)
+    entries = [Entry(*reads.entry_fields(rows[entry])) for entry in ids]
+    files = reads.sources(session, {entry.source for entry in entries if entry.source})
+    blobs = {field: reads.blobs(session, *place, ids) for field, place in BLOBS.items()}
+    for entry in entries:
+        values = {name: getattr(entry, name) for name in Entry.__slots__}
+        values |= {field: found.get(entry.entry) for field, found in blobs.items()}
+        yield Line(**values, file=files.get(entry.source or ""))
+
+
+def exported_model(path: Path) -> ModelFile:
+    with _reading(path) as (header, _):
+        return ModelFile.parse(header.model, str(path))
+
+
+def import_entries(connection: Connection, path: Path) -> int:
+    """Add all that the gallery lacks, or nothing. People are matched by name, and get its IDs."""
+    manifest, index = connection.model.manifest, connection.store.index
+    people: dict[int, int] = {}  # unnamed: their ID in the file, and their ID here
+    seen = added = 0
+    with _reading(path) as (header, lines), connection.writing() as session:
+        model = ModelFile.parse(header.model, str(path))
+        if model.manifest.space != manifest.space:
+            raise GalleryError(f"the embeddings of {model} do not fit those of {connection.model}")
+        held = _held(session)
+        while part := list(islice(lines, ENTRIES_AT_ONCE)):
+            seen += len(part)
+            new = [line for line in part if _key(line.added.timestamp(), line.vector) not in held]
+            strangers = {line.person for line in new if line.person and not line.name} - set(people)
+            people.update(
+                zip(strangers, writes.add_people(session, [None] * len(strangers)), strict=True)
+            )
+            entries = [_entry(line, people, manifest) for line in new]
+            added += len(writes.add_entries(session, index, manifest, entries))
+            files = {line.file for line in new if line.file}
+            session.run_many(
+                "INSERT INTO sources VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", files
+            )
+        if seen != header.entries:
+            raise GalleryError(f"{path}: cut off or edited: {seen} entries of {header.entries}")
+    return added
+
+
+def _key(added: float, vector: bytes) -> int:
+    return hash((added, vector))
+
+
+def _held(session: Session) -> set[int]:
+    """An entry is known by its vector and the time that it was first added, wherever it goes."""
+    query = """SELECT id, added, data FROM entries JOIN vectors ON entry = id
+    WHERE id > ? ORDER BY id LIMIT ?"""
+    held, after = set(), 0
+    while rows := session.run(query, after, reads.PAGE):
+        held |= {_key(added, vector) for _, added, vector in rows}
+        after = rows[-1][0]
+    return held
+
+
+def _entry(line: Line, people: dict[int, int], manifest: Manifest) -> NewEntry:
+    try:
+        vector, feature_map = np.frombuffer(line.vector, "<f4").reshape(manifest.dimension), None
+        if manifest.matcher:
+            feature_map = np.frombuffer(line.feature_map or b"", "<f2").reshape(
+                manifest.matcher.shape
+            )
+    except ValueError as error:
+        raise GalleryError("an exported vector does not have its model's size") from error
+    same = ("kind", "camera", "time", "source", "offset", "box", "thumbnail", "crop", "added")
+    return NewEntry(
+        vector,
+        line.name or people.get(line.person or 0),
+        feature_map=feature_map,
+        **{name: getattr(line, name) for name in same},
+    )
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[tuple[Header, Iterator[Line]]]:
+    try:
+        with path.open("rb") as file:
+            header = _parse(Header, file.readline(LONGEST_HEADER), f"{path}, line 1")
+            yield header, _read_lines(file, path)
+    except OSError as error:
+        raise GalleryError(f"{path}: {error.strerror}") from error
+
+
+def _read_lines(file: BinaryIO, path: Path) -> Iterator[Line]:
+    for number in count(2):
+        if not (text := file.readline(LONGEST_LINE)):
+            return
+        if text.strip():
+            yield _parse(Line, text, f"{path}, line {number}")
+
+
+def _parse(record: type[R], text: bytes, where: str) -> R:
+    try:
+        return record.model_validate_json(text.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as error:
+        raise GalleryError(
+            f"{where}: not as reid gallery export writes: {summarise(error)}"
+        ) from error

@@ -1,0 +1,55 @@
+import json
+import shutil
+
+import pytest
+
+from reid_sdk.images import decode
+from tests.support import error_of, run_reid
+
+
+def test_the_demo_finds_its_figure_and_writes_a_sheet(tmp_path):
+    output = run_reid("demo", cwd=tmp_path).stdout
+    assert "draws itself" in output
+    assert "reid index my-crops" in output
+    assert next(line for line in output.splitlines() if line.startswith("1 ")).endswith(
+        "figure-00.jpg"
+    )
+    assert decode(tmp_path / "reid-demo/sheet.png").std() > 20
+
+
+def test_index_then_search(market, tmp_path):
+    folder, gallery = tmp_path / "crops", ("--gallery", tmp_path / "g.db")
+    shutil.copytree(market / "bounding_box_test", folder / "hall")
+    for name in ("Thumbs.db", ".DS_Store", "._a.jpg", "bro\nken.jpg"):
+        (folder / name).write_text("no picture")
+    done = run_reid(
+        "index", folder, *gallery, "--camera-folders", "--time", "2026-05-01T14:30+02:00"
+    )
+    assert "Added 56" in done.stdout
+    [complaint] = done.stderr.splitlines()
+    assert "bro\\nken.jpg" in complaint
+    assert "Added 0, already held 56" in run_reid("index", folder, *gallery).stdout
+
+    search = ("search", market / "query/0020_c1s1_000009_00.jpg", *gallery)
+    matches = json.loads(
+        run_reid(*search, "--json", "-k", 12, "--sheet", tmp_path / "s.png").stdout
+    )
+    assert len(matches) == 12
+    assert all("/0020_" in match["source"] for match in matches[:2])
+    assert (matches[0]["camera"], matches[0]["time"]) == ("hall", "2026-05-01T12:30:00Z")
+    assert decode(tmp_path / "s.png").shape[0] > 2 * 224
+    assert matches[0]["source"] in run_reid(*search).stdout.splitlines()[1]
+    assert "No entries" in run_reid(*search, "--in-camera", "door").stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"), [("search", "no such gallery"), ("index", "no pictures")]
+)
+def test_a_mistake_is_one_line_and_makes_no_gallery(tmp_path, command, cause):
+    assert cause in error_of(command, tmp_path, "--gallery", tmp_path / "g.db")
+    assert not list(tmp_path.iterdir())
+
+
+def test_bench_times_files_and_boxes(market):
+    jobs = json.loads(run_reid("bench", market / "query", "--seconds", 0, "--json").stdout)["jobs"]
+    assert [job["crops"] for job in jobs] == [1, 14, 1, 10, 50]

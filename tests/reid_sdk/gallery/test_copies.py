@@ -1,0 +1,73 @@
+import dataclasses
+import stat
+
+import numpy as np
+import pytest
+
+from reid_sdk import Filter, Gallery, ReidError
+from reid_sdk.gallery import NewEntry, Source
+from tests.support import unit_vectors
+
+VECTORS = unit_vectors(24)
+
+
+@pytest.fixture
+def filled(gallery):
+    whos = ["ana", gallery.new_person(), None] * 8
+    entries = [
+        NewEntry(v, who, "indexed", "door", 1e9 + n, f"/{n}", n / 2, (0, 1, 2, 3), b"\xff", b"\xfe")
+        for n, (v, who) in enumerate(zip(VECTORS, whos, strict=True))
+    ]
+    gallery.write(entries, [Source("/0", 5, 6)])
+    gallery.add("last", -VECTORS[0])
+    gallery.forget("last")
+    return gallery
+
+
+def test_a_backup_is_the_same_gallery_in_either_direction(filled, new_location, tmp_path):
+    filled.backup(tmp_path / "copy.db")
+    assert stat.S_IMODE((tmp_path / "copy.db").stat().st_mode) == 0o600
+    with Gallery(tmp_path / "copy.db") as copy:
+        copy.backup(restored := new_location())
+    with Gallery(restored) as copy:
+        assert copy.entries() == filled.entries()
+        assert copy.search(VECTORS) == filled.search(VECTORS)
+        assert (copy.thumbnail(1), copy.sources(["/0"])) == (b"\xff", {"/0": Source("/0", 5, 6)})
+        assert copy.add("new", VECTORS[0]) == [26]
+        assert copy.person("new").person == 4
+    with pytest.raises(ReidError, match=r"new (name|database)"):
+        filled.backup(restored)
+
+
+def test_import_adds_an_export_once(filled, new_location, tmp_path):
+    assert filled.export_to(file := tmp_path / "all.jsonl") == 24
+    assert stat.S_IMODE(file.stat().st_mode) == 0o600
+    with Gallery(new_location()) as other:
+        other.add(["bo", "ana"], -VECTORS[:2])
+        assert [other.import_from(file), other.import_from(file)] == [24, 0]
+        assert [(p.name, p.entries) for p in other.people()] == [("bo", 1), ("ana", 9), (None, 8)]
+        imported = other.entries(after=2)
+        for ours, theirs in zip(filled.entries(), imported, strict=True):
+            assert dataclasses.replace(theirs, entry=ours.entry, person=ours.person) == ours
+        assert np.array_equal(other.vectors([entry.entry for entry in imported]), VECTORS)
+        assert other.sources(["/0"])
+
+
+def test_a_bad_export_adds_nothing(filled, model, tmp_path):
+    filled.export_to(file := tmp_path / "ana.jsonl", Filter(named=True))
+    lines = file.read_bytes().splitlines(keepends=True)
+    with (
+        Gallery(None, model.with_manifest(space="other")) as other,
+        pytest.raises(ReidError, match="fit"),
+    ):
+        other.import_from(file)
+    for text, message in [
+        (lines[:-1], "7 entries of 8"),
+        ([*lines[:3], b"{"], "line 4"),
+        ([], "line 1"),
+    ]:
+        file.write_bytes(b"".join(text))
+        with Gallery() as empty:
+            with pytest.raises(ReidError, match=message):
+                empty.import_from(file)
+            assert len(empty) == 0
