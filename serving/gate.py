@@ -1,0 +1,105 @@
+"""What every request passes first: access, room and size are settled before its body is read."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Collection, Mapping
+
+import anyio
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from reid_sdk.errors import ReidError
+from serving.access import check_access, is_public
+from serving.errors import LimitError, SlowUploadError
+from serving.limits import BODIES_HELD, JSON_BYTES, Room
+from serving.problems import problem
+from serving.service import Service
+
+HEADERS = [
+    (b"cache-control", b"no-store"),  # a forgotten person must not stay in a browser's cache
+    (b"x-content-type-options", b"nosniff"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+]
+
+
+class Gate:
+    def __init__(
+        self, app: ASGIApp, service: Service, key: str | None, routes: Collection[str]
+    ) -> None:
+        self._app, self._service, self._key, self._routes = app, service, key, routes
+        self._requests = Room(service.limits.requests, "requests")
+        self._bytes = Room(BODIES_HELD * service.limits.body_bytes, "uploads")
+        watch = service.metrics.watch
+        watch("reid_open_requests", "Accepted and not yet answered.", lambda: self._requests.used)
+        watch("reid_held_bytes", "Bodies of the open requests.", lambda: self._bytes.used)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        start, status, path = time.perf_counter(), 500, scope["path"]
+
+        async def answer(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status, message["headers"] = message["status"], [*message["headers"], *HEADERS]
+            await send(message)
+
+        scope["service"], headers = self._service, dict(scope["headers"])
+        try:
+            check_access(self._key, path, headers)
+            if is_public(path):  # these read no body, and must answer however full we are
+                await self._app(scope, receive, answer)
+            else:
+                await self._admit(scope, headers, receive, answer)
+        except ReidError as error:
+            await problem(error)(scope, receive, answer)
+        except ClientDisconnect:
+            status = 499
+        finally:
+            self._service.metrics.answered(self._route(path), status, time.perf_counter() - start)
+
+    async def _admit(
+        self, scope: Scope, headers: Mapping[bytes, bytes], receive: Receive, send: Send
+    ) -> None:
+        limits = self._service.limits
+        is_form = headers.get(b"content-type", b"").lower().startswith(b"multipart/")
+        most = limits.body_bytes if is_form else min(JSON_BYTES, limits.body_bytes)
+        chunked = b"transfer-encoding" in headers
+        size = most if chunked else int(headers.get(b"content-length", 0))
+        _check_size(size, most)
+        if is_form:
+            self._service.queue.check(1)
+        self._requests.check(1)
+        self._bytes.take(size)
+        self._requests.take(1)
+        try:
+            unread = [{"type": "http.request", "body": await self._read(receive, most)}]
+
+            async def replay() -> Message:
+                return unread.pop() if unread else await receive()
+
+            await self._app(scope, replay, send)
+        finally:
+            self._requests.give_back(1)
+            self._bytes.give_back(size)
+
+    async def _read(self, receive: Receive, most: int) -> bytes:
+        chunks, size, seconds = [], 0, self._service.limits.wait_seconds
+        with anyio.move_on_after(seconds):
+            while (message := await receive())["type"] == "http.request":
+                chunks.append(message.get("body", b""))
+                size += len(chunks[-1])
+                _check_size(size, most)
+                if not message.get("more_body"):
+                    return b"".join(chunks)
+            raise ClientDisconnect
+        raise SlowUploadError(f"the body did not arrive within {seconds:g} seconds")
+
+    def _route(self, path: str) -> str:
+        route = path if path in self._routes else re.sub(r"/\d+", "/{id}", path)
+        return route if route in self._routes else "other"
+
+
+def _check_size(size: int, most: int) -> None:
+    if size > most:
+        raise LimitError(f"the body is over the limit of {most:,} bytes")

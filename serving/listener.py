@@ -1,0 +1,87 @@
+"""The listening socket, and uvicorn on it."""
+
+from __future__ import annotations
+
+import ipaddress
+import os
+import socket
+from pathlib import Path
+
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from reid_sdk.errors import ReidError
+from serving.limits import HEAD_BYTES
+
+BACKLOG = 2048
+KEEP_ALIVE = 75  # seconds: longer than clients and balancers keep a connection, so they end it
+DRAIN_SECONDS = 120
+
+
+class BoundedHeads(HttpToolsProtocol):
+    """httptools would gather a request's headers without end, before any of our checks runs."""
+
+    _head: int | None = 0  # bytes so far, or None within a body
+
+    def data_received(self, data: bytes) -> None:
+        if self._head is not None:
+            self._head += len(data)
+        super().data_received(data)
+        if self._head is not None and self._head > HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The headers are over the limit of {HEAD_BYTES:,} bytes.")
+
+    def on_headers_complete(self) -> None:
+        self._head = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head = 0
+        super().on_message_complete()
+
+
+def listen(host: str, port: int, *, has_key: bool) -> socket.socket:
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, *_, address = min(found, key=lambda one: one[0] != socket.AF_INET)
+        if not has_key and not ipaddress.ip_address(address[0]).is_loopback:
+            raise ReidError(
+                f"other machines could reach {host}: set REID_API_KEY to a long random secret"
+            )
+        listener = socket.create_server(address, family=family, backlog=BACKLOG)
+    except (OSError, UnicodeError) as error:
+        raise ReidError(f"cannot listen on {host} port {port}: {error}") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener
+
+
+def address_of(listener: socket.socket, *, tls: bool = False) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def new_server(
+    app: ASGIApp, certificate: Path | None = None, private_key: Path | None = None
+) -> uvicorn.Server:
+    """Told to exit, it stops listening and finishes the requests that it has accepted."""
+    config = uvicorn.Config(
+        app,
+        http=BoundedHeads,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="error",
+        access_log=False,
+        server_header=False,
+        proxy_headers="FORWARDED_ALLOW_IPS" in os.environ,  # or a client could forge the audit
+        backlog=BACKLOG,
+        timeout_keep_alive=KEEP_ALIVE,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+        ssl_certfile=certificate,
+        ssl_keyfile=private_key,
+    )
+    try:
+        config.load()
+    except OSError as error:
+        raise ReidError(f"{certificate}: not a PEM certificate with its key: {error}") from error
+    return uvicorn.Server(config)

@@ -1,0 +1,150 @@
+"""The routes that take pictures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+from fastapi import APIRouter, Request, Response
+from pydantic_core import to_json
+
+from reid_sdk.errors import ImageError
+from reid_sdk.gallery import Gallery, Match, NewEntry, checks
+from reid_sdk.images import encode_jpeg, encode_png
+from reid_sdk.matching.nearest import unit
+from serving import schemas
+from serving.audit import audited
+from serving.errors import LimitError, NoGalleryError
+from serving.forms import documented
+from serving.limits import MATCHES
+from serving.service import Features, service_of
+
+RAW = "application/octet-stream"
+
+router = APIRouter()
+
+
+@router.post(
+    "/embed",
+    openapi_extra=documented(schemas.Pictures),
+    response_model=schemas.Embeddings,
+    responses={200: {"content": {RAW: {}}}},
+)
+async def embed(request: Request) -> Response:
+    """One unit row for each picture, and a zero row for a box with no pixels.
+
+    With `Accept: application/octet-stream`, the rows come as little-endian float32, and the header
+    `X-Shape` says `rows,dimension`.
+    """
+    service = service_of(request)
+    async with service.features(await service.form(request, schemas.Pictures)) as features:
+        vectors = features.vectors
+    if request.headers.get("accept", "").startswith(RAW):
+        shape = {"X-Shape": "{},{}".format(*vectors.shape)}
+        return Response(vectors.astype("<f4", copy=False).tobytes(), 200, shape, RAW)
+    return Response(to_json({"embeddings": vectors.tolist()}), media_type="application/json")
+
+
+@router.post("/enroll", openapi_extra=documented(schemas.Enrolment))
+async def enroll(request: Request) -> schemas.Enrolled:
+    """Add pictures to a person. They are on disk when the answer comes."""
+    service = service_of(request)
+    if not service.can_enroll:
+        raise NoGalleryError("this server has nowhere to keep people: start it with --gallery")
+    form = await service.form(request, schemas.Enrolment)
+
+    def write(gallery: Gallery) -> schemas.Enrolled:
+        with audited("enroll", request) as line:
+            person = gallery.enroll(form.who, _new_entries(form, features))
+            line |= {"person": person, "added": form.count}
+        return schemas.Enrolled(person=person, added=form.count)
+
+    async with service.features(form) as features:
+        return await service.in_gallery(write)
+
+
+@router.post("/search", openapi_extra=documented(schemas.Search))
+async def search(request: Request) -> schemas.Found:
+    """For each query, the `k` nearest entries. `confident` marks those a stranger rarely equals."""
+    service = service_of(request)
+    form = await service.form(request, schemas.Search)
+    if form.k * (1 if form.pool else form.count) > MATCHES:
+        raise LimitError(f"k times the queries is over the limit of {MATCHES:,} matches")
+
+    def rank(gallery: Gallery) -> schemas.Found:
+        own = form.entries or []
+        with audited("search", request) as line:
+            vectors, maps = _stored(gallery, own) if own else (features.vectors, features.maps)
+            ranked = gallery.search(
+                _queries(form, vectors, maps),
+                form.k + len(own),
+                camera=form.camera,
+                where=form.where,
+                rerank=form.rerank,
+                rate=form.rate,
+                maps=maps,
+                exact=form.exact,
+            )
+            found = [[m for m in row if m.entry not in own][: form.k] for row in ranked]
+            line |= {"queries": form.count, "people": _people(m for row in found for m in row)}
+        return schemas.Found(matches=found)
+
+    async with service.features(form) as features:
+        return await service.in_gallery(rank)
+
+
+@router.post("/identify", openapi_extra=documented(schemas.Identification))
+async def identify(request: Request) -> schemas.Identified:
+    """For each query, the enrolled person, or null. At most `rate` of strangers are named."""
+    service = service_of(request)
+    form = await service.form(request, schemas.Identification)
+    checks.camera(form.camera)
+
+    def name(gallery: Gallery) -> schemas.Identified:
+        with audited("identify", request) as line:
+            queries = _queries(form, features.vectors, features.maps)
+            found = gallery.identify(queries, where=form.where, rate=form.rate, maps=features.maps)
+            line |= {"queries": form.count, "people": _people(found)}
+        return schemas.Identified(matches=found)
+
+    async with service.features(form) as features:
+        return await service.in_gallery(name)
+
+
+def _new_entries(form: schemas.Enrolment, features: Features) -> list[NewEntry]:
+    if not form.count:
+        raise ImageError("enrolling needs at least one picture")
+    if not (filled := features.vectors.any(axis=1)).all():
+        raise ImageError(f"box {filled.argmin()} has no pixels inside the frame")
+    return [
+        NewEntry(
+            features.vectors[at],
+            camera=form.camera,
+            time=form.time,
+            box=features.boxes[at] if features.boxes else None,
+            thumbnail=encode_jpeg(crop) if form.keep_pictures else None,
+            crop=encode_png(crop) if form.keep_pictures else None,
+            feature_map=None if features.maps is None else features.maps[at],
+        )
+        for at, crop in enumerate(features.crops)
+    ]
+
+
+def _stored(gallery: Gallery, entries: list[int]) -> tuple[np.ndarray, np.ndarray | None]:
+    has_maps = gallery.model.manifest.matcher
+    maps = np.stack([gallery.feature_map(entry) for entry in entries]) if has_maps else None
+    return gallery.vectors(entries), maps
+
+
+def _queries(
+    form: schemas.Identification, vectors: np.ndarray, maps: np.ndarray | None
+) -> np.ndarray:
+    if not form.pool:
+        return vectors
+    if maps is not None:
+        raise ImageError("feature maps cannot be pooled: search with each picture")
+    return unit(vectors.sum(axis=0, keepdims=True))
+
+
+def _people(matches: Iterable[Match | None]) -> list[int]:
+    return sorted({match.person for match in matches if match and match.person})

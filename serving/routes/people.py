@@ -1,0 +1,125 @@
+"""The routes that list and change what the gallery holds."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+
+from reid_sdk.gallery import Erasure, Filter, Gallery, Person
+from serving import schemas
+from serving.audit import audited
+from serving.schemas import Id
+from serving.service import service_of
+
+JPEG: dict[str, Any] = {
+    "response_class": Response,
+    "responses": {200: {"content": {"image/jpeg": {}}}},
+}
+PORTRAIT_TRIES = 8
+
+router = APIRouter()
+
+
+@router.get("/people")
+async def people(
+    request: Request, query: Annotated[schemas.PeopleQuery, Query()]
+) -> schemas.People:
+    """In order of ID."""
+    found = await service_of(request).in_gallery(
+        lambda gallery: gallery.people(named=query.named, after=query.after, limit=query.limit + 1)
+    )
+    page = found[: query.limit]
+    return schemas.People(people=page, next=page[-1].person if found[query.limit :] else None)
+
+
+@router.get("/people/{id}")
+async def person(request: Request, id: Id) -> Person:
+    return await service_of(request).in_gallery(lambda gallery: gallery.person(id))
+
+
+@router.get("/people/{id}/thumbnail", **JPEG)
+async def portrait(request: Request, id: Id) -> Response:
+    """One of the person's first pictures."""
+
+    def first(gallery: Gallery) -> bytes | None:
+        own = gallery.entries(Filter(people=[id]), limit=PORTRAIT_TRIES)
+        return next(filter(None, (gallery.thumbnail(entry.entry) for entry in own)), None)
+
+    return _jpeg(await service_of(request).in_gallery(first), f"person {id}")
+
+
+@router.get("/entries")
+async def entries(
+    request: Request, query: Annotated[schemas.EntriesQuery, Query()]
+) -> schemas.Entries:
+    """In order of ID. With `people`, this is where and when they were seen."""
+
+    def read(gallery: Gallery) -> schemas.Entries:
+        with audited("list", request) as line:
+            found = gallery.entries(query.where, after=query.after, limit=query.limit + 1)
+            page = found[: query.limit]
+            line["people"] = sorted({entry.person for entry in page if entry.person})
+        return schemas.Entries(entries=page, next=page[-1].entry if found[query.limit :] else None)
+
+    return await service_of(request).in_gallery(read)
+
+
+@router.get("/entries/{id}/thumbnail", **JPEG)
+async def thumbnail(request: Request, id: Id) -> Response:
+    picture = await service_of(request).in_gallery(lambda gallery: gallery.thumbnail(id))
+    return _jpeg(picture, f"entry {id}")
+
+
+@router.get("/cameras")
+async def cameras(request: Request) -> schemas.Cameras:
+    return await service_of(request).in_gallery(
+        lambda gallery: schemas.Cameras(cameras=gallery.cameras(), entries=len(gallery))
+    )
+
+
+@router.post("/rename")
+async def rename(request: Request, body: schemas.Renaming) -> Person:
+    """Give a person a name that nobody else has."""
+
+    def write(gallery: Gallery) -> Person:
+        with audited("rename", request) as line:
+            line["person"] = known = gallery.person(body.who).person
+            gallery.rename(known, body.name)
+            return gallery.person(known)
+
+    return await service_of(request).in_gallery(write)
+
+
+@router.post("/forget")
+async def forget(request: Request, body: schemas.Someone) -> Erasure:
+    """Erase a person for good. `sources` are files that would bring them back if indexed again."""
+
+    def write(gallery: Gallery) -> Erasure:
+        with audited("forget", request) as line:
+            line["person"] = known = gallery.person(body.who).person
+            erasure = gallery.forget(known)
+            line["erased"] = erasure.entries
+        return erasure
+
+    return await service_of(request).in_gallery(write)
+
+
+@router.post("/erase")
+async def erase(request: Request, body: schemas.SomeEntries) -> Erasure:
+    """Erase single entries, such as indexed ones, which belong to no person."""
+
+    def write(gallery: Gallery) -> Erasure:
+        with audited("erase", request) as line:
+            line["entries"] = body.entries
+            erasure = gallery.erase(body.entries)
+            line["erased"] = erasure.entries
+        return erasure
+
+    return await service_of(request).in_gallery(write)
+
+
+def _jpeg(picture: bytes | None, of: str) -> Response:
+    if picture is None:
+        raise HTTPException(404, f"no picture of {of} in the gallery")
+    return Response(picture, media_type="image/jpeg")

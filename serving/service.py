@@ -1,0 +1,139 @@
+"""What the routes share: the model behind its queue, and the gallery behind its threads."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from fastapi import Request
+
+from reid_sdk import Gallery, ReIdentifier
+from reid_sdk.errors import StoreError
+from reid_sdk.gallery.records import Box
+from serving.batcher import Batcher
+from serving.errors import BusyError, LimitError
+from serving.forms import Form, parse_form
+from serving.limits import Limits, Room
+from serving.metrics import Metrics
+from serving.pictures import Prepared, are_small_jpegs, prepare
+from serving.schemas import Pictures
+
+Result = TypeVar("Result")
+
+QUICK_BYTES = 2**18  # a larger body is read off the event loop
+DECODERS = 4  # at most; each may hold one picture of the largest size
+PROBE_SECONDS = 2
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Features:
+    """A row for each picture or box. A box with no pixels has zeros."""
+
+    crops: np.ndarray
+    vectors: np.ndarray
+    maps: np.ndarray | None = None
+    boxes: Sequence[Box] | None = None
+
+
+class Service:
+    def __init__(self, reid: ReIdentifier, limits: Limits, *, can_enroll: bool = True) -> None:
+        self.reid, self.limits, self.can_enroll = reid, limits, can_enroll
+        self.metrics, self.queue = Metrics(), Room(limits.queue, "pictures")
+        self.metrics.watch("reid_queued_pictures", "Not yet answered.", lambda: self.queue.used)
+        self._batcher = Batcher(reid.embedder, self.metrics.batches.observe)
+        self._decoders = ThreadPoolExecutor(min(os.cpu_count() or 1, DECODERS), "reid-decode")
+        self._gallery = ThreadPoolExecutor(1, "reid-gallery")  # its calls take turns anyway
+        self._prober = ThreadPoolExecutor(1, "reid-probe")
+        self._probe: Future[int] | None = None
+        self._failure: str | None = None
+
+    async def form(self, request: Request, model: type[Form]) -> Form:
+        body = (await request.receive())["body"]  # the gate has gathered it
+        arguments = model, request.headers.get("content-type", ""), body, self.limits.images
+        if len(body) <= QUICK_BYTES:
+            return parse_form(*arguments)
+        return await asyncio.wrap_future(self._decoders.submit(parse_form, *arguments))
+
+    @asynccontextmanager
+    async def features(self, form: Pictures) -> AsyncIterator[Features]:
+        """The pictures keep their places in the queue until the caller is done with them."""
+        count = form.count
+        if count > self.limits.images:
+            raise LimitError(f"over the limit of {self.limits.images} queries in one request")
+        self.queue.take(count)
+        try:
+            yield await self._embed(form)
+        finally:
+            self.queue.give_back(count)
+
+    async def in_gallery(self, call: Callable[[Gallery], Result]) -> Result:
+        deadline = time.monotonic() + self.limits.wait_seconds
+
+        def in_turn() -> Result:
+            if time.monotonic() > deadline:  # or a stalled database would leave hours of backlog
+                raise BusyError("the gallery is busy: try again shortly")
+            return self._reporting(call)
+
+        return await asyncio.wrap_future(self._gallery.submit(in_turn))
+
+    async def check_ready(self) -> None:
+        """Raise unless the gallery answers. However many ask, one probe is under way at most."""
+        if self._probe is None or self._probe.done():
+            self._probe = self._prober.submit(self._reporting, len)
+        probe = asyncio.wrap_future(self._probe)
+        probe.add_done_callback(asyncio.Future.exception)  # seen, even if it comes late
+        await asyncio.wait([probe], timeout=PROBE_SECONDS)
+        if not probe.done() or probe.exception():
+            raise StoreError("the gallery is not answering")
+
+    def close(self) -> None:
+        self._batcher.close()
+        for pool in (self._decoders, self._gallery, self._prober):
+            pool.shutdown()
+
+    async def _embed(self, form: Pictures) -> Features:
+        manifest = self.reid.manifest
+        if form.images and are_small_jpegs(form.images, self.limits):
+            return Features(*await self._batcher.run(form.images))  # type: ignore[arg-type]
+        prepared = Prepared([])
+        if form.images or form.frame:
+            job = self._decoders.submit(prepare, form, manifest.size, self.limits)
+            prepared = await asyncio.wrap_future(job)
+        count = len(prepared.pictures)
+        crops = np.zeros((count, *manifest.size, 3), np.uint8)
+        vectors = np.zeros((count, manifest.dimension), np.float32)
+        maps = np.zeros((count, *manifest.matcher.shape), np.float32) if manifest.matcher else None
+        if kept := {at: p for at, p in enumerate(prepared.pictures) if p is not None}:
+            results = await self._batcher.run(list(kept.values()))
+            for whole, rows in zip((crops, vectors, maps), results, strict=False):
+                if whole is not None:
+                    whole[list(kept)] = rows
+        return Features(crops, vectors, maps, prepared.boxes)
+
+    def _reporting(self, call: Callable[[Gallery], Result]) -> Result:
+        """A failure's cause names paths and hosts, so it goes to the log, and only once."""
+        try:
+            result = call(self.reid.gallery)
+        except StoreError as error:
+            if self._failure != str(error):
+                self._failure = str(error)
+                log.error("%s", error)
+            raise StoreError("the gallery's database failed: the server's log says why") from error
+        if self._failure:
+            self._failure = None
+            log.info("The gallery answers again.")
+        return result
+
+
+def service_of(request: Request) -> Service:
+    return request.scope["service"]
