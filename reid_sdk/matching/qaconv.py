@@ -1,10 +1,20 @@
-"""QAConv's folded matcher."""
+"""QAConv's folded matcher, scored in tiles that stay in the processor's cache."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import numpy as np
 
 from reid_sdk.manifest import Matcher
+
+TILE_BYTES = 2**20
+
+
+class Correspondence(NamedTuple):
+    query: tuple[int, int]  # row and column of the feature map
+    entry: tuple[int, int]
+    cosine: float
 
 
 def qaconv_scores(matcher: Matcher, queries: np.ndarray, gallery: np.ndarray) -> np.ndarray:
@@ -16,3 +26,17 @@ def qaconv_scores(matcher: Matcher, queries: np.ndarray, gallery: np.ndarray) ->
             correlation = query.T @ entry.astype(np.float32)
             scores[q, g] = weights @ (correlation.max(axis=1) + correlation.max(axis=0))
     return scores + matcher.bias
+
+
+def correspondences(query: np.ndarray, entry: np.ndarray) -> list[Correspondence]:
+    """The locations of two (C, H, W) maps that are each other's best match, most alike first."""
+    channels, _, width = query.shape
+    a, b = (side.reshape(channels, -1).astype(np.float32) for side in (query, entry))
+    correlation = a.T @ b
+    forth, back = correlation.argmax(axis=1).tolist(), correlation.argmax(axis=0)
+    found = [
+        Correspondence(divmod(i, width), divmod(j, width), float(correlation[i, j]))
+        for i, j in enumerate(forth)
+        if back[j] == i
+    ]
+    return sorted(found, key=lambda link: -link.cosine)
