@@ -33,6 +33,7 @@ def read_checkpoint(path: str | Path, name: str) -> Traced:
     if broken := [key for key, value in checkpoint.weights.items() if not value.isfinite().all()]:
         raise ModelError(f"{path}: {broken[0]} holds NaN or infinity")
     network, settings = checkpoint.network(), checkpoint.recipe.network
+    matcher = getattr(network, "matcher", None)
     manifest = Manifest(
         name=name,
         method=checkpoint.recipe.method.kind,
@@ -43,17 +44,20 @@ def read_checkpoint(path: str | Path, name: str) -> Traced:
         space=_space(checkpoint),
         provenance=checkpoint.provenance,
         calibration=checkpoint.calibration,
+        matcher=matcher.fold() if matcher else None,
     )
 
     @torch.no_grad()
     def reference(crops: np.ndarray) -> list[np.ndarray]:
-        return [network(torch.from_numpy(to_model_input(crops))).numpy()]
+        outputs = network(torch.from_numpy(to_model_input(crops)))
+        return [output.numpy() for output in (outputs if matcher else [outputs])]
 
-    graph = _trace(network, torch.zeros(2, 3, *settings.size))
+    names = ["embeddings", "maps"] if matcher else ["embeddings"]
+    graph = _trace(network, torch.zeros(2, 3, *settings.size), names)
     return Traced(ModelFile.assemble(graph, manifest, str(path)), reference)
 
 
-def _trace(network: torch.nn.Module, example: torch.Tensor) -> onnx.ModelProto:
+def _trace(network: torch.nn.Module, example: torch.Tensor, outputs: list[str]) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists torchvision's missing ops
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # about torch's own internals
@@ -61,7 +65,7 @@ def _trace(network: torch.nn.Module, example: torch.Tensor) -> onnx.ModelProto:
             network,
             (example,),
             input_names=["images"],
-            output_names=["embeddings"],
+            output_names=outputs,
             dynamic_shapes=({0: torch.export.Dim("batch")},),
             opset_version=OPSET,
             dynamo=True,

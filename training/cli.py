@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -12,8 +13,13 @@ from reid_sdk.extras import needs_extra
 
 def train(
     recipe: Annotated[str, typer.Argument(help="A bundled recipe's name, or a TOML file.")],
-    data: Annotated[list[Path], typer.Option(help="A labelled folder or CSV. Repeat to mix sets.")],
     out: Annotated[Path, typer.Option(help="The run's folder. A run that is there resumes.")],
+    data: Annotated[
+        list[Path] | None, typer.Option(help="A labelled folder or CSV. Repeat to mix sets.")
+    ] = None,
+    target: Annotated[
+        list[Path] | None, typer.Option(help="For MCRN: unlabelled pictures to adapt to.")
+    ] = None,
     epochs: Annotated[int | None, typer.Option(help="0 writes the untrained start.")] = None,
     overrides: Annotated[
         list[str] | None,
@@ -27,5 +33,6 @@ def train(
         from training.recipe import load_recipe
 
         changes = [*(overrides or []), *([] if epochs is None else [f"epochs={epochs}"])]
-        best = loop.train(load_recipe(recipe, changes), data, out, device)
-    print(f"Wrote {best}. Next: python -m export.onnx --ckpt {best}")
+        best = loop.train(load_recipe(recipe, changes), data or [], out, device, target or [])
+    if os.environ.get("RANK", "0") == "0":  # torchrun's first process writes the files
+        print(f"Wrote {best}. Next: python -m export.onnx --ckpt {best}")

@@ -12,52 +12,77 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from tqdm import tqdm
 
 from reid_sdk.errors import ReidError
 from reid_sdk.manifest import Provenance
-from reid_sdk.metrics import cosine
 from training import validation
 from training.checkpoint import Checkpoint
 from training.data.pictures import Pictures
-from training.data.sets import read_sets
+from training.data.run_data import read_run_data
+from training.encoder import Encoder
 from training.hardware import choose_device, choose_dtype
-from training.methods.base import Context
+from training.methods.base import Context, Method
 from training.optimiser import Optimiser
 from training.recipe import Recipe
 from training.run_folder import RunFolder
+from training.team import Team, joining
 
 log = logging.getLogger(__name__)
 
-EMBED_BATCH = 64
 
+def train(
+    recipe: Recipe,
+    data: Sequence[Path],
+    out: Path,
+    device: str = "auto",
+    target: Sequence[Path] = (),
+) -> Path:
+    """Train into `out`, or resume the run that is there. Return the path of the best checkpoint.
 
-def train(recipe: Recipe, data: Sequence[Path], out: Path, device: str = "auto") -> Path:
-    """Train into `out`, or resume the run that is there. Return the path of the best checkpoint."""
-    run = Run(recipe, data, RunFolder(out), choose_device(device))
-    if not run.history:
-        run.finish_epoch({})
-    for epoch in range(len(run.history) - 1, recipe.epochs):
-        run.finish_epoch(run.train_epoch(epoch))
+    `data` is labelled. `target` is the unlabelled pictures that MCRN adapts to.
+    """
+    with joining(choose_device(device)) as team:
+        run = Run(recipe, data, target, RunFolder(out), team)
+        if not run.history:
+            run.finish_epoch({})
+        while not run.finished:
+            run.finish_epoch(run.train_epoch())
     return run.folder.best
+
+
+class Step(nn.Module):
+    """Everything that has a gradient, as one module for DDP to wrap."""
+
+    def __init__(self, method: Method) -> None:
+        super().__init__()
+        self.network, self.method = method.context.encoder.network, method
+
+    def forward(self, share: Tensor, rows: np.ndarray) -> dict[str, Tensor]:
+        encoder = self.method.context.encoder
+        with encoder.autocast():
+            features = self.method.encode(share, rows[encoder.team.mine])
+        return self.method(features.apply(lambda part: encoder.team.gather(part, len(rows))), rows)
 
 
 class Run:
     """Every draw is seeded by the epoch, so a resume needs no generator state."""
 
     def __init__(
-        self, recipe: Recipe, data: Sequence[Path], folder: RunFolder, device: torch.device
+        self,
+        recipe: Recipe,
+        data: Sequence[Path],
+        target: Sequence[Path],
+        folder: RunFolder,
+        team: Team,
     ) -> None:
-        self.recipe, self.folder, self.device = recipe, folder, device
-        self.dtype = choose_dtype(recipe.precision, device)
-        self.people, self.held_out = read_sets(
-            data, recipe.validation_share, recipe.validation_limit, recipe.seed
-        )
-        names = self.people.set_names
-        if unknown := set(recipe.weights) - set(names):
-            raise ReidError(f"weights.{min(unknown)} names no set; they are {', '.join(names)}")
-        last = folder.open(recipe, self.people.fingerprint())
+        self.recipe, self.folder, self.team = recipe, folder, team
+        self.data = read_run_data(recipe, data, target)
+        if team.lead(lambda: self.data.fingerprint) != self.data.fingerprint:
+            raise ReidError(f"process {team.rank} reads other pictures than the first one does")
+        folder.path.mkdir(parents=True, exist_ok=True)
+        last = team.lead(lambda: folder.open(recipe, self.data.fingerprint))
         warm = recipe.start not in ("imagenet", "random")
         start = last or (Checkpoint.load(recipe.start) if warm else None)
 
@@ -65,88 +90,109 @@ class Run:
         self.network = recipe.network.build(pretrained=not start and recipe.start == "imagenet")
         if start:
             start.fill(self.network)
-        self.network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self.provenance = _inherit(start.provenance if start else Provenance(), names, recipe.terms)
+        self.network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        earlier = start.provenance if start else Provenance()
+        self.provenance = _inherit(earlier, self.data.names, recipe.terms)
 
-        self.pictures = Pictures(self.people.samples, recipe.network.size, folder.path)
-        self.validation = Pictures(self.held_out.samples, recipe.network.size, folder.path)
+        people, dtype = self.data.people, choose_dtype(recipe.precision, team.device)
+        pictures = Pictures(self.data.samples, recipe.network.size, folder.path)
+        self.encoder = Encoder(self.network, pictures, dtype, team)
         context = Context(
-            people=self.people,
-            set_weights=np.array([recipe.weights.get(name, 1.0) for name in names]),
+            people=people,
+            target=self.data.target,
+            set_weights=np.array([recipe.weights.get(name, 1.0) for name in people.set_names]),
             dimension=recipe.network.dimension,
             warm=warm,
-            embed=lambda rows: self.embed(self.pictures, rows),
+            encoder=self.encoder,
         )
-        self.method = recipe.method.build(context).to(device)
+        self.method = recipe.method.build(context).to(team.device)
         self.optimiser = Optimiser(
-            recipe.optimiser, self.network, self.method, scaled=self.dtype == torch.float16
+            recipe.optimiser, self.network, self.method, scaled=dtype == torch.float16
         )
         self.history: list[dict[str, float]] = []  # the start, and then one row an epoch
         if last and last.resume:
             self.method.load_state_dict(last.resume["method"])
             self.optimiser.load_state_dict(last.resume["optimiser"])
             self.history = last.resume["history"]
-            log.info("Resuming after epoch %d.", last.epoch)
-        log.info(
-            "Training on %d pictures of %d people and validating on %d others, on %s in %s.",
-            *(len(self.pictures), len(self.people), len(self.held_out), device, self.dtype),
-        )
+            self._say(f"Resuming after epoch {last.epoch}.")
+        self.step = team.parallel(Step(self.method))
+        where = f"{team.device.type} in {team.size} processes" if team.size > 1 else team.device
+        self._say(f"Training on {self.data}, on {where} in {dtype}.")
 
-    def train_epoch(self, epoch: int) -> dict[str, float]:
-        began = time.perf_counter()
-        rng = np.random.default_rng([self.recipe.seed, epoch])
-        torch.manual_seed(int(rng.integers(2**63)))
-        batches = self.method.batches(epoch, rng)
-        self.network.train()
+    @property
+    def losses(self) -> list[float]:
+        return [row["loss"] for row in self.history[1:]]
+
+    @property
+    def finished(self) -> bool:
+        return len(self.losses) >= self.recipe.optimiser.last_epoch(self.recipe.epochs, self.losses)
+
+    def train_epoch(self) -> dict[str, float]:
+        recipe, team, losses, began = self.recipe, self.team, self.losses, time.perf_counter()
+        epoch = len(losses)
+        rng = np.random.default_rng([recipe.seed, epoch])
+        torch.manual_seed(int(rng.integers(2**63)) + team.rank)  # augmentation alone draws on it
+        own = self.method.batches(epoch, rng)
+        batches = team.lead(lambda: own)  # another machine may break a tie another way
+        self._check_shares(batches[0])
+        self.step.train()
         totals: dict[str, Any] = defaultdict(float)
-        bar = tqdm(batches, f"epoch {epoch + 1}/{self.recipe.epochs}", leave=False, disable=None)
-        for step, rows in enumerate(bar):
-            images = self.recipe.augmentation(self.pictures.tensor(rows, self.device))
-            with self._autocast():
-                embeddings = self.network(images)
-            values = self.method(embeddings, rows)
-            progress = (epoch + (step + 0.5) / len(batches)) / self.recipe.epochs
-            self.optimiser.step(values["loss"], progress)
+        title, hidden = f"epoch {epoch + 1}/{recipe.epochs}", None if team.leads else True
+        for at, rows in enumerate(tqdm(batches, title, leave=False, disable=hidden)):
+            values = self.step(recipe.augmentation(self.encoder.load(rows[team.mine])), rows)
+            progress = (epoch + (at + 0.5) / len(batches)) / recipe.epochs
+            rate = recipe.optimiser.rate_at(progress, losses)
+            self.optimiser.step(values["loss"], rate)
             for name, value in values.items():
                 totals[name] += value.detach()  # kept on the device, so that no step waits for it
-        means = {name: float(total) / len(batches) for name, total in totals.items()}
+        team.agree(self.step)
+        means = team.lead(lambda: {k: float(total) / len(batches) for k, total in totals.items()})
         if not math.isfinite(means["loss"]):
             raise ReidError(f"the loss diverged in epoch {epoch + 1}: lower optimiser.rate")
         speed = sum(map(len, batches)) / (time.perf_counter() - began)
-        return {**means, "rate": self.optimiser.rate, "images_per_second": speed}
+        return {**means, **self.method.notes, "rate": rate, "images_per_second": speed}
 
     def finish_epoch(self, values: dict[str, float]) -> None:
-        """Validate, and save."""
-        vectors = self.embed(self.validation, np.arange(len(self.validation))).cpu().numpy()
-        similarity = cosine(vectors, vectors)
-        score = validation.score(similarity, self.held_out)
-        is_best = all(score.mean_ap >= row["mean_ap"] for row in self.history[1:])
-        self.history.append({"epoch": len(self.history), **values, **score.model_dump()})
-        log.info("  ".join(f"{name} {value:.4g}" for name, value in self.history[-1].items()))
+        """Validate, and save. No label speaks for a target, so its latest epoch counts as best."""
+        held_out, score, calibration = self.data.held_out, None, None
+        if len(held_out):
+            similarity = validation.compare(self.method, self.data.held_out_rows)
+            score = validation.score(similarity, held_out)
+            calibration = validation.calibrate(similarity, held_out)
+        is_best = score is None or all(score.mean_ap >= row["mean_ap"] for row in self.history[1:])
+        row = {"epoch": len(self.history), **values, **(score.model_dump() if score else {})}
+        self.history.append(row)
+        self._say("  ".join(f"{name} {value:.4g}" for name, value in row.items()))
+        scores = {"validation": score} if score else {}
         checkpoint = Checkpoint(
             recipe=self.recipe,
-            provenance=self.provenance.model_copy(update={"scores": {"validation": score}}),
-            calibration=validation.calibrate(similarity, self.held_out),
+            provenance=self.provenance.model_copy(update={"scores": scores}),
+            calibration=calibration,
             epoch=len(self.history) - 1,
             weights=self.network.state_dict(),
             resume={
-                "data": self.people.fingerprint(),
+                "data": self.data.fingerprint,
                 "method": self.method.state_dict(),
                 "optimiser": self.optimiser.state_dict(),
                 "history": self.history,
             },
         )
-        self.folder.save(checkpoint, self.history, is_best=is_best)
+        if self.team.leads:
+            self.folder.save(checkpoint, self.history, is_best=is_best, is_last=self.finished)
 
-    @torch.no_grad()
-    def embed(self, pictures: Pictures, rows: np.ndarray) -> Tensor:
-        self.network.eval()
-        batches = np.split(rows, range(EMBED_BATCH, len(rows), EMBED_BATCH))
-        with self._autocast():
-            return torch.cat([self.network(pictures.tensor(b, self.device)) for b in batches])
+    def _check_shares(self, rows: np.ndarray) -> None:
+        """BatchNorm needs two pictures of each domain in every process."""
+        labelled = int((rows < len(self.data.people.samples)).sum())
+        least = min(filter(None, (labelled, len(rows) - labelled)))
+        if least < 2 * self.team.size:
+            raise ReidError(
+                f"{least} pictures of a batch are too few for {self.team.size} processes: "
+                "use fewer processes, or raise method.people or method.pictures"
+            )
 
-    def _autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, self.dtype, enabled=self.dtype != torch.float32)
+    def _say(self, text: str) -> None:
+        if self.team.leads:
+            log.info("%s", text)
 
 
 def _inherit(earlier: Provenance, sets: list[str], terms: str) -> Provenance:

@@ -2,71 +2,102 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from training.settings import Settings
 
+DROP = 0.1
+MOMENTUM = 0.9
+
 
 class OptimiserSettings(Settings):
-    kind: Literal["adamw", "muon"] = "adamw"
-    rate: PositiveFloat = 2e-3
-    weight_decay: NonNegativeFloat = 0.05
-    warmup: float = Field(0.03, ge=0, lt=1)  # share of the run
+    """A schedule depends on the place in the run and on `losses`: each finished epoch's mean."""
 
-    def rate_at(self, progress: float) -> float:
-        """A linear rise, then a linear fall to nothing. `progress` runs from 0 to 1."""
+    kind: Literal["adamw", "muon", "adam", "sgd"] = "adamw"
+    rate: PositiveFloat = 2e-3
+    backbone_factor: PositiveFloat = 1.0  # of the rate, for the pretrained layers
+    weight_decay: NonNegativeFloat = 0.05
+    clip: NonNegativeFloat = 0.0  # the gradient's largest norm; 0 is no limit
+    warmup: float = Field(0.03, ge=0, lt=1)  # share of the run
+    schedule: Literal["linear", "steps", "loss"] = "linear"
+    step_epochs: PositiveInt = 20
+    trigger: float = Field(0.7, gt=0, lt=1)
+
+    def rate_at(self, progress: float, losses: Sequence[float]) -> float:
+        """`progress` runs from 0 to 1."""
         if progress < self.warmup:
             return self.rate * progress / self.warmup
+        if self.schedule == "steps":
+            return self.rate * DROP ** (len(losses) // self.step_epochs)
+        if self.schedule == "loss":
+            return self.rate * (DROP if self._triggered(losses) else 1)
         return self.rate * (1 - progress) / (1 - self.warmup)
+
+    def last_epoch(self, epochs: int, losses: Sequence[float]) -> int:
+        e = self._triggered(losses) if self.schedule == "loss" else None
+        return min(epochs, e + e // 2) if e else epochs
+
+    def _triggered(self, losses: Sequence[float]) -> int | None:
+        """The first epoch, counting from 1, whose loss is under `trigger` of the second's."""
+        under = (e for e, loss in enumerate(losses[2:], 3) if loss < self.trigger * losses[1])
+        return next(under, None)
 
 
 class Optimiser:
-    """AdamW, or Muon for the network's inner weights and AdamW for the rest."""
+    """Muon takes the network's inner weights, and leaves the rest to AdamW."""
 
     def __init__(
         self, settings: OptimiserSettings, network: nn.Module, method: nn.Module, *, scaled: bool
     ) -> None:
         self.settings = settings
-        own = [p for p in network.parameters() if p.requires_grad]
-        weights = [p for p in own if p.ndim > 1]
-        self._inner = weights[1:] if settings.kind == "muon" else []
-        decayed = [*weights[: len(weights) - len(self._inner)], *method.parameters()]
-        groups: list[dict[str, Any]] = [
-            {"params": decayed, "weight_decay": settings.weight_decay},
-            {"params": [p for p in own if p.ndim <= 1], "weight_decay": 0.0},
-        ]
-        self._parts: list[torch.optim.Optimizer] = [torch.optim.AdamW(groups, fused=True)]
-        # Muon takes matrices alone, so it updates each kernel through a view.
-        self._matrices = [_as_matrix(weight.detach()) for weight in self._inner]
-        if self._matrices:
-            self._parts.append(
-                torch.optim.Muon(
-                    self._matrices,
-                    weight_decay=settings.weight_decay,
-                    adjust_lr_fn="match_rms_adamw",
-                )
-            )
-        self._scaler = torch.amp.GradScaler(own[0].device.type, enabled=scaled)
+        named = {k: p for k, p in network.named_parameters() if p.requires_grad}
+        weights = [name for name, p in named.items() if p.ndim > 1]
+        inner = weights[1:] if settings.kind == "muon" else []
+        named |= {k: p for k, p in method.named_parameters("method") if p.requires_grad}
+        matcher = [p for name, p in named.items() if name.startswith("matcher.")]
+        self._clipped = [matcher, [p for k, p in named.items() if not k.startswith("matcher.")]]
 
-    def step(self, loss: Tensor, progress: float) -> None:
+        # Muon takes matrices alone, so it updates each kernel through a view.
+        self._inner = [named.pop(name) for name in inner]
+        self._matrices = [_as_matrix(weight.detach()) for weight in self._inner]
+        self._factors: list[float] = []  # of each group's rate, in order
+        groups = self._groups(named)
+        self._parts: list[torch.optim.Optimizer] = [
+            torch.optim.SGD(groups, momentum=MOMENTUM, nesterov=True)
+            if settings.kind == "sgd"
+            else torch.optim.Adam(groups, fused=True)
+            if settings.kind == "adam"
+            else torch.optim.AdamW(groups, fused=True)
+        ]
+        if inner:
+            groups = self._groups(dict(zip(inner, self._matrices, strict=True)))
+            self._parts.append(torch.optim.Muon(groups, adjust_lr_fn="match_rms_adamw"))
+        self._scaler = torch.amp.GradScaler(next(network.parameters()).device.type, enabled=scaled)
+
+    def step(self, loss: Tensor, rate: float) -> None:
         self._scaler.scale(loss).backward()
         for weight, matrix in zip(self._inner, self._matrices, strict=True):
             matrix.grad = None if weight.grad is None else _as_matrix(weight.grad)
-            weight.grad = None
+        groups = (group for part in self._parts for group in part.param_groups)
+        for group, factor in zip(groups, self._factors, strict=True):
+            group["lr"] = rate * factor
+        if self.settings.clip:
+            for part in self._parts:
+                self._scaler.unscale_(part)
+            for parameters in filter(None, self._clipped):
+                nn.utils.clip_grad_norm_(parameters, self.settings.clip)
         for part in self._parts:
-            for group in part.param_groups:
-                group["lr"] = self.settings.rate_at(progress)
             self._scaler.step(part)
             part.zero_grad()
+        for weight in self._inner:
+            weight.grad = None
         self._scaler.update()
-
-    @property
-    def rate(self) -> float:
-        return self._parts[0].param_groups[0]["lr"]
 
     def state_dict(self) -> dict[str, Any]:
         return {"parts": [p.state_dict() for p in self._parts], "scaler": self._scaler.state_dict()}
@@ -76,6 +107,16 @@ class Optimiser:
             part.load_state_dict(saved)
         if state["scaler"]:
             self._scaler.load_state_dict(state["scaler"])
+
+    def _groups(self, named: dict[str, Any]) -> list[dict[str, Any]]:
+        """The papers' optimisers decay every parameter. AdamW spares scales and shifts."""
+        settings, groups = self.settings, defaultdict(list)
+        for name, parameter in named.items():
+            factor = settings.backbone_factor if name.startswith("backbone.") else 1.0
+            decayed = parameter.ndim > 1 or settings.kind in ("sgd", "adam")
+            groups[factor, settings.weight_decay * decayed].append(parameter)
+        self._factors += [factor for factor, _ in groups]
+        return [{"params": group, "weight_decay": decay} for (_, decay), group in groups.items()]
 
 
 def _as_matrix(weight: Tensor) -> Tensor:

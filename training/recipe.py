@@ -7,12 +7,20 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tomli
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from reid_sdk.errors import ReidError, summarise
 from training.data.augment import Augmentation
 from training.methods import MethodSettings
 from training.networks import NetworkSettings
+from training.networks.qaconv import QAConvNetSettings
 from training.optimiser import OptimiserSettings
 from training.settings import Settings
 
@@ -33,6 +41,24 @@ class Recipe(Settings):
     weights: dict[str, PositiveFloat] = Field(default_factory=dict)  # by the name of a set
     terms: str = ""  # of the training data; written into the model file
 
+    @model_validator(mode="after")
+    def _check_parts(self) -> Recipe:
+        network, method = self.network, self.method.kind
+        if isinstance(network, QAConvNetSettings) and network.matcher and method != "triplet":
+            raise ValueError("only the triplet method trains a matcher: set network.matcher=false")
+        if network.kind == "four-branch" and self.start == "imagenet":
+            raise ValueError('the four-branch network has no ImageNet weights: set start="random"')
+        if self.weights and method != "classifier":
+            raise ValueError("only the classifier method draws sets by weights")
+        return self
+
+    @classmethod
+    def checked(cls, values: dict[str, Any], name: str) -> Recipe:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise ReidError(f"recipe {name}: {summarise(error)}") from error
+
 
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     """Read a bundled recipe by name, or a TOML file, then apply `a.b=value` overrides."""
@@ -44,9 +70,7 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
         values = tomli.loads(path.read_text(encoding="utf-8-sig"))
         for override in overrides:
             _apply(values, override)
-        return Recipe.model_validate(values)
-    except ValidationError as error:
-        raise ReidError(f"recipe {name}: {summarise(error)}") from error
+        return Recipe.checked(values, name)
     except UnicodeDecodeError as error:
         raise ReidError(f"recipe {name}: not UTF-8 text") from error
     except tomli.TOMLDecodeError as error:

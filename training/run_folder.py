@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import json
+import time
 from pathlib import Path
 
 from reid_sdk.errors import ReidError
 from reid_sdk.files import replacing
 from training.checkpoint import Checkpoint
+from training.curves import plot_curves
 from training.recipe import Recipe
+
+SECONDS_BETWEEN_PLOTS = 60
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.best, self.last = path, path / "best.pt", path / "last.pt"
+        self._plotted = time.monotonic()
 
     def open(self, recipe: Recipe, fingerprint: str) -> Checkpoint | None:
         """Return the checkpoint to resume from, if any. Another run's files are never replaced."""
-        self.path.mkdir(parents=True, exist_ok=True)
         if not self.last.exists():
             if self.best.exists() and Checkpoint.load(self.best).epoch > 0:
                 raise ReidError(f"{self.best} exists, with no last.pt to resume: use another --out")
@@ -36,7 +40,12 @@ class RunFolder:
         return last
 
     def save(
-        self, checkpoint: Checkpoint, history: list[dict[str, float]], *, is_best: bool
+        self,
+        checkpoint: Checkpoint,
+        history: list[dict[str, float]],
+        *,
+        is_best: bool,
+        is_last: bool,
     ) -> None:
         """last.pt goes last: after a kill before it, the epoch runs again and rewrites the rest."""
         if is_best:
@@ -45,4 +54,7 @@ class RunFolder:
             draft.write_text(checkpoint.recipe.model_dump_json(indent=2) + "\n", encoding="utf-8")
         with replacing(self.path / "metrics.jsonl") as draft:
             draft.write_text("".join(json.dumps(row) + "\n" for row in history), encoding="utf-8")
+        if is_last or time.monotonic() > self._plotted + SECONDS_BETWEEN_PLOTS:
+            plot_curves(history, self.path / "curves.png")
+            self._plotted = time.monotonic()
         checkpoint.save(self.last)

@@ -11,6 +11,14 @@ from reid_sdk.manifest import Calibration, Score
 from reid_sdk.matching.calibration import NEW_CAMERAS, Site, fit_calibration
 from reid_sdk.metrics import Similarity, score_ranking
 from training.data.sets import People
+from training.methods.base import Method
+
+
+def compare(method: Method, rows: np.ndarray) -> Similarity:
+    """The method's scores of these pictures against each other. Each is scored in one process."""
+    encoder = method.context.encoder
+    scores = encoder.compare(encoder.embed(rows), method.similarity, lambda whole: whole)
+    return scores.cpu().numpy().__getitem__
 
 
 def score(similarity: Similarity, people: People) -> Score:

@@ -1,4 +1,4 @@
-"""Market-1501's layout, and any folder whose file names follow it."""
+"""Market-1501's layout, which CUHK03-NP shares, and any folder whose file names follow it."""
 
 from __future__ import annotations
 
@@ -11,12 +11,22 @@ from reid_sdk.images import find_images
 
 NAME = re.compile(r"(-1|\d+)_c(\d+)", re.IGNORECASE)
 PARTS = {"train": "bounding_box_train", "query": "query", "gallery": "bounding_box_test"}
+# CUHK03-NP holds the layout twice, and published scores use its detector's boxes.
+HOMES = (".", "detected", "Market-1501-v15.09.15")
 JUNK, DISTRACTOR = -1, 0
 
 
+def market_parts(root: Path) -> dict[str, Path]:
+    """The folders of the layout that are there."""
+    for home in HOMES:
+        folders = {part: root / home / name for part, name in PARTS.items()}
+        if parts := {part: folder for part, folder in folders.items() if folder.is_dir()}:
+            return parts
+    return {}
+
+
 def read_market(root: Path) -> Dataset | None:
-    parts = {part: root / name for part, name in PARTS.items() if (root / name).is_dir()}
-    if parts:
+    if parts := market_parts(root):
         return Dataset(**{part: _read_folder(folder) for part, folder in parts.items()})
     if any(NAME.match(path.name) and path.is_file() for path in root.iterdir()):
         return Dataset(train=_read_folder(root))

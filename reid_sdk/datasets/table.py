@@ -13,19 +13,22 @@ WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0+)?")
 
 
 def read_csv(path: Path) -> Dataset | None:
-    if not path.is_file():
-        return None
+    return read_listed(path, labelled=True) if path.is_file() else None
+
+
+def read_listed(path: Path, *, labelled: bool) -> Dataset:
+    """Unless `labelled`, a person column is neither needed nor read."""
+    required = ["path", "person"] if labelled else ["path"]
     parts: dict[str, list[Sample]] = {"train": [], "query": [], "gallery": []}
-    for where, cells in read_table(path, ["path", "person"], ["camera", "split"]):
+    for where, cells in read_table(path, required, ["camera", "split"]):
         picture = path.parent / cells["path"].replace("\\", "/")
         if not picture.is_file():
             raise DatasetError(f"{where}: no file {picture}")
         part = cells["split"].lower() or "train"
         if part not in parts:
             raise DatasetError(f"{where}: split is {part!r}; expected {', '.join(parts)}")
-        parts[part].append(
-            Sample(picture, _label(cells["person"]), _label(cells["camera"]) or None)
-        )
+        person = _label(cells["person"]) if labelled else None
+        parts[part].append(Sample(picture, person, _label(cells["camera"]) or None))
     return Dataset(**parts)
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 
 import torch
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 from torch import Tensor
 from torch.nn import functional
 
+from training.networks.base import IMAGENET_MEAN
 from training.settings import Settings
 
 LUMA = (0.299, 0.587, 0.114)
@@ -19,49 +20,66 @@ class Augmentation(Settings):
 
     flip: float = Field(0.5, ge=0, le=1)
     shift: float = Field(0.08, ge=0, le=1)  # share of each side
+    pad: NonNegativeInt = 0  # black pixels on each side, before a random crop
     zoom: float = Field(1.15, ge=1)
     rotate: float = Field(5.0, ge=0, le=180)  # degrees
-    recolour: float = Field(0.6, ge=0, le=1)  # the chance of the four below
+    recolour: float = Field(0.6, ge=0, le=1)  # the chance of the five below
     brightness: float = Field(1.4, ge=1)
     contrast: float = Field(1.4, ge=1)
     saturation: float = Field(1.4, ge=1)
     cast: float = Field(1.1, ge=1)  # a gain for each channel
+    hue: float = Field(0.0, ge=0, le=0.5)  # share of a full turn
     blur: float = Field(0.15, ge=0, le=1)
     occlude: float = Field(0.4, ge=0, le=1)
+    erase: float = Field(0.0, ge=0, le=1)
+    square: NonNegativeInt = 0  # the longest side, in pixels, of a white square on each picture
 
     def __call__(self, images: Tensor) -> Tensor:
         """Takes and returns (N, 3, H, W) in 0-1. Draws come from torch's CPU generator."""
         images = self._move(images).contiguous(memory_format=torch.channels_last)
         self._occlude(images)
         self._blur(images)
-        return self._recolour(images)
+        images = self._recolour(images)
+        images = self._erase(images) if self.erase else images
+        return self._square(images) if self.square else images
 
     def _move(self, images: Tensor) -> Tensor:
         count, _, height, width = images.shape
         angle = _uniform(math.radians(self.rotate), count)
         zoom = _factor(self.zoom, count)
-        across = zoom * _factor(self.zoom, count).sqrt() * (1 - 2 * _chance(self.flip, count).int())
+        stretch, mirror = _factor(self.zoom, count).sqrt(), 1 - 2 * _chance(self.flip, count).int()
         shift = _uniform(2 * self.shift, 2, count)  # the grid spans -1 to 1
+        if self.pad:
+            pixels = torch.randint(-self.pad, self.pad + 1, (2, count))
+            shift += 2 * pixels / torch.tensor([[width], [height]])
         cos, sin, aspect = angle.cos(), angle.sin(), height / width
-        terms = [across * cos, -sin * aspect, shift[0], sin / aspect, zoom * cos, shift[1]]
-        matrix = torch.stack(terms, dim=1).view(count, 2, 3).to(images.device)
+        across = [mirror * zoom * stretch * cos, -sin * aspect, shift[0]]
+        down = [mirror * sin / aspect, zoom * cos, shift[1]]
+        matrix = torch.stack(across + down, dim=1).view(count, 2, 3).to(images.device)
         grid = functional.affine_grid(matrix, list(images.shape), align_corners=False)
-        return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+        outside = "zeros" if self.pad else "border"
+        return functional.grid_sample(images, grid, padding_mode=outside, align_corners=False)
 
     def _occlude(self, images: Tensor) -> None:
         """Cover a part of the picture with a part of another, as a passer-by would."""
         count, _, height, width = images.shape
-        sides = torch.tensor([height, width])
-        size = (sides * (0.15 + torch.rand(count, 2) * torch.tensor([0.35, 0.55]))).int()
-        corner = ((sides - size) * torch.rand(count, 2)).int()
-        rows, columns = (
-            (torch.arange(side) - corner[:, axis, None]).remainder(side) < size[:, axis, None]
-            for axis, side in enumerate((height, width))
-        )
+        shares = 0.15 + torch.rand(count, 2) * torch.tensor([0.35, 0.55])
+        mask = _boxes(images, shares * torch.tensor([height, width]))
         hit = _chance(self.occlude, count).nonzero()[:, 0]
-        mask = (rows[hit, None, :, None] & columns[hit, None, None, :]).to(images.device)
         covers = images[torch.randint(count, hit.shape)].roll((height // 2, width // 2), (2, 3))
-        images[hit] = torch.where(mask, covers, images[hit])
+        images[hit] = torch.where(mask[hit], covers, images[hit])
+
+    def _erase(self, images: Tensor) -> Tensor:
+        """Random erasing: a box of 2 to 40% of the area takes ImageNet's mean colour."""
+        count, _, height, width = images.shape
+        area = height * width * (0.02 + 0.38 * torch.rand(count)) * _chance(self.erase, count)
+        aspect = _factor(10 / 3, count)
+        mask = _boxes(images, torch.stack([area * aspect, area / aspect], dim=1).sqrt())
+        return torch.where(mask, images.new_tensor(IMAGENET_MEAN).view(3, 1, 1), images)
+
+    def _square(self, images: Tensor) -> Tensor:
+        side = torch.randint(1, min(self.square, *images.shape[2:]) + 1, (len(images), 1))
+        return torch.where(_boxes(images, side.expand(-1, 2)), 1.0, images)
 
     def _blur(self, images: Tensor) -> None:
         """Lose resolution, as a distant person does."""
@@ -72,7 +90,7 @@ class Augmentation(Settings):
             images[hit] = functional.interpolate(small, images.shape[2:], mode="bilinear")
 
     def _recolour(self, images: Tensor) -> Tensor:
-        """All four changes are linear, so they fold into one colour matrix and one offset."""
+        """All five changes are linear, so they fold into one colour matrix and one offset."""
         count = len(images)
         on = _chance(self.recolour, count).view(count, 1, 1)
         saturation, contrast, brightness = (
@@ -82,11 +100,33 @@ class Augmentation(Settings):
         gain = brightness * _factor(self.cast, count, 1, 3) ** on
         grey = torch.tensor(LUMA).view(1, 3, 1)
         matrix = (saturation * torch.eye(3) + (1 - saturation) * grey) * contrast * gain
+        if self.hue:
+            matrix = matrix @ _turn_about_grey(_uniform(math.tau * self.hue, count, 1, 1) * on)
         pixels = images.permute(0, 2, 3, 1).flatten(1, 2)  # (N, H * W, 3)
         level = images.mean(dim=(1, 2, 3)).view(count, 1, 1)
         offset = level * ((1 - contrast) * gain).to(images.device)
         pixels = torch.baddbmm(offset, pixels, matrix.to(images.device)).clamp_(0, 1)
         return pixels.unflatten(1, images.shape[2:]).permute(0, 3, 1, 2)
+
+
+def _boxes(images: Tensor, sizes: Tensor) -> Tensor:
+    """(N, 1, H, W) masks of one box each, of (N, 2) heights and widths, placed at random."""
+    sides = torch.tensor(images.shape[2:])
+    sizes = sizes.int().minimum(sides)
+    corners = ((sides - sizes) * torch.rand(len(sizes), 2)).int()
+    rows, columns = (
+        ((torch.arange(side) - corners[:, axis, None]) % side < sizes[:, axis, None]).to(
+            images.device
+        )
+        for axis, side in enumerate(images.shape[2:])
+    )
+    return rows[:, None, :, None] & columns[:, None, None, :]
+
+
+def _turn_about_grey(angle: Tensor) -> Tensor:
+    """Rodrigues' rotation about the axis R = G = B. A third of a turn takes red to green."""
+    cross = torch.tensor([[0, 1, -1], [-1, 0, 1], [1, -1, 0]]) / math.sqrt(3)
+    return angle.cos() * torch.eye(3) + angle.sin() * cross + (1 - angle.cos()) / 3
 
 
 def _chance(probability: float, count: int) -> Tensor:

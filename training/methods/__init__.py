@@ -1,7 +1,15 @@
 """A method is what the loop trains with: its batches, its loss and its work before each epoch."""
 
-from typing import TypeAlias
+from typing import Annotated, TypeAlias
 
+from pydantic import Field
+
+from training.methods.adaptive_margin import AdaptiveMarginSettings
 from training.methods.classifier import ClassifierSettings
+from training.methods.mcrn import McrnSettings
+from training.methods.triplet import TripletSettings
 
-MethodSettings: TypeAlias = ClassifierSettings
+MethodSettings: TypeAlias = Annotated[
+    ClassifierSettings | TripletSettings | AdaptiveMarginSettings | McrnSettings,
+    Field(discriminator="kind"),
+]

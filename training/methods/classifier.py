@@ -11,7 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from training.data.queues import PictureQueues
+from training.features import Features
 from training.methods.base import Context, Method
+from training.methods.triplet import hardest
 from training.settings import Settings
 
 
@@ -36,8 +38,8 @@ class Classifier(Method):
     sets: Tensor
 
     def __init__(self, settings: ClassifierSettings, context: Context) -> None:
-        super().__init__()
-        self.settings, self.context = settings, context
+        super().__init__(context)
+        self.settings = settings
         self.centres = nn.Parameter(0.05 * torch.randn(len(context.people), context.dimension))
         self.register_buffer("sets", torch.from_numpy(context.people.sets), persistent=False)
 
@@ -58,9 +60,9 @@ class Classifier(Method):
             batches.append(queues.batch(list(chosen)[:size], settings.pictures))
         return batches
 
-    def forward(self, embeddings: Tensor, rows: np.ndarray) -> dict[str, Tensor]:
-        settings = self.settings
-        labels = torch.from_numpy(self.context.people.labels[rows]).to(embeddings.device)
+    def forward(self, features: Features, rows: np.ndarray) -> dict[str, Tensor]:
+        settings, embeddings = self.settings, features.vectors
+        labels = self.context.tensor(self.context.people.labels[rows])
         cosines = embeddings @ functional.normalize(self.centres).T
         rivals = self.sets[labels, None] == self.sets
         softmax = margin_softmax(
@@ -96,8 +98,8 @@ class Classifier(Method):
 
     @torch.no_grad()
     def _start_from_class_means(self) -> None:
-        labels = torch.from_numpy(self.context.people.labels).to(self.centres.device)
-        embeddings = self.context.embed(np.arange(len(labels)))
+        labels = self.context.tensor(self.context.people.labels)
+        embeddings = self.context.encoder.embed(np.arange(len(labels))).vectors
         sums = torch.zeros_like(self.centres).index_add_(0, labels, embeddings)
         self.centres.copy_(functional.normalize(sums))
 
@@ -105,7 +107,7 @@ class Classifier(Method):
 def margin_softmax(
     cosines: Tensor, labels: Tensor, rivals: Tensor, scale: float, margin: float, smoothing: float
 ) -> Tensor:
-    """Smoothed cross-entropy of scale * (cos - margin * [true class]), over the `rivals` classes."""
+    """Smoothed cross-entropy of scale * (cos - margin * [true class]), over `rivals` alone."""
     true = functional.one_hot(labels, cosines.shape[1])
     logits = (scale * (cosines - margin * true)).masked_fill(~rivals, -1e4)
     target = (1 - smoothing) * true + smoothing * rivals / rivals.sum(dim=1, keepdim=True)
@@ -113,8 +115,6 @@ def margin_softmax(
 
 
 def soft_triplet(cosines: Tensor, labels: Tensor, scale: float) -> Tensor:
-    """Mean over anchors of ln(1 + exp(scale * (nearest negative - farthest positive)))."""
-    same = labels[:, None] == labels
-    positive = cosines.masked_fill(~same, 1).amin(dim=1)
-    negative = cosines.masked_fill(same, -1).amax(dim=1)
+    """Mean over anchors of ln(1 + exp(scale * (nearest negative - farthest positive))) / 4."""
+    positive, negative = hardest(cosines, labels)
     return functional.softplus(scale * (negative - positive)).mean() / 4

@@ -1,7 +1,18 @@
-"""Networks take (N, 3, H, W) RGB in 0-1 and return unit-length embeddings."""
+"""Networks take (N, 3, H, W) RGB in 0-1 and return unit-length embeddings.
 
-from typing import TypeAlias
+One with a matcher also returns its feature map.
+"""
 
+from typing import Annotated, TypeAlias
+
+from pydantic import Field
+
+from training.networks.four_branch import FourBranchSettings
+from training.networks.pooled import PooledNetSettings
+from training.networks.qaconv import QAConvNetSettings
 from training.networks.stripes import StripeNetSettings
 
-NetworkSettings: TypeAlias = StripeNetSettings
+NetworkSettings: TypeAlias = Annotated[
+    StripeNetSettings | QAConvNetSettings | FourBranchSettings | PooledNetSettings,
+    Field(discriminator="kind"),
+]

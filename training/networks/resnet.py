@@ -4,28 +4,41 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from collections.abc import Sequence
+from typing import Literal
 
 import torch
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from reid_sdk.errors import ModelError
+from training.networks.base import Sized
 
 
-class BasicBlock(nn.Module):
-    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+class Block(nn.Module):
+    """Two 3x3 convolutions, or a bottleneck: one 3x3 between two 1x1."""
+
+    def __init__(self, inputs: int, width: int, stride: int, *, bottleneck: bool) -> None:
         super().__init__()
-        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
-        self.bn1 = nn.BatchNorm2d(outputs)
-        self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
-        self.bn2 = nn.BatchNorm2d(outputs)
+        self.bottleneck = bottleneck
+        self.outputs = 4 * width if bottleneck else width
+        self.conv1 = _convolution(inputs, width, *((1, 1) if bottleneck else (3, stride)))
+        self.bn1 = nn.BatchNorm2d(width)
+        self.conv2 = _convolution(width, width, 3, stride if bottleneck else 1)
+        self.bn2 = nn.BatchNorm2d(width)
+        if bottleneck:
+            self.conv3 = _convolution(width, self.outputs, 1, 1)
+            self.bn3 = nn.BatchNorm2d(self.outputs)
         self.downsample: nn.Module = nn.Identity()
-        if inputs != outputs:
-            shortcut = nn.Conv2d(inputs, outputs, 1, stride, bias=False)
-            self.downsample = nn.Sequential(shortcut, nn.BatchNorm2d(outputs))
+        if inputs != self.outputs:
+            shortcut = _convolution(inputs, self.outputs, 1, stride)
+            self.downsample = nn.Sequential(shortcut, nn.BatchNorm2d(self.outputs))
+        self.ibn: nn.Module = nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu_()))
-        return y.add_(self.downsample(x)).relu_()
+        if self.bottleneck:
+            y = self.bn3(self.conv3(y.relu_()))
+        return self.ibn(y.add_(self.downsample(x))).relu_()
 
 
 class InstanceNorm(nn.InstanceNorm2d):
@@ -39,29 +52,82 @@ class InstanceNorm(nn.InstanceNorm2d):
 
 
 class ResNet(nn.Sequential):
-    """`blocks` gives the depth of each stage. The stem pools first, and so normalises 4x less."""
+    """`blocks` gives the depth of each stage.
 
-    def __init__(self, blocks: Sequence[int], *, instance_norm: bool) -> None:
+    There can be `instance_norms` in up to three places: the stem, and the ends of the first two
+    stages. All three make IBN-b. A stem that pools first has 4x less to normalise.
+    """
+
+    def __init__(
+        self,
+        blocks: Sequence[int],
+        *,
+        instance_norms: int,
+        bottleneck: bool = False,
+        last_stride: int = 2,
+        pool_first: bool = True,
+    ) -> None:
         layers: OrderedDict[str, nn.Module] = OrderedDict(
-            conv1=nn.Conv2d(3, 64, 7, 2, 3, bias=False),
+            conv1=_convolution(3, 64, 7, 2),
             maxpool=nn.MaxPool2d(3, 2, 1),
-            bn1=InstanceNorm(64) if instance_norm else nn.BatchNorm2d(64),
+            bn1=InstanceNorm(64) if instance_norms else nn.BatchNorm2d(64),
             relu=nn.ReLU(inplace=True),
         )
-        channels = 64
+        if not pool_first:
+            layers.move_to_end("maxpool")
+        channels, strides = 64, stage_strides(len(blocks), last_stride)
         for stage, depth in enumerate(blocks):
-            stack, width = nn.Sequential(), 64 << stage
-            for _ in range(depth):
-                stack.append(BasicBlock(channels, width, 1 if channels == width else 2))
-                channels = width
-            layers[f"layer{stage + 1}"] = stack
+            stack: list[Block] = []
+            for at in range(depth):
+                stride = 1 if at else strides[stage]
+                stack.append(Block(channels, 64 << stage, stride, bottleneck=bottleneck))
+                channels = stack[-1].outputs
+            if stage + 1 < instance_norms:
+                stack[-1].ibn = InstanceNorm(channels)
+            layers[f"layer{stage + 1}"] = nn.Sequential(*stack)
         super().__init__(layers)
         self.channels = channels
-        self.stride = channels // 16
+        self.stride = 4 << strides.count(2)
+
+
+class ResNetSettings(Sized):
+    """For networks on a full ResNet. The defaults are ResNet-50's."""
+
+    blocks: tuple[PositiveInt, ...] = Field((3, 4, 6, 3), min_length=1, max_length=4)
+    bottleneck: bool = True
+    last_stride: Literal[1, 2] = 2
+    instance_norms: int = Field(0, ge=0, le=3)
+    pool_first: bool = False
+    imagenet: str = "timm/resnet50.a1_in1k"
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """The rows and columns of the last feature map."""
+        stride = 4 << stage_strides(len(self.blocks), self.last_stride).count(2)
+        return -(-self.height // stride), -(-self.width // stride)
+
+    def backbone(self, *, pretrained: bool) -> ResNet:
+        backbone = ResNet(
+            self.blocks,
+            instance_norms=self.instance_norms,
+            bottleneck=self.bottleneck,
+            last_stride=self.last_stride,
+            pool_first=self.pool_first,
+        )
+        if pretrained:
+            load_pretrained(backbone, self.imagenet)
+        return backbone
+
+
+def stage_strides(stages: int, last_stride: int) -> list[int]:
+    return [1, *[2] * (stages - 2), last_stride][:stages]
 
 
 def load_pretrained(backbone: nn.Module, repository: str) -> None:
-    """Fill every parameter of `backbone` from the weights of that name on the Hugging Face hub."""
+    """Fill `backbone` from the weights of that name on the Hugging Face hub.
+
+    Only the InstanceNorms at the ends of stages are new. The stem's takes its BatchNorm's place.
+    """
     from huggingface_hub import hf_hub_download
     from safetensors.torch import load_file
 
@@ -70,6 +136,11 @@ def load_pretrained(backbone: nn.Module, repository: str) -> None:
     except Exception as error:  # the hub's client passes on its HTTP library's errors too
         raise ModelError(f"cannot fetch the ImageNet weights {repository}: {error}") from error
     own = backbone.state_dict()
+    weights |= {key: value for key, value in own.items() if ".ibn." in key}
     if wrong := [k for k in own if k not in weights or weights[k].shape != own[k].shape]:
         raise ModelError(f"{repository} does not fit this network: it has no matching {wrong[0]}")
     backbone.load_state_dict({key: weights[key] for key in own})
+
+
+def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)

@@ -4,21 +4,17 @@ from __future__ import annotations
 
 from typing import Literal
 
-import torch
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor, nn
 
-from reid_sdk.images import Size
+from training.networks.base import Side, Sized, Standardising
 from training.networks.resnet import ResNet, load_pretrained
-from training.settings import Settings
-
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
-class StripeNetSettings(Settings):
+class StripeNetSettings(Sized):
     kind: Literal["stripes"] = "stripes"
-    height: PositiveInt = 128
-    width: PositiveInt = 64
+    height: Side = 128
+    width: Side = 64
     blocks: tuple[NonNegativeInt, ...] = Field((1, 1, 1), min_length=1, max_length=4)
     instance_norm: bool = True
     expansion: PositiveInt = 512
@@ -35,10 +31,6 @@ class StripeNetSettings(Settings):
             raise ValueError(f"height must divide by {stride * self.stripes} and width by {stride}")
         return self
 
-    @property
-    def size(self) -> Size:
-        return Size(self.height, self.width)
-
     def build(self, *, pretrained: bool) -> nn.Module:
         network = StripeNet(self)
         if pretrained:
@@ -46,15 +38,10 @@ class StripeNetSettings(Settings):
         return network
 
 
-class StripeNet(nn.Module):
-    mean: Tensor
-    std: Tensor
-
+class StripeNet(Standardising):
     def __init__(self, settings: StripeNetSettings) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(1, 3, 1, 1), persistent=False)
-        self.register_buffer("std", torch.tensor(IMAGENET_STD).view(1, 3, 1, 1), persistent=False)
-        self.backbone = ResNet(settings.blocks, instance_norm=settings.instance_norm)
+        self.backbone = ResNet(settings.blocks, instance_norms=int(settings.instance_norm))
         rows, columns = (side // self.backbone.stride for side in settings.size)
         self.head = nn.Sequential(
             nn.Conv2d(self.backbone.channels, settings.expansion, 1, bias=False),
@@ -67,5 +54,5 @@ class StripeNet(nn.Module):
         )
 
     def forward(self, images: Tensor) -> Tensor:
-        features = self.head(self.backbone((images - self.mean) / self.std))
+        features = self.head(self.backbone(self.standardise(images)))
         return nn.functional.normalize(features.float())

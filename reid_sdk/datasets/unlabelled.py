@@ -1,0 +1,42 @@
+"""Pictures to adapt to. Nobody's identity is read, even where the layout states it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from reid_sdk.datasets.market import NAME, market_parts
+from reid_sdk.datasets.msmt17 import read_msmt17
+from reid_sdk.datasets.randperson import read_randperson
+from reid_sdk.datasets.sample import Sample
+from reid_sdk.datasets.table import read_listed
+from reid_sdk.errors import DatasetError
+from reid_sdk.images import find_images
+
+
+def read_unlabelled(path: Path) -> list[Sample]:
+    """The training part of a known layout or CSV, or else every picture under a folder.
+
+    In such a folder, the camera is the one in a Market-style name, or else the first subfolder.
+    """
+    if not path.exists():
+        raise DatasetError(f"{path}: no such file or folder")
+    if path.is_file():
+        samples = read_listed(path, labelled=False).train
+    elif dataset := read_msmt17(path) or read_randperson(path):
+        samples = [sample._replace(person=None) for sample in dataset.train]
+    elif parts := market_parts(path):
+        samples = _read_folder(parts["train"]) if "train" in parts else []
+    else:
+        samples = _read_folder(path)
+    if not samples:
+        raise DatasetError(f"{path}: no pictures to train on")
+    return samples
+
+
+def _read_folder(root: Path) -> list[Sample]:
+    samples = []
+    for path in find_images(root):
+        name, folders = NAME.match(path.name), path.relative_to(root).parts[:-1]
+        camera = str(int(name[2])) if name else folders[0] if folders else None
+        samples.append(Sample(path, None, camera))
+    return samples

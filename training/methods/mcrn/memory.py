@@ -1,0 +1,35 @@
+"""The multi-centroid memory."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+from scipy.optimize import linear_sum_assignment
+from torch import Tensor
+from torch.nn import functional
+
+
+class Memory:
+    """K centroids for each class. They all start at the class's mean."""
+
+    def __init__(self, vectors: Tensor, labels: Tensor, k: int, momentum: float) -> None:
+        sums = vectors.new_zeros(int(labels.max()) + 1, vectors.shape[1])
+        means = functional.normalize(sums.index_put_((labels,), vectors, accumulate=True))
+        self.centroids = means[:, None].repeat(1, k, 1)  # (classes, K, D)
+        self.momentum = momentum
+
+    @torch.no_grad()
+    def update(self, queries: Tensor, classes: Tensor) -> None:
+        """`queries` is (P, pictures, D), for P different classes. They go in K at a time."""
+        centroids, m = self.centroids[classes], self.momentum
+        for group in queries.split(centroids.shape[1], dim=1):
+            matched = group.take_along_dim(hungarian(centroids @ group.mT)[..., None], dim=1)
+            centroids = functional.normalize(m * centroids + (1 - m) * matched, dim=2)
+        self.centroids[classes] = centroids
+
+
+def hungarian(similarities: Tensor) -> Tensor:
+    """For (P, K, K), each row's column in the one-to-one matching with the largest sum."""
+    squares = similarities.nan_to_num().cpu().numpy()  # the loop reports a run that has diverged
+    columns = [linear_sum_assignment(square, maximize=True)[1] for square in squares]
+    return torch.from_numpy(np.array(columns)).to(similarities.device)

@@ -1,0 +1,144 @@
+"""MCRN's epoch: cluster the target, refill the memory, and train on both domains."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveInt, model_validator
+from torch import Tensor
+
+from reid_sdk.errors import DatasetError
+from training.data.samplers import pk_batches
+from training.features import Features
+from training.methods.base import Context, Method
+from training.methods.mcrn.clusters import OUTLIER, Clustering
+from training.methods.mcrn.contrast import Contrast
+from training.methods.mcrn.domains import SourceNorms
+from training.methods.mcrn.memory import Memory
+
+log = logging.getLogger(__name__)
+
+STATISTICS_BATCHES, STATISTICS_BATCH = 16, 64
+
+
+class McrnSettings(Contrast):
+    kind: Literal["mcrn"] = "mcrn"
+    steps: PositiveInt = 400  # in an epoch
+    people: int = Field(16, ge=2)  # in a batch, from each domain
+    pictures: int = Field(4, ge=2)  # of each
+    centroids: PositiveInt = 4
+    momentum: float = Field(0.2, ge=0, le=1)
+    domain_norms: bool = True
+    clustering: Clustering = Clustering()
+
+    @model_validator(mode="after")
+    def _check_matching(self) -> McrnSettings:
+        if self.pictures % self.centroids:
+            raise ValueError("pictures must be a multiple of centroids, to be matched one to one")
+        return self
+
+    def build(self, context: Context) -> Method:
+        return Mcrn(self, context)
+
+
+class Mcrn(Method):
+    """The source's people are the first classes, and the target's clusters follow."""
+
+    memory: Memory
+    labels: np.ndarray  # (pictures,) this epoch's class of each, or OUTLIER
+
+    def __init__(self, settings: McrnSettings, context: Context) -> None:
+        super().__init__(context)
+        least = 2 * settings.clustering.samples
+        if len(context.target) < least:
+            raise DatasetError(
+                f"the target has {len(context.target)} different pictures, "
+                f"and two clusters take {least}"
+            )
+        self.settings = settings
+        self.source = np.arange(len(context.people.samples))
+        self.target = len(self.source) + np.arange(len(context.target))
+        separate = settings.domain_norms and len(self.source)
+        self.source_norms = SourceNorms(context.encoder.network) if separate else None
+
+    def batches(self, epoch: int, rng: np.random.Generator) -> list[np.ndarray]:
+        settings, encoder, people = self.settings, self.context.encoder, self.context.people
+        self._rng = rng
+        if epoch == 0:  # the first clusters would otherwise come through other cameras' statistics
+            encoder.measure_statistics(self._unclustered(STATISTICS_BATCHES, STATISTICS_BATCH))
+        vectors = encoder.embed(self.target).vectors
+        clusters = encoder.team.lead(lambda: self._cluster(vectors.cpu().numpy()))
+        count, found = int(clusters.max()) + 1, clusters != OUTLIER
+        self.notes = {"clusters": count, "outliers": 1 - float(found.mean())}
+
+        self.labels = np.hstack([people.labels, np.where(found, len(people) + clusters, OUTLIER)])
+        if len(people):
+            vectors = torch.cat([encoder.embed(self.source, self._source_network).vectors, vectors])
+        kept = self.labels != OUTLIER
+        labels = self.context.tensor(self.labels[kept])
+        self.memory = Memory(vectors[kept], labels, settings.centroids, settings.momentum)
+
+        sizes = (settings.people, settings.pictures, settings.steps, rng)
+        halves = [pk_batches(people.rows, *sizes)] if len(people) else []
+        if count:
+            halves.append(pk_batches([self.target[clusters == c] for c in range(count)], *sizes))
+        else:  # they add no loss, but keep the target's statistics in step with the weights
+            halves.append(self._unclustered(settings.steps, settings.people * settings.pictures))
+        return [np.concatenate(batch) for batch in zip(*halves, strict=True)]
+
+    def encode(self, images: Tensor, rows: np.ndarray) -> Features:
+        network, first = self.context.encoder.network, int((rows < len(self.source)).sum())
+        if self.source_norms is None:
+            return Features(network(images))
+        return Features(torch.cat([self._source_network(images[:first]), network(images[first:])]))
+
+    def forward(self, features: Features, rows: np.ndarray) -> dict[str, Tensor]:
+        settings, memory, people = self.settings, self.memory, len(self.context.people)
+        labels, losses = self.labels[rows], {}
+        domains = {
+            "source": (range(people), None),
+            "target": (range(people, len(memory.centroids)), self._rng),
+        }
+        for name, (domain, rng) in domains.items():
+            own = (domain.start <= labels) & (labels < domain.stop)
+            if own.any():
+                queries, classes = features.vectors[own], self.context.tensor(labels[own])
+                losses[name] = settings.losses(queries, classes, memory.centroids, domain, rng)
+        kept = labels != OUTLIER
+        memory.update(
+            features.vectors[kept].unflatten(0, (-1, settings.pictures)),
+            self.context.tensor(labels[kept][:: settings.pictures]),
+        )
+        means = {f"{name}_loss": each.mean() for name, each in losses.items()}
+        return {"loss": torch.cat(list(losses.values())).mean(), **means}
+
+    @property
+    def _source_network(self) -> Callable[[Tensor], Tensor]:
+        network = self.context.encoder.network
+        return network if self.source_norms is None else partial(self.source_norms, network)
+
+    def _cluster(self, vectors: np.ndarray) -> np.ndarray:
+        """With under two clusters there is nothing to contrast, so all pictures are outliers."""
+        clusters = self.settings.clustering(vectors, [s.camera for s in self.context.target])
+        if clusters.max() >= 1:
+            return clusters
+        advice = (
+            "DBSCAN found no cluster in the target: add more pictures of each person, "
+            "raise method.clustering.eps or lower method.clustering.samples"
+            if clusters.max() == OUTLIER
+            else "DBSCAN found only one cluster in the target: add more people, "
+            "or lower method.clustering.k1 or method.clustering.eps"
+        )
+        if not len(self.source):
+            raise DatasetError(advice)
+        log.warning("%s. This epoch learns from the source alone.", advice)
+        return np.full_like(clusters, OUTLIER)
+
+    def _unclustered(self, steps: int, size: int) -> list[np.ndarray]:
+        size = min(size, len(self.target))
+        return [self._rng.choice(self.target, size, replace=False) for _ in range(steps)]

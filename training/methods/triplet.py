@@ -1,0 +1,90 @@
+"""Graph Sampling (Liao and Shao, CVPR 2022): a batch-hard triplet on batches of look-alikes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat
+from torch import Tensor
+
+from reid_sdk.errors import DeviceError
+from training.data.samplers import Sampling
+from training.features import Features
+from training.methods.base import Context, Method
+from training.networks.qaconv import QAConvMatcher
+
+KERNELS = {"plain": "training.kernels.plain", "triton": "training.kernels.qaconv"}
+CORRELATIONS_AT_ONCE = {"cpu": 2**20, "cuda": 2**28}  # a processor's cache; 1 GB at most
+
+Maxima = Callable[[Tensor, Tensor], tuple[Tensor, Tensor]]
+
+
+class TripletSettings(Sampling):
+    kind: Literal["triplet"] = "triplet"
+    margin: PositiveFloat = 16.0
+    scale: PositiveFloat = 32.0  # of the cosine, for a network with no matcher
+    kernel: Literal["plain", "triton"] = "plain"
+
+    def build(self, context: Context) -> Method:
+        return Triplet(self, context)
+
+
+class Triplet(Method):
+    """Scores pairs with the network's matcher, or by cosine if it has none."""
+
+    def __init__(self, settings: TripletSettings, context: Context) -> None:
+        super().__init__(context)
+        self.settings, encoder = settings, context.encoder
+        self._maxima = _load_kernel(settings.kernel, encoder.team.device)
+        self._dtype = encoder.dtype if encoder.team.device.type == "cuda" else torch.float32
+
+    def batches(self, epoch: int, rng: np.random.Generator) -> list[np.ndarray]:
+        context = self.context
+        return self.settings.sample(context.people.rows, context.encoder, self.similarity, rng)
+
+    def forward(self, features: Features, rows: np.ndarray) -> dict[str, Tensor]:
+        labels = self.context.tensor(self.context.people.labels[rows])
+        positive, negative = hardest(self.similarity(features, features), labels)
+        return {
+            "loss": (self.settings.margin - positive + negative).relu().mean(),
+            "accuracy": (positive > negative).float().mean(),
+        }
+
+    def similarity(self, queries: Features, gallery: Features) -> Tensor:
+        if queries.maps is None or gallery.maps is None:
+            return self.settings.scale * super().similarity(queries, gallery)
+        matcher = self.context.encoder.network.get_submodule("matcher")
+        assert isinstance(matcher, QAConvMatcher)
+        if matcher.training:  # its BatchNorms take their statistics from all pairs at once
+            return self._match(matcher, queries.maps, gallery.maps)
+        pairs = CORRELATIONS_AT_ONCE[queries.maps.device.type] // len(matcher.weight) ** 2
+        side = max(1, int(pairs**0.5))
+        scores = queries.vectors.new_empty(len(queries), len(gallery))
+        for q in (slice(at, at + side) for at in range(0, len(queries), side)):
+            for g in (slice(at, at + side) for at in range(0, len(gallery), side)):
+                scores[q, g] = self._match(matcher, queries.maps[q], gallery.maps[g])
+        return scores
+
+    def _match(self, matcher: QAConvMatcher, queries: Tensor, gallery: Tensor) -> Tensor:
+        a = queries.flatten(2).to(self._dtype)
+        b = a if gallery is queries else gallery.flatten(2).to(self._dtype)
+        return matcher(*self._maxima(a, b))
+
+
+def hardest(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """For each anchor a: min_p S(a, p), and max_n S(a, n)."""
+    same = labels[:, None] == labels
+    return (
+        scores.masked_fill(~same, torch.inf).amin(dim=1),
+        scores.masked_fill(same, -torch.inf).amax(dim=1),
+    )
+
+
+def _load_kernel(name: str, device: torch.device) -> Maxima:
+    if name == "triton" and device.type != "cuda":
+        raise DeviceError("the triton kernel needs a GPU: set method.kernel=plain")
+    return import_module(KERNELS[name]).correlation_maxima

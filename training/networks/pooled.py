@@ -1,0 +1,36 @@
+"""MCRN's encoder: a ResNet, average pooling and a BatchNorm."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from torch import Tensor, nn
+
+from training.networks.base import Side, Standardising
+from training.networks.resnet import ResNet, ResNetSettings
+
+
+class PooledNetSettings(ResNetSettings):
+    kind: Literal["pooled"] = "pooled"
+    height: Side = 256
+    width: Side = 128
+    last_stride: Literal[1, 2] = 1
+
+    @property
+    def dimension(self) -> int:
+        return (256 if self.bottleneck else 64) << (len(self.blocks) - 1)
+
+    def build(self, *, pretrained: bool) -> nn.Module:
+        return PooledNet(self.backbone(pretrained=pretrained))
+
+
+class PooledNet(Standardising):
+    def __init__(self, backbone: ResNet) -> None:
+        super().__init__()
+        self.backbone = backbone
+        self.neck = nn.BatchNorm1d(backbone.channels)
+        self.neck.bias.requires_grad_(False)  # a shift would only move everyone the same way
+
+    def forward(self, images: Tensor) -> Tensor:
+        pooled = self.backbone(self.standardise(images)).mean(dim=(2, 3))
+        return nn.functional.normalize(self.neck(pooled).float())
