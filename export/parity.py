@@ -27,21 +27,24 @@ def check_parity(model: ModelFile, reference: Reference, crops: np.ndarray | Non
         figures = [draw_figure(n, n, size=size) for n, size in enumerate(PROBE_SIZES)]
         crops = load_crops(figures, manifest.size)
     crops = crops[:REAL_PROBES]
-    with closing(Embedder(model, "cpu")) as embedder:
-        parts = zip(*(batch.outputs for batch in embedder.batches(crops)), strict=True)
-    outputs = [np.concatenate(part).reshape(len(crops), -1) for part in parts]
+    outputs = [output.reshape(len(crops), -1) for output in run_model(model, crops)]
     if np.ptp(outputs[0], axis=0).max() < 1e-5:
         raise ModelError(f"{model.origin}: the export gives every picture the same embedding")
-    worst = min(
-        _cosines(ours, theirs.reshape(len(crops), -1)).min()
-        for ours, theirs in zip(outputs, reference(crops), strict=True)
-    )
+    pairs = zip(outputs, reference(crops), strict=True)
+    worst = np.min([_cosines(ours, theirs.reshape(len(crops), -1)) for ours, theirs in pairs])
     if not worst >= LEAST_COSINE[manifest.precision]:
         raise ModelError(
             f"{model.origin}: the {manifest.precision} export differs from its source: "
             f"cosine {worst:.5f}, under {LEAST_COSINE[manifest.precision]}"
         )
     return float(worst)
+
+
+def run_model(model: ModelFile, crops: np.ndarray) -> list[np.ndarray]:
+    """Every output for `crops`, so that a model file can be a `Reference`."""
+    with closing(Embedder(model, "cpu")) as embedder:
+        parts = zip(*(batch.outputs for batch in embedder.batches(crops)), strict=True)
+    return [np.concatenate(part) for part in parts]
 
 
 def _cosines(a: np.ndarray, b: np.ndarray) -> np.ndarray:

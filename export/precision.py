@@ -1,23 +1,24 @@
-"""Lowering an FP32 model file to FP16 or INT8, with the precision written into the graph."""
+"""Lowering a model file to FP16 or INT8, with the precision written into the graph."""
 
 from __future__ import annotations
 
 import tempfile
-import warnings
 from pathlib import Path
 
 import numpy as np
 import onnx
 
+from export.half import to_fp16, to_fp32
+from reid_sdk.backends.reference import with_reference
 from reid_sdk.errors import ModelError
+from reid_sdk.extras import needs_extra
 from reid_sdk.images import Size, find_images, load_crops, to_model_input
 from reid_sdk.manifest import Precision
 from reid_sdk.model import ModelFile
 
 CALIBRATION_PICTURES = 512
 FEWEST_PICTURES = 8
-# Sums of squares overflow in FP16.
-KEPT_IN_FP32 = ["InstanceNormalization", "ReduceL2", "Clip", "Expand", "Div"]
+BITS = {"fp32": 32, "fp16": 16, "int8": 8}
 QUANTISED = ["Conv", "Gemm", "MatMul"]
 
 
@@ -33,34 +34,27 @@ def calibration_crops(folder: Path, size: Size) -> np.ndarray:
 
 
 def lower(model: ModelFile, precision: Precision, crops: np.ndarray | None = None) -> ModelFile:
-    """Return `model` at `precision`. INT8 takes its ranges from `crops`, (N, H, W, 3) BGR."""
-    if precision == model.manifest.precision:
-        return model
-    if model.manifest.precision != "fp32":
+    """Return `model` at `precision`, with its reference vectors.
+
+    INT8 takes its ranges from `crops`, (N, H, W, 3) BGR.
+    """
+    held = model.manifest.precision
+    if precision == held:
+        return with_reference(model)
+    if BITS[precision] > BITS[held]:
         raise ModelError(
-            f"{model.origin} is {model.manifest.precision}: make {precision} from its checkpoint"
+            f"{model.origin} is {held}, and {precision} cannot be recovered from it: "
+            "start from its checkpoint or its FP32 file"
         )
-    if precision == "fp16":
-        graph = _to_fp16(model.graph())
-    elif crops is None:
-        raise ModelError("INT8 needs --calibrate DIR, a folder of crops like those it will see")
-    else:
-        graph = _to_int8(model.graph(), crops)
+    with needs_extra("gpu"):
+        if precision == "fp16":
+            graph = to_fp16(model.graph(), model.manifest.size)
+        elif crops is None:
+            raise ModelError("INT8 needs --calibrate DIR, a folder of crops like those it will see")
+        else:
+            graph = _to_int8(to_fp32(model.graph()), crops)
     manifest = model.manifest.model_copy(update={"precision": precision})
-    return ModelFile.assemble(graph, manifest, model.origin)
-
-
-def _to_fp16(graph: onnx.ModelProto) -> onnx.ModelProto:
-    from onnxruntime.transformers.float16 import convert_float_to_float16
-    from onnxruntime.transformers.onnx_model import OnnxModel
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # one for each tiny weight that it rounds
-        half = OnnxModel(
-            convert_float_to_float16(graph, keep_io_types=True, op_block_list=KEPT_IN_FP32)
-        )
-    half.topological_sort()  # the casts were appended out of order
-    return half.model
+    return with_reference(ModelFile.assemble(graph, manifest, model.origin))
 
 
 def _to_int8(graph: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:

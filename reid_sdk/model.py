@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,9 @@ from reid_sdk.files import replacing
 from reid_sdk.manifest import BUNDLED, FORMAT, METADATA_KEY, Manifest
 
 NAMED = {"default": "default-int8.onnx", "default-fp16": "default-fp16.onnx"}
+HUB = "hf://"  # without it, a mistyped path could fetch a stranger's weights
+USUAL_NAME = "model.onnx"
+LARGEST = 2**31 - 1  # bytes, which is protobuf's limit
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,16 @@ class ModelFile:
 
     @classmethod
     def load(cls, model: str | os.PathLike[str]) -> ModelFile:
-        """Read a bundled model by name, or a file."""
-        path = BUNDLED / NAMED[model] if isinstance(model, str) and model in NAMED else Path(model)
+        """Read a bundled model by name, a file, a folder's model, or hf://OWNER/NAME."""
         try:
+            path = _locate(model)
+            if path.stat().st_size > LARGEST:
+                raise ModelError(f"{model}: over 2 GB, which no ONNX file is")
             data = path.read_bytes()
         except OSError as error:
             raise ModelError(
-                f"{model}: {error.strerror}; give an ONNX file or one of {', '.join(NAMED)}"
+                f"{model}: {error.strerror}; give an ONNX file, its folder, {HUB}OWNER/NAME "
+                f"or one of {', '.join(NAMED)}"
             ) from error
         return cls.parse(data, os.fspath(model))
 
@@ -45,12 +52,20 @@ class ModelFile:
             raise ModelError(
                 f"{origin}: a checkpoint; convert it with python -m export.onnx --ckpt"
             )
+        if data.startswith(b"<?xml"):
+            raise ModelError(f"{origin}: an OpenVINO model; wrap it with reid import")
+        if data.startswith(b"version https://git-lfs"):
+            raise ModelError(f"{origin}: a Git LFS pointer; fetch the file with git lfs pull")
         try:
             graph = onnx.load_model_from_string(data)
-            onnx.checker.check_model(data)
             metadata = {entry.key: entry.value for entry in graph.metadata_props}
+            if any(map(onnx.external_data_helper.uses_external_data, graph.graph.initializer)):
+                raise ModelError(f"{origin}: its weights are in other files; use reid import")
+            onnx.checker.check_model(data)
             if METADATA_KEY not in metadata:
-                raise ModelError(f"{origin}: an ONNX file with no reid-sdk manifest")
+                raise ModelError(
+                    f"{origin}: an ONNX file with no reid-sdk manifest; wrap it with reid import"
+                )
             values = json.loads(metadata[METADATA_KEY])
             if isinstance(values, dict) and values.get("format", FORMAT) != FORMAT:
                 raise ModelError(
@@ -62,10 +77,7 @@ class ModelFile:
         except (DecodeError, ValueError, onnx.checker.ValidationError) as error:
             reason = " ".join(str(error).split())
             raise ModelError(f"{origin}: cut off, or not a valid ONNX file: {reason}") from error
-        if _dimensions(graph.graph.input[0]) != [3, *manifest.size] or _dimensions(
-            graph.graph.output[0]
-        ) != [manifest.dimension]:
-            raise ModelError(f"{origin}: its input or output does not have the manifest's shape")
+        _check_shapes(graph.graph, manifest, origin)
         return cls(data, manifest, origin)
 
     @classmethod
@@ -76,7 +88,16 @@ class ModelFile:
 
     def with_manifest(self, **changes: object) -> ModelFile:
         """The same network, with some fields of its manifest replaced."""
-        return self.assemble(self.graph(), self.manifest.model_copy(update=changes), self.origin)
+        manifest = self.manifest.model_copy(update=changes)
+        return self.with_metadata(METADATA_KEY, manifest.model_dump_json())
+
+    def with_metadata(self, key: str, value: str) -> ModelFile:
+        graph = self.graph()
+        onnx.helper.set_model_props(graph, self.metadata() | {key: value})
+        return self.parse(graph.SerializeToString(), self.origin)
+
+    def metadata(self) -> dict[str, str]:
+        return {entry.key: entry.value for entry in self.graph().metadata_props}
 
     def graph(self) -> onnx.ModelProto:
         return onnx.load_model_from_string(self.data)
@@ -86,6 +107,48 @@ class ModelFile:
             draft.write_bytes(self.data)
 
 
-def _dimensions(value: onnx.ValueInfoProto) -> list[int]:
-    """A tensor's shape without its batch."""
-    return [axis.dim_value for axis in value.type.tensor_type.shape.dim[1:]]
+def dimensions(value: onnx.ValueInfoProto) -> list[int]:
+    """A tensor's shape, with 0 for an axis that varies."""
+    return [max(axis.dim_value, 0) for axis in value.type.tensor_type.shape.dim]
+
+
+def _locate(model: str | os.PathLike[str]) -> Path:
+    if isinstance(model, str) and model in NAMED:
+        return BUNDLED / NAMED[model]
+    if isinstance(model, str) and model.startswith(HUB):
+        return _download(model)
+    path = Path(model)
+    if not path.is_dir():
+        return path
+    files = [file.name for file in sorted(path.iterdir()) if file.suffix.lower() == ".onnx"]
+    files = [USUAL_NAME] if USUAL_NAME in files else [f for f in files if not f.startswith(".")]
+    if len(files) != 1:
+        found = f"{', '.join(files)}; name one" if files else "no ONNX file"
+        raise ModelError(f"{model}: this folder holds {found}")
+    return path / files[0]
+
+
+def _download(address: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    parts = re.fullmatch(rf"{HUB}([^/@]+/[^/@]+)(?:@([^/]+))?(?:/(.+))?", address)
+    if not parts:
+        raise ModelError(f"{address}: expected {HUB}OWNER/NAME[@REVISION][/FILE]")
+    try:
+        return Path(hf_hub_download(parts[1], parts[3] or USUAL_NAME, revision=parts[2]))
+    except Exception as error:  # the hub's client passes on its HTTP library's errors too
+        raise ModelError(f"{address}: cannot fetch it: {' '.join(str(error).split())}") from error
+
+
+def _check_shapes(graph: onnx.GraphProto, manifest: Manifest, origin: str) -> None:
+    wanted = [[0, 3, *manifest.size], [0, manifest.dimension]]
+    wanted += [[0, *manifest.matcher.shape]] if manifest.matcher else []
+    tensors = [*graph.input, *graph.output]
+    found = [dimensions(tensor) for tensor in tensors]
+    if found != wanted:
+        raise ModelError(
+            f"{origin}: its input and outputs have the shapes {found}, "
+            f"and its manifest says {wanted}, where 0 is the batch"
+        )
+    if any(tensor.type.tensor_type.elem_type != onnx.TensorProto.FLOAT for tensor in tensors):
+        raise ModelError(f"{origin}: its input and outputs must be float32")

@@ -2,27 +2,72 @@
 
 from __future__ import annotations
 
+import logging
+import re
 from collections.abc import Callable
 
+from reid_sdk.backends import nvidia
 from reid_sdk.backends.base import Backend
-from reid_sdk.errors import DeviceError
+from reid_sdk.errors import DeviceError, ReidError
+from reid_sdk.extras import needs_extra
 from reid_sdk.model import ModelFile
 
-__all__ = ["BACKENDS", "Backend", "open_backend"]
+__all__ = ["BACKENDS", "ON_GPU", "Backend", "open_backend"]
+
+log = logging.getLogger(__name__)
 
 
-def _openvino(model: ModelFile) -> Backend:
+def _tensorrt(model: ModelFile, index: int) -> Backend:
+    gpu = nvidia.require_gpu(index, "tensorrt", extra="tensorrt")
+    with needs_extra("tensorrt", DeviceError):
+        from reid_sdk.backends.tensorrt import TensorRtBackend
+
+    return TensorRtBackend(model, gpu)
+
+
+def _cuda(model: ModelFile, index: int) -> Backend:
+    return _onnxruntime(model, index, nvidia.require_gpu(index, "cuda", extra="gpu"))
+
+
+def _openvino(model: ModelFile, index: int) -> Backend:
     from reid_sdk.backends.openvino import OpenVinoBackend
 
     return OpenVinoBackend(model)
 
 
-BACKENDS: dict[str, Callable[[ModelFile], Backend]] = {"cpu": _openvino}
+def _onnxruntime(model: ModelFile, index: int, gpu: nvidia.Gpu | None = None) -> Backend:
+    with needs_extra("gpu", DeviceError):
+        from reid_sdk.backends.onnxruntime import OnnxRuntimeBackend
+
+    return OnnxRuntimeBackend(model, gpu)
+
+
+BACKENDS: dict[str, Callable[[ModelFile, int], Backend]] = {
+    "tensorrt": _tensorrt,
+    "cuda": _cuda,
+    "cpu": _openvino,
+    "onnxruntime": _onnxruntime,
+}
+ON_GPU = ("tensorrt", "cuda")  # in the order that "auto" tries them, before "cpu"
 
 
 def open_backend(model: ModelFile, device: str = "auto") -> Backend:
-    """Run on `device` or raise. Only "auto" chooses."""
-    name = "cpu" if device == "auto" else device
+    """Run on `device`, such as "cpu" or "cuda:1", or raise. Only "auto" chooses."""
+    if device == "auto":
+        return _first_that_works(model)
+    numbered = re.fullmatch(rf"({'|'.join(ON_GPU)}):([0-9]{{1,4}})", str(device))
+    name, index = (numbered[1], int(numbered[2])) if numbered else (device, 0)
     if name not in BACKENDS:
         raise DeviceError(f"no device {device!r}: choose from auto, {', '.join(BACKENDS)}")
-    return BACKENDS[name](model)
+    return BACKENDS[name](model, index)
+
+
+def _first_that_works(model: ModelFile) -> Backend:
+    """A runtime that is not installed is passed over. One that is, and fails, is logged."""
+    for name in ON_GPU if nvidia.gpus() else ():
+        try:
+            return BACKENDS[name](model, 0)
+        except ReidError as error:
+            if not isinstance(error.__cause__, ModuleNotFoundError):
+                log.warning("Not using %s: %s", name, error)
+    return BACKENDS["cpu"](model, 0)

@@ -1,0 +1,77 @@
+"""From a checkpoint or a model file to a checked model file at the precision asked for."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from export.parity import Reference, check_parity, run_model
+from export.precision import calibration_crops, lower
+from reid_sdk.errors import ModelError
+from reid_sdk.extras import needs_extra
+from reid_sdk.manifest import Precision
+from reid_sdk.model import NAMED, ModelFile
+
+ModelOption = Annotated[
+    str | None, typer.Option(help="A model file or name. By default the bundled one.")
+]
+CheckpointOption = Annotated[str | None, typer.Option(help="A checkpoint, in place of --model.")]
+PrecisionOption = Annotated[Precision | None, typer.Option(help="By default, the source's.")]
+CalibrateOption = Annotated[Path | None, typer.Option(help="A folder of crops, for INT8.")]
+FolderOption = Annotated[Path, typer.Option(help="The folder to write to.")]
+BatchOption = Annotated[int, typer.Option(min=1, max=1024, help="The most crops in one pass.")]
+
+
+def convert(
+    model: ModelFile, reference: Reference, precision: Precision, calibrate: Path | None
+) -> tuple[ModelFile, float]:
+    """Return `model` at `precision`, and its lowest cosine to `reference`."""
+    if calibrate and precision != "int8":
+        raise ModelError("--calibrate is for --precision int8")
+    if calibrate and model.manifest.precision == "int8":
+        raise ModelError(f"{model.origin} is int8 already: calibrate its FP16 file or checkpoint")
+    crops = calibration_crops(calibrate, model.manifest.size) if calibrate else None
+    model = lower(model, precision, crops)
+    return model, check_parity(model, reference, crops)
+
+
+def export_checkpoint(
+    checkpoint: str | Path, name: str, precision: Precision = "fp32", calibrate: Path | None = None
+) -> tuple[ModelFile, float]:
+    """Return the checked model, and its lowest cosine to the checkpoint."""
+    with needs_extra("export"):
+        from export.checkpoint import read_checkpoint
+
+        traced = read_checkpoint(checkpoint, name)
+    return convert(traced.model, traced.reference, precision, calibrate)
+
+
+def load_source(
+    model: str | None, ckpt: str | None, precision: Precision | None, calibrate: Path | None
+) -> ModelFile:
+    """The bundled model comes in every precision, so its name finds the form that is needed."""
+    if model and ckpt:
+        raise ModelError("give --model or --ckpt, and not both")
+    model = model or "default"
+    if not ckpt and model.endswith(".pt"):
+        ckpt = model
+    elif not ckpt and model in NAMED and precision == "fp32":
+        ckpt = "default"
+    elif model == "default" and (precision == "fp16" or calibrate):
+        model = "default-fp16"
+    if ckpt:
+        return export_checkpoint(ckpt, Path(ckpt).stem, precision or "fp32", calibrate)[0]
+    source = ModelFile.load(model)
+    precision = precision or source.manifest.precision
+    if precision == source.manifest.precision and not calibrate:
+        return source
+    return convert(source, partial(run_model, source), precision, calibrate)[0]
+
+
+def plain_name(model: ModelFile) -> str:
+    """The model's name, fit for a path, a URL and a config file."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", model.manifest.name).strip("_-")[:64] or "reid"
