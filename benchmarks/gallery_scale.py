@@ -27,7 +27,7 @@ FILTERS = {"no filter": None, "one camera in ten": Filter(cameras="0")}
 
 
 def sightings(people: int) -> Iterator[np.ndarray]:
-    """Made-up people, seen again and again. Each is a sum of real embeddings, for their spread."""
+    """Made-up people, seen again and again. Each sums real embeddings, for their spread."""
     real = ReIdentifier().embed(list(find_images(MARKET / "bounding_box_train"))[::2])
     real, rng = real - real.mean(axis=0), np.random.default_rng(0)
 
@@ -40,7 +40,7 @@ def sightings(people: int) -> Iterator[np.ndarray]:
 
 
 def reopen_and_search(location: str, queries: np.ndarray) -> tuple[float, float, dict]:
-    """Runs in a new process. Returns seconds to the first result, peak MB, and each filter's work."""
+    """In a new process: seconds to the first result, peak MB, and each filter's work."""
     start = time.perf_counter()
     gallery = Gallery(location)
     gallery.search(queries[0])
@@ -91,7 +91,7 @@ def measure(location: str, people: int) -> str:
         )
     return (
         f"{table(rows)}\n\nFilled in {filled:.0f} s. A new process had its first result in "
-        f"{reopened:.1f} s, and peaked at {peak:.0f} MB. Forgetting one person took {forgot:.1f} s. "
+        f"{reopened:.1f} s, and peaked at {peak:.0f} MB. Forgetting someone took {forgot:.1f} s. "
         f"Measured on {hardware()}."
     )
 

@@ -1,76 +1,78 @@
-"""What camera normalisation and re-ranking add: `python -m benchmarks.matching`."""
+"""QAConv's speed, and the Jaccard distance's memory: `python -m benchmarks.matching`.
+
+Neither needs research data or a trained model. Name `qaconv` or `jaccard` to run only that one.
+"""
 
 from __future__ import annotations
 
 import sys
 import time
-from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks.accuracy import SPLITS
 from benchmarks.report import hardware, peak_megabytes, publish, table
-from benchmarks.research_data import listed
-from reid_sdk import Filter, Gallery, ReIdentifier
-from reid_sdk.datasets import Sample, read_dataset
-from reid_sdk.metrics import score_ranking
+from reid_sdk.manifest import Matcher
+from reid_sdk.matching.jaccard import jaccard_distances, reciprocal_features
+from reid_sdk.matching.nearest import unit
+from reid_sdk.matching.qaconv import qaconv_scores
+from reid_sdk.timing import median_seconds
 
-QUERIES, K = 400, 100
-WAYS = {
-    "Cosine": (False, False),
-    "With `camera=`": (True, False),
-    "With `rerank=True`": (False, True),
-}
+SHAPE = (128, 24, 8)
+JOBS = ((1, 200), (16, 500))  # queries and gallery: a shortlist, and a part of an evaluation
+PICTURES, PEOPLE, DIMENSION = 30_000, 1_000, 2_048
 
 
-def mean_ap(
-    gallery: Gallery,
-    queries: Sequence[Sample],
-    entries: Sequence[Sample],
-    vectors: np.ndarray,
-    way: tuple[bool, bool],
-) -> float:
-    """The gallery's first K, and then the rest by cosine. Entry n is `entries[n - 1]`."""
-    by_camera, rerank = way
-    cameras = {sample.camera for sample in entries if sample.camera}
-    where = Filter(cameras) if len(gallery) > len(entries) else None
-    scores = vectors @ gallery.vectors(range(1, len(entries) + 1)).T
-    for query, vector, row in zip(queries, vectors, scores, strict=True):
-        camera = query.camera if by_camera else None
-        [matches] = gallery.search(vector, K, camera=camera, where=where, rerank=rerank)
-        row[[match.entry - 1 for match in matches]] = K + 2 - np.arange(len(matches))
-    return score_ranking(scores.__getitem__, queries, entries).mean_ap
+def qaconv() -> str:
+    rows = [_race(*job) for job in JOBS]
+    return f"{table(rows)}\n\nMeasured on {hardware()}."
 
 
-def split_row(reid: ReIdentifier, split: str) -> dict[str, str]:
-    asked, entries = read_dataset(listed(split)).test_split()
-    queries = [asked[at] for at in np.random.default_rng(0).permutation(len(asked))[:QUERIES]]
-    # The queries' camera needs entries of its own, which a filter then keeps out of the results.
-    cameras = {sample.camera for sample in entries}
-    held = [*entries, *(sample for sample in asked if sample.camera not in cameras)]
-    vectors, row = reid.embed([query.path for query in queries]), {"mAP": SPLITS[split]}
-    with Gallery(None, reid.gallery.model) as gallery:
-        gallery.add(None, reid.embed([s.path for s in held]), cameras=[s.camera for s in held])
-        for title, way in WAYS.items():
-            start = time.process_time()
-            score = mean_ap(gallery, queries, entries, vectors, way)
-            row[title] = (
-                f"{score:.1f} ({1000 * (time.process_time() - start) / len(queries):.0f} ms)"
-            )
-    return row
+def _race(queries: int, gallery: int) -> dict[str, str]:
+    import torch
+
+    rng, (channels, height, width) = np.random.default_rng(0), SHAPE
+    maps = unit(rng.standard_normal((queries + gallery, height, width, channels), np.float32))
+    maps = np.ascontiguousarray(maps.transpose(0, 3, 1, 2), np.float16)
+    weights = torch.full((height * width,), 1 / (height * width))
+    matcher = Matcher(shape=SHAPE, weights=tuple(weights.tolist()), bias=0)
+    sides = torch.from_numpy(maps).float().flatten(2).split([queries, gallery])
+
+    def plain() -> np.ndarray:
+        correlation = torch.einsum("qci,gcj->qgij", *sides)
+        return ((correlation.amax(3) + correlation.amax(2)) @ weights).numpy()
+
+    def ours() -> np.ndarray:
+        return qaconv_scores(matcher, maps[:queries], maps[queries:])
+
+    np.testing.assert_allclose(ours(), plain(), atol=1e-5)
+    fast, slow = (queries * gallery / median_seconds(call, 1) for call in (ours, plain))
+    return {
+        "Queries x gallery": f"{queries} x {gallery}",
+        "SDK, pairs/s": f"{fast:,.0f}",
+        "torch, pairs/s": f"{slow:,.0f}",
+        "Ratio": f"{fast / slow:.1f}",
+    }
 
 
-def main() -> None:
-    reid = ReIdentifier()
-    rows = [
-        split_row(reid, split)
-        for split in SPLITS
-        if split in sys.argv or not set(SPLITS) & set(sys.argv)
-    ]
-    peak = peak_megabytes()
-    note = f"In brackets, processor time a query. The run peaked at {peak:.0f} MB, on {hardware()}."
-    publish("matching", f"{table(rows)}\n\n{note}")
+def jaccard() -> str:
+    """Drawn vectors with MCRN's size: people as centres, and more noise than signal."""
+    rng = np.random.default_rng(0)
+    vectors = rng.standard_normal((PICTURES, DIMENSION), np.float32)
+    for rows in np.split(vectors, PEOPLE):
+        rows[:] = unit(3 * rows + rng.standard_normal(DIMENSION, np.float32))
+    began = time.process_time()
+    distances = jaccard_distances(reciprocal_features(vectors, 30, 6))
+    row = {
+        "Vectors": f"{PICTURES:,} x {DIMENSION:,}",
+        "Pairs under distance 1": f"{distances.nnz:,}",
+        "Peak memory of the process": f"{peak_megabytes():,.0f} MB",
+        "Processor time": f"{time.process_time() - began:.0f} s",
+    }
+    return f"{table([row])}\n\nMeasured on {hardware()}."
 
+
+PARTS = {"jaccard": jaccard, "qaconv": qaconv}  # the peak of memory is read before torch loads
 
 if __name__ == "__main__":
-    main()
+    for name in [name for name in PARTS if name in sys.argv] or PARTS:
+        publish(f"{name}-cost", PARTS[name]())

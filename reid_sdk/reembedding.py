@@ -61,7 +61,7 @@ def reembed(
             writes.remove_entries(session, index, missing, erase=False)
             session.run("UPDATE state SET space = ?", new.manifest.space)
             session.run("UPDATE model SET data = ?", new.data)
-            index.rebuild(session, new.manifest.dimension)
+            index.rebuild(session)
             writes.request_scrub(session)
             result = Reembedded(reads.state(session).entries, len(missing))
         connection.model = new

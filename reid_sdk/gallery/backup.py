@@ -43,7 +43,7 @@ def back_up(source: Connection, target: Location) -> None:
             new.skip_ids(table, old.last_id(table))
         new.run("UPDATE model SET data = ?", reads.model_bytes(old))
         new.run("UPDATE state SET entries = ?", state.entries)
-        copy.store.index.rebuild(new, source.model.manifest.dimension)
+        copy.store.index.rebuild(new)
 
 
 @contextmanager

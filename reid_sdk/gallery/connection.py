@@ -113,7 +113,7 @@ class Connection:
                         "INSERT INTO state VALUES (?, ?, 0, 0, 0, 0)", FORMAT, first.manifest.space
                     )
                     session.run("INSERT INTO model VALUES (?)", first.data)
-                    store.index.rebuild(session, first.manifest.dimension)
+                    store.index.rebuild(session)
                     return first
         with self._transaction(write=False) as session:
             [(version,)] = session.run("SELECT format FROM state")

@@ -14,6 +14,7 @@ from reid_sdk.errors import GalleryError, StoreError
 from reid_sdk.gallery import reads
 from reid_sdk.gallery.records import Filter
 from reid_sdk.gallery.store import SCHEMA, SHUFFLE, Index, Session, State
+from reid_sdk.model import ModelFile
 
 NAMESPACE = "reid"
 WRITE_LOCK = int.from_bytes(b"ReID", "big")
@@ -69,9 +70,10 @@ class PgvectorIndex:
         self._link(session, vectors.shape[1])
 
     def remove(self, session: Session, ids: Sequence[int], *, erase: bool) -> None:
-        """Codes go with their entries, and the graph has no centres to move."""
+        """Codes go with their entries, and `scrub` takes them out of the graph."""
 
-    def rebuild(self, session: Session, dimension: int) -> None:
+    def rebuild(self, session: Session) -> None:
+        dimension = ModelFile.parse(reads.model_bytes(session), "the gallery").manifest.dimension
         session.run("DROP TABLE IF EXISTS codes")
         session.run(f"CREATE TABLE codes (entry {OF_ENTRY}, code halfvec({dimension}) NOT NULL)")
         for ids, vectors in reads.pages(session, "vectors", "<f4"):

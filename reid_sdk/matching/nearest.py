@@ -13,14 +13,20 @@ def blocks(queries: int, gallery: int) -> list[slice]:
     return [slice(start, min(start + size, queries)) for start in range(0, queries, size)]
 
 
+def top(scores: np.ndarray, k: int) -> np.ndarray:
+    """The places of the `k` highest scores, best first. Of equal scores the earlier wins."""
+    floor = np.partition(scores, -k)[-k] if k < len(scores) else -np.inf
+    best = np.flatnonzero(scores >= floor)
+    return best[np.argsort(-scores[best], kind="stable")[:k]]
+
+
 def nearest(queries: np.ndarray, gallery: np.ndarray, k: int) -> np.ndarray:
     """(Q, min(k, G)) row numbers of `gallery`, best first."""
     k = min(k, len(gallery))
     found = np.empty((len(queries), k), np.intp)
     for rows in blocks(len(queries) if k else 0, len(gallery)):
         for at, row in enumerate(queries[rows] @ gallery.T, rows.start):
-            best = np.flatnonzero(row >= np.partition(row, -k)[-k])
-            found[at] = best[np.argsort(-row[best], kind="stable")[:k]]
+            found[at] = top(row, k)
     return found
 
 

@@ -1,3 +1,4 @@
+import dataclasses
 import sqlite3
 import stat
 import sys
@@ -10,8 +11,9 @@ from hypothesis import strategies as st
 
 from benchmarks.durability import kill_writers
 from reid_sdk import Gallery, ReidError
-from reid_sdk.gallery import NewEntry, Source, local_index
+from reid_sdk.gallery import NewEntry, Source, held_rows, local_index
 from reid_sdk.gallery.sqlite import SqliteStore
+from reid_sdk.matching.nearest import unit
 from tests.support import python, unit_vectors
 
 
@@ -46,6 +48,7 @@ def test_no_byte_of_an_erased_person_remains(tmp_path, monkeypatch, exact_up_to,
         ]
         traces = [b"Secret Name", b"secret-folder", b"her-camera", thumbnail[:32], crop[-32:]]
         traces += [data[8:40] for data in stored]
+        traces += [row[0][:32] for row in rows(path, "SELECT mean FROM codebook")]
         before = everything_in(tmp_path)
         assert all(trace in before for trace in traces)
 
@@ -53,8 +56,6 @@ def test_no_byte_of_an_erased_person_remains(tmp_path, monkeypatch, exact_up_to,
 
         after = everything_in(tmp_path)
         assert not [trace for trace in traces if trace in after]
-        for (centre,) in rows(path, "SELECT data FROM cells"):
-            assert np.frombuffer(centre, "<f4") @ own.mean(axis=0) < 0.35
         assert len(gallery) == 1200
 
 
@@ -139,6 +140,7 @@ def test_the_index_follows_any_run_of_changes(model, steps):
     with pytest.MonkeyPatch.context() as patch, Gallery(None, model) as gallery:
         patch.setattr(local_index, "EXACT_UP_TO", 20)
         patch.setattr(local_index, "LONGEST_LOG", 10)
+        patch.setattr(held_rows, "UNSCANNED", 12)
         held = {}
         for seed, (action, count) in enumerate(steps):
             if action == "add":
@@ -150,3 +152,17 @@ def test_the_index_follows_any_run_of_changes(model, steps):
             query = unit_vectors(1, seed=99)[0]
             expected = sorted(held, key=lambda entry: -held[entry] @ query)
             assert [match.entry for match in gallery.search(query, 500)[0]] == expected
+
+
+@pytest.mark.parametrize(("dimension", "shared"), [(256, 0), (100, 1.5), (16, 0)])
+def test_codes_find_the_nearest_at_any_width_and_off_centre(model, monkeypatch, dimension, shared):
+    monkeypatch.setattr(local_index, "EXACT_UP_TO", 100)
+    people = unit_vectors(500, dimension) + shared * unit_vectors(1, dimension, seed=99)
+    queries, *seen = (unit(people + 0.6 * unit_vectors(500, dimension, n)) for n in range(1, 12))
+    vectors, queries = np.vstack(seen), queries[:30]
+    manifest = model.manifest.model_copy(update={"dimension": dimension})
+    with Gallery(None, dataclasses.replace(model, manifest=manifest)) as gallery:
+        gallery.add(None, vectors)
+        found = [{match.entry - 1 for match in matches} for matches in gallery.search(queries)]
+    truths = np.argsort(-queries @ vectors.T)[:, :10]
+    assert np.mean([len(a & set(b)) for a, b in zip(found, truths, strict=True)]) >= 9.8

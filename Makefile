@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
+# Under root the tests run PostgreSQL as another user, who may not be able to read the checkout.
+PROGRAMS ?= $(if $(filter 0,$(shell id -u)),/opt/reid-sdk-tests,$(CURDIR)/.venv/programs)
+# The benchmarks whose figures depend on the bundled weights.
+BENCHMARKS := accuracy speed strangers matching
+
+.PHONY: demo test lint lock model
+
+demo: .venv/base
+	$(BIN)/reid demo
+	@echo "To run reid yourself, first: . $(BIN)/activate"
+
+test: .venv/all
+	-$(MAKE) --no-print-directory $(PROGRAMS)/installed
+	PATH="$$PATH:$(PROGRAMS)/bin" $(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/all
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: .venv/all
+	$(BIN)/uv pip compile pyproject.toml --universal --python-version 3.10 --group dev \
+		--extra train --extra video --extra serve --extra postgres \
+		--no-header --no-annotate --quiet --output-file requirements.lock
+
+model: .venv/all
+	$(BIN)/python -m scripts.release_default $(or $(CKPT),default)
+	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name --publish || exit; done
+
+.venv/base: pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	$(PIP) --editable .
+	@$(BIN)/python -c 'import cv2' || { \
+		echo "OpenCV needs libGL. Install it, and run make again:"; \
+		echo "  Debian, Ubuntu: sudo apt-get install libgl1 libglib2.0-0"; \
+		echo "  Fedora, RHEL:   sudo dnf install mesa-libGL glib2"; exit 1; }
+	@touch $@
+
+.venv/all: .venv/base
+	$(PIP) --editable '.[train,video,serve,postgres]' --group dev
+	@touch $@
+
+$(PROGRAMS)/installed:
+	@test -n "$(CONDA)" || { echo "No micromamba or conda: PostgreSQL and RTSP tests will skip."; exit 1; }
+	$(CONDA) create --yes --quiet --prefix $(PROGRAMS) --override-channels --channel conda-forge \
+		postgresql pgvector mediamtx
+	@touch $@
