@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from tqdm import tqdm
 
-from reid_sdk import ReIdentifier
-from reid_sdk.cli import options
+from reid_sdk import Filter, ReIdentifier
+from reid_sdk.cli import options, video_options
 from reid_sdk.cli.run import printable
 from reid_sdk.errors import ImageError, ReidError
-from reid_sdk.images import find_images
-from reid_sdk.indexing import index_images
+from reid_sdk.gallery import checks
+from reid_sdk.images import find_images, folders
+from reid_sdk.indexing import IndexReport, describe, index_images
+from reid_sdk.video import files as videos
+from reid_sdk.video.detectors import DEFAULT, detector_for_each
+from reid_sdk.video.detectors.base import Detector
+from reid_sdk.video.frames import DEFAULT_FPS, Sampler, VideoError
+from reid_sdk.video.indexing import index_recording
+from reid_sdk.video.recordings import Recording, in_capture_order
 
 
 def index(
-    paths: Annotated[list[Path], typer.Argument(help="Crops of people, or folders of them.")],
+    paths: Annotated[list[Path], typer.Argument(help="Crops of people, videos, or folders.")],
     gallery: options.GalleryOption,
     model: options.ModelOption = None,
     device: options.DeviceOption = "auto",
@@ -27,28 +35,80 @@ def index(
         bool, typer.Option("--camera-folders", help="Each subfolder's name is a camera.")
     ] = False,
     time: options.TimeOption = None,
+    recordings: video_options.RecordingsOption = None,
+    fps: video_options.FpsOption = DEFAULT_FPS,
+    detector: video_options.DetectorOption = DEFAULT,
+    detections: video_options.DetectionsOption = None,
 ) -> None:
-    """Add pictures to a gallery. Run it again to resume, or to add what is new or changed."""
+    """Add pictures and videos to a gallery. Run it again to resume, or to add what is new."""
     if camera and camera_folders:
         raise ReidError("give --camera or --camera-folders, not both")
+    Sampler(fps)
     files = [
         (file, _subfolder(file, path) if camera_folders else camera)
         for path in paths
-        for file in find_images(path)
+        for file in find_images(path, folders.SUFFIXES | videos.SUFFIXES)
     ]
     if not files:
-        raise ImageError(f"no pictures in {', '.join(map(str, paths))}")
+        raise ImageError(f"no pictures or videos in {', '.join(map(str, paths))}")
+    pictures = [pair for pair in files if pair[0].suffix.lower() not in videos.SUFFIXES]
+    films = [
+        Recording(file, checks.camera(its_camera))
+        for file, its_camera in files
+        if file.suffix.lower() in videos.SUFFIXES
+    ]
+    if time and len({film.camera for film in films}) < len(films):
+        raise ReidError("--time would start all of a camera's videos at once: use --recordings")
+    films = in_capture_order(video_options.described(films, recordings, time, detections))
     with ReIdentifier(model, device=device, gallery=gallery) as reid:
-        with tqdm(total=len(files), unit="file", disable=None) as bar:
-            report = index_images(reid, files, time=time, progress=bar.update)
+        with tqdm(total=len(pictures), unit="file", disable=None if pictures else True) as bar:
+            report = index_images(reid, pictures, time=time, progress=bar.update)
+        read = _index_videos(reid, films, detector_for_each(detector), fps, report)
         for failure in report.failures:
             print(f"skipped {printable(str(failure))}", file=sys.stderr)
-        if report.failures and not report.added and not report.unchanged:
+        if report.failures and not report.added and not report.unchanged and not read:
             raise ImageError("none of the files could be read")
         print(
             f"Added {report.added}, already held {report.unchanged}, "
             f"skipped {len(report.failures)}. The gallery has {len(reid.gallery)} entries."
         )
+
+
+def _index_videos(
+    reid: ReIdentifier,
+    films: list[Recording],
+    detector: Callable[[Recording], Detector],
+    fps: float,
+    report: IndexReport,
+) -> int:
+    """Return how many were read."""
+    read = 0
+    with video_options.stopping() as stop:
+        for film in films:
+            name = printable(film.path.name)
+            try:
+                total = videos.duration(film.path)
+                with tqdm(desc=name, total=total and round(total), unit="s", disable=None) as bar:
+                    added = index_recording(
+                        reid,
+                        film,
+                        detector,
+                        fps=fps,
+                        stop=stop,
+                        progress=lambda offset: bar.update(round(offset) - bar.n),
+                    )
+            except (VideoError, ImageError) as error:
+                report.failures.append(ImageError(str(error)))
+                continue
+            read += 1
+            report.added += added or 0
+            report.unchanged += added is None
+            own = reid.gallery.entries(Filter(source=describe(film.path).path), limit=1)
+            if own and own[0].time is None:
+                video_options.report_unknown_start(film.path)
+            if stop.is_set():
+                raise ReidError(f"stopped in {film.path}: the same command carries on from there")
+    return read
 
 
 def _subfolder(file: Path, root: Path) -> str | None:

@@ -2,29 +2,42 @@
 
 from __future__ import annotations
 
+import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from reid_sdk import Match, ReIdentifier
-from reid_sdk.cli import options
+from reid_sdk import Match, ReIdentifier, ReidError
+from reid_sdk.cli import options, video_options
 from reid_sdk.cli.output import print_json, print_table
 from reid_sdk.cli.run import printable
+from reid_sdk.cli.screenshots import person_in
+from reid_sdk.gallery.gallery import MAX_K, MAX_RERANKED
+from reid_sdk.images import decode
 from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.sheets import match_tiles, write_sheet
+from reid_sdk.video.detectors import DEFAULT
 
 COLUMNS = ("score", "confident", "entry", "name", "camera", "time", "offset", "source")
+FIRST_TRY = 64  # matches, when all that are confident are wanted
 
 
 def search(
-    images: Annotated[list[Path], typer.Argument(help="Crops of one person to look for.")],
+    images: Annotated[list[Path], typer.Argument(help="Crops of one person, or one scene.")],
     gallery: options.GalleryOption,
     k: Annotated[int, typer.Option("-k", "--top", help="How many matches.")] = 10,
+    every: Annotated[
+        bool, typer.Option("--all", help="Every confident match, in time order.")
+    ] = False,
+    box: Annotated[str | None, typer.Option(help="The person in a scene: X1,Y1,X2,Y2.")] = None,
+    person: Annotated[int | None, typer.Option(min=1, help="Of those found in a scene.")] = None,
+    detector: video_options.DetectorOption = DEFAULT,
     json: options.JsonOption = False,
     sheet: Annotated[Path | None, typer.Option(help="Write a contact sheet here.")] = None,
+    explain: Annotated[Path | None, typer.Option(help="QAConv: draw what matched here.")] = None,
     camera: options.CameraOption = None,
     in_camera: options.InCameraOption = None,
     since: options.SinceOption = None,
@@ -36,24 +49,42 @@ def search(
     device: options.DeviceOption = "auto",
 ) -> None:
     """Rank a gallery's entries by likeness to a person. Several crops make one query."""
+    if (box is not None) + (person is not None) + (len(images) > 1) > 1:
+        raise ReidError("give one picture with either --box or --person, or else several crops")
     with ReIdentifier(model, device=device, gallery=gallery, create=False) as reid:
         if reid.manifest.matcher:
             print("Ranking with the model's QAConv matcher.", file=sys.stderr)
-        [matches] = reid.search(
-            images,
-            k,
-            camera=camera,
-            where=options.entry_filter(in_camera, since, until),
-            pool=len(images) > 1,
-            rerank=rerank,
-            exact=exact,
-            rate=rate,
-        )
+        if len(images) > 1:
+            query = [decode(image) for image in images]
+        else:
+            query = [person_in(images[0], box, person, detector, sheet)]
+        where, pool = options.entry_filter(in_camera, since, until), len(images) > 1
+
+        def best(count: int) -> list[Match]:
+            return reid.search(
+                query,
+                count,
+                camera=camera,
+                where=where,
+                pool=pool,
+                rerank=rerank,
+                exact=exact,
+                rate=rate,
+            )[0]
+
+        matches = _all_confident(best, MAX_RERANKED if rerank else MAX_K) if every else best(k)
+        if explain:
+            from reid_sdk.explain import write_explanation
+
+            write_explanation(reid, query[0], matches, explain)
         if sheet:
-            write_sheet([match_tiles(reid.gallery, images[0], matches)], sheet)
-            print(f"Wrote {printable(str(sheet))}", file=sys.stderr)
+            write_sheet([match_tiles(reid.gallery, query[0], matches)], sheet)
+        for path in filter(None, (explain, sheet)):
+            print(f"Wrote {printable(str(path))}", file=sys.stderr)
     if json:
         print_json(matches)
+    elif every and not matches:
+        print("No confident match.")
     else:
         print_matches(matches)
 
@@ -67,3 +98,19 @@ def print_matches(matches: Sequence[Match]) -> None:
     )
     if not any(match.confident for match in matches):
         print("No confident match." if matches else "No entries to search.")
+
+
+def _all_confident(best: Callable[[int], list[Match]], limit: int) -> list[Match]:
+    """In time order. Those with no known time come last, by file and offset."""
+    count = FIRST_TRY
+    matches = best(count)
+    while len(matches) == count and any(match.confident for match in matches[count // 2 :]):
+        if count == limit:
+            print(f"Only the best {limit:,} matches were considered.", file=sys.stderr)
+            break
+        count = min(4 * count, limit)
+        matches = best(count)
+    return sorted(
+        (match for match in matches if match.confident),
+        key=lambda m: (m.time.timestamp() if m.time else math.inf, m.source or "", m.offset or 0),
+    )

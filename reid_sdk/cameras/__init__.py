@@ -1,0 +1,16 @@
+"""One ID for each person across cameras."""
+
+from reid_sdk.cameras.adapters import Features, identify_detections
+from reid_sdk.cameras.events import Event, History
+from reid_sdk.cameras.site import Site
+from reid_sdk.cameras.tracker import MultiCameraTracker, Sightings
+
+__all__ = [
+    "Event",
+    "Features",
+    "History",
+    "MultiCameraTracker",
+    "Sightings",
+    "Site",
+    "identify_detections",
+]

@@ -1,0 +1,69 @@
+"""One frame's boxes, scores and track IDs, as a caller gives them, checked."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from reid_sdk.errors import ImageError
+from reid_sdk.images import clip_boxes
+from reid_sdk.images.decode import check_array
+
+MAX_BOXES = 2_000
+
+
+class Boxes(NamedTuple):
+    """Those with pixels in the frame."""
+
+    xyxy: np.ndarray
+    scores: np.ndarray
+    track_ids: np.ndarray | None
+    trusted: bool  # false for a detector's raw output, where one box alone may be a mistake
+    frame_area: int
+    kept: np.ndarray  # for each of the caller's rows, whether it is here
+
+    @classmethod
+    def check(
+        cls,
+        frame: np.ndarray,
+        xyxy: ArrayLike,
+        scores: ArrayLike | None = None,
+        track_ids: ArrayLike | None = None,
+    ) -> Boxes:
+        try:
+            check_array(frame)
+        except ValueError as error:
+            raise ImageError(f"frame: {error}") from error
+        inside = clip_boxes(xyxy, *frame.shape[:2])
+        if len(inside) > MAX_BOXES:
+            raise ImageError(f"{len(inside)} boxes in one frame is over the limit of {MAX_BOXES}")
+        kept = (inside[:, 2:] > inside[:, :2]).all(axis=1)
+        sure = np.ones(len(kept)) if scores is None else _column(scores, len(kept), "scores")
+        if not ((sure >= 0) & (sure <= 1)).all():
+            raise ImageError("scores must be from 0 to 1")
+        keys = None if track_ids is None else _keys(track_ids, len(kept))[kept]
+        boxes = np.asarray(xyxy, np.float64).reshape(-1, 4)[kept]
+        trusted = scores is None or keys is not None
+        return cls(boxes, sure[kept], keys, trusted, frame.shape[0] * frame.shape[1], kept)
+
+
+def _keys(track_ids: ArrayLike, count: int) -> np.ndarray:
+    keys = _column(track_ids, count, "track_ids")
+    if (keys != keys.round()).any():
+        raise ImageError("track_ids must be whole numbers, with -1 for a box that has none")
+    keys = np.asarray(track_ids).astype(np.int64)
+    if len(set(given := keys[keys >= 0].tolist())) < len(given):
+        raise ImageError("two boxes of one frame have the same track ID")
+    return keys
+
+
+def _column(values: ArrayLike, count: int, what: str) -> np.ndarray:
+    try:
+        column = np.asarray(values, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ImageError(f"{what} must be numbers") from error
+    if column.shape != (count,):
+        raise ImageError(f"{what} must have one number for each of {count} boxes: {column.shape}")
+    return column

@@ -1,0 +1,93 @@
+"""Following what others do to a tracker's gallery: earlier runs, other trackers, and erasure."""
+
+from __future__ import annotations
+
+import time as wall
+
+from reid_sdk.cameras.events import Event
+from reid_sdk.cameras.ledger import FIRST_UNIX_TIME, Ledger, Stored
+from reid_sdk.cameras.tracks import Identity
+from reid_sdk.gallery import Entry, Filter
+
+ENTRIES_A_SECOND = 2_000  # a tracker that holds more than this catches up less often than it could
+NO_CLOCK = -1
+
+
+class CatchUp:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._gallery, self._linker = ledger, ledger.gallery, ledger.linker
+        self._last_entry, self._rest_until = 0, 0.0
+
+    def run(self, time: float, clock: int, *, now: bool = False) -> None:
+        """Costs one small read unless someone else has written."""
+        ledger, version = self._ledger, self._gallery.version
+        if version == ledger.version or (wall.monotonic() < self._rest_until and not now):
+            return
+        oldest = min((stored.entry for stored in ledger.stored.values()), default=None)
+        recent = wall.time() - self._linker.window
+        entries = self._gallery.entries(
+            Filter(kinds=["tracked"], added_since=None if oldest else max(0, recent)),
+            after=oldest - 1 if oldest else 0,
+        )
+        identities = {one.person: one for one in self._linker.roster.identities if one.person}
+        unseen = [
+            entry
+            for entry in entries
+            if entry.entry > self._last_entry
+            and entry.camera not in ledger.cameras
+            and entry.added.timestamp() >= recent
+        ]
+        self._load(unseen, identities, time, clock)
+        held = {entry.entry: entry for entry in entries}
+        stale: set[str] = set()
+        for identity in list(identities.values()):
+            stale |= self._follow(identity, held, time)
+        for camera in stale:
+            self._linker.roster.refit(camera)  # so that nothing of the erased stays in its bias
+        self._last_entry, ledger.version = max(held, default=self._last_entry), version
+        busy = len(entries) > ENTRIES_A_SECOND
+        self._rest_until = wall.monotonic() + busy * len(entries) / ENTRIES_A_SECOND
+
+    def _load(
+        self, entries: list[Entry], identities: dict[int, Identity], time: float, clock: int
+    ) -> None:
+        vectors = self._gallery.vectors([entry.entry for entry in entries])
+        for entry, vector in zip(entries, vectors, strict=True):
+            if entry.person is None or entry.camera is None:
+                continue
+            if entry.time and time >= FIRST_UNIX_TIME:
+                seen, on = entry.time.timestamp(), clock
+            else:  # its stopwatch may have been reset since, so go by whichever makes it older
+                by_wall = time - (wall.time() - entry.added.timestamp())
+                seen, on = min(by_wall, time if entry.offset is None else entry.offset), NO_CLOCK
+            made = Identity(seen, settled=True, person=entry.person, name=entry.name)
+            identity = identities.setdefault(entry.person, made)
+            track = self._linker.load(identity, entry.camera, on, seen, vector.copy())
+            track.person = entry.person
+            self._ledger.stored[track] = Stored(entry.entry, track.looks, seen)
+
+    def _follow(self, identity: Identity, held: dict[int, Entry], time: float) -> set[str]:
+        """Make an identity what the gallery says. Return the cameras that lost a track."""
+        ledger, person = self._ledger, identity.person
+        entries = {
+            t: held.get(ledger.stored[t].entry) for t in identity.tracks if t in ledger.stored
+        }
+        kept = {track: entry for track, entry in entries.items() if entry}
+        gone = [t for t in identity.tracks if not kept or (t in entries and t not in kept)]
+        ledger.drop(gone)
+        if not kept and gone and not self._gallery.entries(Filter(people=[person or 0]), limit=1):
+            ledger.events.append(Event("erased", time, person))
+        own = [entry for entry in kept.values() if entry.person == person]
+        if own and own[0].name != identity.name:
+            identity.name = own[0].name
+            ledger.events.append(Event("named", time, person, identity.name))
+        for track, entry in kept.items():
+            if entry.person and entry.person != track.identity.person:
+                other = ledger.identity(entry.person, entry.name, track.start)
+                if own or identity.person is None:
+                    self._linker.move(track, other)
+                else:
+                    identity.person = None  # the gallery has merged them already
+                    self._linker.merge(identity, other)
+                    ledger.note_merge(person or 0, other, time)
+        return {track.camera for track in gone}

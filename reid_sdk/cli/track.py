@@ -1,0 +1,77 @@
+"""`reid track`."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from tqdm import tqdm
+
+from reid_sdk import ReIdentifier
+from reid_sdk.cameras import MultiCameraTracker, Site
+from reid_sdk.cameras.tracker import KEEP, LINK_WINDOW
+from reid_sdk.cli import options, video_options
+from reid_sdk.cli.run import printable
+from reid_sdk.video.detectors import DEFAULT, detector_for_each
+from reid_sdk.video.feeds import parse_sources, recorded_feeds
+from reid_sdk.video.frames import DEFAULT_FPS, Sampler
+from reid_sdk.video.tracking import TrackingRun
+
+SOURCES = "Videos, folders of frames, webcam numbers or stream addresses. CAMERA=SOURCE names one."
+
+
+def track(
+    sources: Annotated[list[str], typer.Argument(help=SOURCES)],
+    out: Annotated[
+        Path | None, typer.Option(help="Write the final IDs here: .jsonl, or .txt for MOT text.")
+    ] = None,
+    video: Annotated[Path | None, typer.Option(help="Write an annotated video here.")] = None,
+    gallery: Annotated[
+        str | None, typer.Option(envvar="REID_GALLERY", help="Keep IDs here, and use its names.")
+    ] = None,
+    recordings: video_options.RecordingsOption = None,
+    time: options.TimeOption = None,
+    site: Annotated[Path | None, typer.Option(help="A TOML file of overlaps and travel.")] = None,
+    fps: video_options.FpsOption = DEFAULT_FPS,
+    frame_rate: Annotated[float | None, typer.Option(help="Of a folder of frames.")] = None,
+    detector: video_options.DetectorOption = DEFAULT,
+    detections: video_options.DetectionsOption = None,
+    link_window: Annotated[
+        float, typer.Option(help="Seconds unseen within which a person keeps their ID.")
+    ] = LINK_WINDOW,
+    keep: Annotated[float, typer.Option(help="Seconds until unnamed people are erased.")] = KEEP,
+    keep_pictures: Annotated[bool, typer.Option(help="Store a thumbnail of each track.")] = False,
+    seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None,
+    model: options.ModelOption = None,
+    device: options.DeviceOption = "auto",
+) -> None:
+    """Give each person one ID across videos and live streams. Ctrl-C stops and saves."""
+    Sampler(fps)
+    layout = Site.load(site) if site else None
+    found, streams = parse_sources(sources)
+    feeds = recorded_feeds(video_options.described(found, recordings, time, detections), frame_rate)
+    run = TrackingRun(feeds, streams, fps=fps, out=out, video=video)
+    detector_of = detector_for_each(detector)
+    for recording in [feed.recording for feed in feeds] + [None] * bool(streams):
+        detector_of(recording)  # so that a bad one stops the run now, and not hours in
+    for feed in feeds:
+        if feed.recording and feed.start is None:
+            video_options.report_unknown_start(feed.recording.path)
+    with (
+        ReIdentifier(model, device=device, gallery=gallery) as reid,
+        MultiCameraTracker(
+            reid, site=layout, link_window=link_window, keep=keep, keep_pictures=keep_pictures
+        ) as tracker,
+        video_options.stopping() as stop,
+        tqdm(unit=" frames", disable=None if out else True) as bar,
+    ):
+        if seconds is not None:
+            timer = threading.Timer(seconds, stop.set)
+            timer.daemon = True
+            timer.start()
+        run.run(tracker, detector_of, stop, bar.update)
+    for path in run.written:
+        print(f"Wrote {printable(str(path))}", file=sys.stderr)

@@ -1,0 +1,76 @@
+"""What the commands that read recordings share."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from reid_sdk.cli.run import printable
+from reid_sdk.errors import ReidError
+from reid_sdk.video.recordings import Recording, describe_recordings
+
+DetectorOption = Annotated[str, typer.Option(help="yolox, detr, or a YOLO-style ONNX file.")]
+DetectionsOption = Annotated[
+    list[Path] | None,
+    typer.Option(help="A MOT file of boxes, instead of a detector. One for each recording."),
+]
+FpsOption = Annotated[float, typer.Option(help="Frames to use of each second.")]
+RecordingsOption = Annotated[
+    Path | None, typer.Option(help="A CSV file with each recording's path, camera and start.")
+]
+
+
+def described(
+    recordings: Sequence[Recording],
+    table: Path | None,
+    start: datetime | None,
+    detections: Sequence[Path] | None,
+) -> list[Recording]:
+    """The recordings, each once, with what the options say of them."""
+    if detections and len(detections) != len(recordings):
+        raise ReidError(f"{len(detections)} files of detections for {len(recordings)} recordings")
+    known = {
+        (one.path.resolve(), one.camera): replace(
+            one,
+            start=start and start.timestamp(),
+            detections=detections[at] if detections else None,
+        )
+        for at, one in enumerate(recordings)
+    }
+    return describe_recordings(known.values(), table) if table else list(known.values())
+
+
+def report_unknown_start(path: Path) -> None:
+    note = "its start is unknown, so it has offsets and no times; give it with --recordings"
+    print(f"{printable(str(path))}: {note}", file=sys.stderr)
+
+
+@contextmanager
+def stopping() -> Iterator[threading.Event]:
+    """Set by the first Ctrl-C or SIGTERM, so that work can be saved. A second one is not caught."""
+    stop = threading.Event()
+    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+    def ask(*_: object) -> None:
+        restore()
+        stop.set()
+
+    for number in before:
+        signal.signal(number, ask)
+    try:
+        yield stop
+    finally:
+        restore()
