@@ -1,6 +1,8 @@
 """Lets concurrent requests share passes of the model.
 
 Nothing waits for a batch to fill: a free worker takes whatever has gathered while it was busy.
+Crops come decoded, so a worker needs the GIL only between passes, and one request's bad picture
+never reaches another's batch.
 """
 
 from __future__ import annotations
@@ -8,119 +10,85 @@ from __future__ import annotations
 import asyncio
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from queue import Empty, SimpleQueue
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from reid_sdk.embedder import Batch, Embedder
-from reid_sdk.errors import ImageError
-from serving.schemas import Upload
+from reid_sdk.embedder import Embedder
 
-WORKERS = 2  # one feeds the model while the other hands its results back
-PICTURES_AT_ONCE = 256
+Outputs = list[np.ndarray]
 
 
-@dataclass(slots=True)
-class _Job:
-    pictures: Sequence[Upload | np.ndarray]
-    future: asyncio.Future[list[np.ndarray]]
-    parts: list[list[np.ndarray]] = field(default_factory=list)
-    filled: int = 0
-    error: BaseException | None = None
-
-    def take(self, batch: Batch, start: int) -> int:
-        """Keep this job's rows of `batch`, which begin at `start`. Return where they end."""
-        end = min(start + len(self.pictures) - self.filled, len(batch.images))
-        for row, failure in batch.failures.items():
-            if start <= row < end and self.error is None:
-                upload = self.pictures[self.filled + row - start]
-                assert isinstance(upload, Upload)
-                # The embedder names a picture by its place among everybody's.
-                self.error = ImageError(f"{upload.label}: {str(failure).partition(': ')[2]}")
-        self.parts.append([array[start:end] for array in (batch.crops, *batch.outputs)])
-        self.filled += end - start
-        return end
+class _Job(NamedTuple):
+    crops: np.ndarray  # no more than one pass takes
+    future: asyncio.Future[Outputs]
 
 
 class Batcher:
     def __init__(self, embedder: Embedder, on_pass: Callable[[int], object]) -> None:
         self._embedder, self._on_pass = embedder, on_pass
-        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
+        self._jobs: deque[_Job] = deque()
+        self._changed, self._closed = threading.Condition(), False
         self._workers = [
-            threading.Thread(target=self._work, name="reid-batch") for _ in range(WORKERS)
+            threading.Thread(target=self._work, name="reid-batch")
+            for _ in range(embedder._backend.streams)
         ]
         for worker in self._workers:
             worker.start()
 
-    def run(self, pictures: Sequence[Upload | np.ndarray]) -> asyncio.Future[list[np.ndarray]]:
-        """The crops of one or more pictures, and then each output of the model for them."""
-        job = _Job(pictures, asyncio.get_running_loop().create_future())
-        self._jobs.put(job)
-        return job.future
+    async def run(self, crops: np.ndarray) -> Outputs:
+        """Each output of the model, for one or more (N, H, W, 3) crops at its size."""
+        loop, step = asyncio.get_running_loop(), self._embedder._backend.batch
+        starts = range(0, len(crops), step)
+        jobs = [_Job(crops[at : at + step], loop.create_future()) for at in starts]
+        with self._changed:
+            self._jobs += jobs
+            self._changed.notify(len(jobs))
+        if len(jobs) == 1:
+            return await jobs[0].future
+        parts = await asyncio.gather(*(job.future for job in jobs))
+        return [np.concatenate(output) for output in zip(*parts, strict=True)]
 
     def close(self) -> None:
         """Finish the jobs that are waiting."""
-        self._jobs.put(None)
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
         for worker in self._workers:
             worker.join()
 
     def _work(self) -> None:
-        while job := self._jobs.get():
-            self._serve(self._gather(job))
-        self._jobs.put(None)  # for the next worker
-
-    def _gather(self, first: _Job) -> deque[_Job]:
-        jobs, count = deque([first]), len(first.pictures)
-        while count < PICTURES_AT_ONCE:
+        while jobs := self._gather():
+            crops = [job.crops for job in jobs]
+            # NumPy would let go of the GIL for each crop, and wait for the event loop to return it.
+            joined = np.frombuffer(bytearray().join(part.data for part in crops), np.uint8)
+            result: Outputs | Exception
             try:
-                job = self._jobs.get_nowait()
-            except Empty:
-                break
-            if job is None:
-                self._jobs.put(None)
-                break
-            jobs.append(job)
-            count += len(job.pictures)
+                result = self._embedder._backend.run(joined.reshape(-1, *crops[0].shape[1:]))
+                self._on_pass(len(result[0]))
+            except Exception as error:
+                result = error
+            if not (loop := jobs[0].future.get_loop()).is_closed():
+                loop.call_soon_threadsafe(_share_out, jobs, result)
+
+    def _gather(self) -> list[_Job]:
+        jobs, room = [], self._embedder._backend.batch
+        with self._changed:
+            self._changed.wait_for(lambda: self._jobs or self._closed)
+            while self._jobs and len(self._jobs[0].crops) <= room:
+                jobs.append(self._jobs.popleft())
+                room -= len(jobs[-1].crops)
         return jobs
 
-    def _serve(self, jobs: deque[_Job]) -> None:
-        alone = len(jobs) == 1
-        try:
-            self._embed(jobs)
-        except Exception as error:
-            for job in jobs:  # one request's fault must not become the others'
-                if alone:
-                    job.error = error
-                    _hand_back([job])
-                else:
-                    self._serve(deque([_Job(job.pictures, job.future)]))
 
-    def _embed(self, jobs: deque[_Job]) -> None:
-        images = [p.data if isinstance(p, Upload) else p for job in jobs for p in job.pictures]
-        for batch in self._embedder.batches(images, keep_going=True):
-            self._on_pass(len(batch.images))
-            row, done = 0, []
-            while row < len(batch.images):
-                row = jobs[0].take(batch, row)
-                if jobs[0].filled == len(jobs[0].pictures):
-                    done.append(jobs.popleft())
-            _hand_back(done)
-
-
-def _hand_back(jobs: list[_Job]) -> None:
-    if jobs and not (loop := jobs[0].future.get_loop()).is_closed():
-        loop.call_soon_threadsafe(_resolve, jobs)
-
-
-def _resolve(jobs: list[_Job]) -> None:
-    for job in jobs:
-        if job.future.cancelled():
+def _share_out(jobs: list[_Job], result: Outputs | Exception) -> None:
+    end = 0
+    for crops, future in jobs:
+        start, end = end, end + len(crops)
+        if future.cancelled():
             continue
-        if job.error:
-            job.future.set_exception(job.error)
-        elif len(job.parts) == 1:
-            job.future.set_result(job.parts[0])
+        if isinstance(result, Exception):
+            future.set_exception(result)
         else:
-            job.future.set_result([np.concatenate(parts) for parts in zip(*job.parts, strict=True)])
+            future.set_result([output[start:end] for output in result])

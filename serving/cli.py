@@ -35,7 +35,9 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
     model: options.ModelOption = None,
     device: options.DeviceOption = "auto",
-    audit_log: Annotated[Path | None, typer.Option(help="A file, for standard error.")] = None,
+    audit_log: Annotated[
+        Path | None, typer.Option(help="Write the audit here, not to stderr.")
+    ] = None,
     tls_cert: Annotated[Path | None, typer.Option(help="Serve HTTPS with this PEM file.")] = None,
     tls_key: Annotated[Path | None, typer.Option(help="The certificate's private key.")] = None,
     max_body_mib: Annotated[int, typer.Option(min=1, help="Of one request.")] = (

@@ -107,8 +107,8 @@ class Client:
         color: Color = "bgr",
     ) -> list[list[Match]]:
         """For each image, the `k` nearest entries, best first."""
-        fields = {"k": k, "camera": camera, "pool": pool, "rerank": rerank, "exact": exact}
-        fields |= {"rate": rate} | packing.where(where)
+        fields = packing.where(where) | {"k": k, "camera": camera, "pool": pool, "rate": rate}
+        fields |= {"rerank": rerank, "exact": exact}
         most = min(self.info.limits.images, MATCHES // checks.count(k, "k", MATCHES))
         parts = self._requests(images, color, None if pool else most)
         answers = (self._post("search", part, fields).content for part in parts)
@@ -131,13 +131,13 @@ class Client:
         return [m for text in answers for m in schemas.Identified.model_validate_json(text).matches]
 
     def forget(self, who: Who) -> Erasure:
-        return Erasure(**self._send("POST", "forget", json={"who": packing.who(who)}).json())
+        return Erasure(**self._send("POST", "forget", json={"who": packing.plain(who)}).json())
 
     def erase(self, entries: Collection[int]) -> Erasure:
         return Erasure(**self._send("POST", "erase", json={"entries": [*map(int, entries)]}).json())
 
     def rename(self, who: Who, name: str) -> None:
-        self._send("POST", "rename", json={"who": packing.who(who), "name": name})
+        self._send("POST", "rename", json={"who": packing.plain(who), "name": name})
 
     def people(self, *, named: bool | None = None) -> list[Person]:
         return TypeAdapter(list[Person]).validate_python(self._pages("people", {"named": named}))

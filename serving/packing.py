@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import numbers
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,9 +9,11 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from reid_sdk.errors import ImageError
 from reid_sdk.gallery import Filter, checks
-from reid_sdk.gallery.records import Time, Who
+from reid_sdk.gallery.records import Time
 from reid_sdk.images import Color, Image, Size, decode, encode_png, resize
 from serving.limits import FIELD_BYTES
 
@@ -62,8 +63,11 @@ def time(when: Time | None) -> str | None:
     return None if (seconds := checks.seconds(when)) is None else checks.moment(seconds).isoformat()
 
 
-def who(person: Who) -> Who:
-    return int(person) if isinstance(person, numbers.Integral) and person is not True else person
+def plain(value: Any) -> Any:
+    """IDs often come as NumPy's integers, which neither JSON nor a form takes."""
+    if isinstance(value, list):
+        return [plain(one) for one in value]
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def where(kept: Filter | None) -> dict[str, Any]:
@@ -79,4 +83,4 @@ def where(kept: Filter | None) -> dict[str, Any]:
 
 
 def given(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
+    return {name: plain(value) for name, value in values.items() if value is not None}

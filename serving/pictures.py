@@ -1,11 +1,13 @@
-"""Uploads to what the batcher takes. Sizes come from headers, before any pixel is decoded."""
+"""Uploads to crops at the model's size. Sizes come from headers, before any decoding."""
 
 from __future__ import annotations
 
 import io
+import math
+import threading
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import nullcontext, suppress
+from typing import NamedTuple
 
 import numpy as np
 import PIL.Image
@@ -19,37 +21,55 @@ from serving.errors import LimitError
 from serving.limits import Limits
 from serving.schemas import Pictures, Upload
 
-SMALL = 250_000  # pixels: every thread of the embedder may decode one of these at once
+LARGE_AT_ONCE = 2
+LARGE = 10_000_000  # pixels: over a 4K frame
+
+_large = threading.BoundedSemaphore(LARGE_AT_ONCE)
 
 
-@dataclass(frozen=True)
-class Prepared:
-    pictures: Sequence[Upload | np.ndarray | None]  # None is a box with no pixels
+class Crops(NamedTuple):
+    pixels: np.ndarray  # (N, H, W, 3) BGR at the model's size
     boxes: Sequence[Box] | None = None
+    empty: Sequence[int] = ()  # the boxes with no pixels
 
 
-def are_small_jpegs(uploads: Sequence[Upload], limits: Limits) -> bool:
-    """The common case, which is quick enough to check on the event loop."""
+def jpeg_pixels(uploads: Sequence[Upload]) -> int | None:
+    """Their total, if all are JPEGs. This is quick enough for the event loop, as Pillow is not."""
     try:
-        sizes = [simplejpeg.decode_jpeg_header(upload.data)[:2] for upload in uploads]
+        return sum(math.prod(simplejpeg.decode_jpeg_header(u.data)[:2]) for u in uploads)
     except (ValueError, KeyError):
-        return False
-    pixels = [height * width for height, width in sizes]
-    return max(pixels) <= min(SMALL, limits.pixels) and sum(pixels) <= limits.request_pixels
+        return None
 
 
-def prepare(form: Pictures, size: Size, limits: Limits) -> Prepared:
-    """Bring each picture to the model's size, with one large one in memory at a time."""
-    if form.frame is None:
-        uploads = form.images or []
-        _check_total(sum(_pixels(upload, limits) for upload in uploads), limits)
-        return Prepared([resize(decode(u.data, label=u.label), size) for u in uploads])
-    _pixels(form.frame, limits)
-    frame = decode(form.frame.data, label=form.frame.label)
-    boxes = clip_boxes(form.boxes or [], *frame.shape[:2])
+def crops_of(uploads: Sequence[Upload], size: Size) -> Crops:
+    """For pictures whose sizes have been checked."""
+    pixels = np.empty((len(uploads), *size, 3), np.uint8)
+    for upload, out in zip(uploads, pixels, strict=True):
+        resize(decode(upload.data, label=upload.label), size, out)
+    return Crops(pixels)
+
+
+def prepare(form: Pictures, size: Size, limits: Limits) -> Crops:
+    """Check the sizes, and then decode one picture at a time."""
+    uploads = form.images or ([form.frame] if form.frame else [])
+    total = jpeg_pixels(uploads)
+    if total is None or total > limits.pixels:
+        total = sum(_pixels(upload, limits) for upload in uploads)
+        _check_total(total, limits)
+    with _large if total > LARGE else nullcontext():
+        if form.frame is None:
+            return crops_of(uploads, size)
+        return _cut(decode(form.frame.data, label=form.frame.label), form.boxes or [], size, limits)
+
+
+def _cut(frame: np.ndarray, xyxy: Sequence[Box], size: Size, limits: Limits) -> Crops:
+    boxes = clip_boxes(xyxy, *frame.shape[:2])
     _check_total(int((boxes[:, 2:] - boxes[:, :2]).clip(0).prod(axis=1).sum()), limits)
-    crops = [None if cut is None else resize(cut, size) for cut in cut_boxes(frame, boxes)]
-    return Prepared(crops, boxes.tolist())
+    pixels, cuts = np.zeros((len(boxes), *size, 3), np.uint8), cut_boxes(frame, boxes)
+    for cut, out in zip(cuts, pixels, strict=True):
+        if cut is not None:
+            resize(cut, size, out)
+    return Crops(pixels, boxes.tolist(), [at for at, cut in enumerate(cuts) if cut is None])
 
 
 def _pixels(upload: Upload, limits: Limits) -> int:

@@ -42,7 +42,10 @@ Picture: TypeAlias = Annotated[
 ]
 Id: TypeAlias = Annotated[int, Field(ge=1, le=LAST_ID)]
 Label: TypeAlias = Annotated[str, Field(min_length=1, max_length=MAX_LABEL)]
-Boxes: TypeAlias = Json[list[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]]]
+Boxes: TypeAlias = Annotated[
+    Json[list[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]]],
+    WithJsonSchema({"type": "string", "examples": ["[[527, 190, 559, 272]]"]}),
+]
 
 
 class Asked(BaseModel):

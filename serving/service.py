@@ -6,10 +6,11 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -17,19 +18,19 @@ from fastapi import Request
 
 from reid_sdk import Gallery, ReIdentifier
 from reid_sdk.errors import StoreError
-from reid_sdk.gallery.records import Box
 from serving.batcher import Batcher
 from serving.errors import BusyError, LimitError
 from serving.forms import Form, parse_form
 from serving.limits import Limits, Room
 from serving.metrics import Metrics
-from serving.pictures import Prepared, are_small_jpegs, prepare
+from serving.pictures import Crops, crops_of, jpeg_pixels, prepare
 from serving.schemas import Pictures
 
 Result = TypeVar("Result")
 
-QUICK_BYTES = 2**18  # a larger body is read off the event loop
-DECODERS = 4  # at most; each may hold one picture of the largest size
+# Up to these, work on the event loop costs less than handing it to a thread.
+QUICK_BYTES, QUICK_IMAGES, QUICK_PIXELS = 2**18, 4, 2**16
+DECODERS = 16  # at most
 PROBE_SECONDS = 2
 
 log = logging.getLogger(__name__)
@@ -37,17 +38,17 @@ log = logging.getLogger(__name__)
 
 @dataclass(slots=True)
 class Features:
-    """A row for each picture or box. A box with no pixels has zeros."""
+    """A row for each picture or box. A box with no pixels has a zero vector."""
 
-    crops: np.ndarray
+    crops: Crops
     vectors: np.ndarray
-    maps: np.ndarray | None = None
-    boxes: Sequence[Box] | None = None
+    maps: np.ndarray | None
 
 
 class Service:
     def __init__(self, reid: ReIdentifier, limits: Limits, *, can_enroll: bool = True) -> None:
         self.reid, self.limits, self.can_enroll = reid, limits, can_enroll
+        self._manifest = reid.manifest
         self.metrics, self.queue = Metrics(), Room(limits.queue, "pictures")
         self.metrics.watch("reid_queued_pictures", "Not yet answered.", lambda: self.queue.used)
         self._batcher = Batcher(reid.embedder, self.metrics.batches.observe)
@@ -59,10 +60,11 @@ class Service:
 
     async def form(self, request: Request, model: type[Form]) -> Form:
         body = (await request.receive())["body"]  # the gate has gathered it
-        arguments = model, request.headers.get("content-type", ""), body, self.limits.images
+        kind = request.headers.get("content-type", "")
+        parse = partial(parse_form, model, kind, body, self.limits.images)
         if len(body) <= QUICK_BYTES:
-            return parse_form(*arguments)
-        return await asyncio.wrap_future(self._decoders.submit(parse_form, *arguments))
+            return parse()
+        return await asyncio.wrap_future(self._decoders.submit(parse))
 
     @asynccontextmanager
     async def features(self, form: Pictures) -> AsyncIterator[Features]:
@@ -102,23 +104,22 @@ class Service:
             pool.shutdown()
 
     async def _embed(self, form: Pictures) -> Features:
-        manifest = self.reid.manifest
-        if form.images and are_small_jpegs(form.images, self.limits):
-            return Features(*await self._batcher.run(form.images))  # type: ignore[arg-type]
-        prepared = Prepared([])
-        if form.images or form.frame:
-            job = self._decoders.submit(prepare, form, manifest.size, self.limits)
-            prepared = await asyncio.wrap_future(job)
-        count = len(prepared.pictures)
-        crops = np.zeros((count, *manifest.size, 3), np.uint8)
-        vectors = np.zeros((count, manifest.dimension), np.float32)
-        maps = np.zeros((count, *manifest.matcher.shape), np.float32) if manifest.matcher else None
-        if kept := {at: p for at, p in enumerate(prepared.pictures) if p is not None}:
-            results = await self._batcher.run(list(kept.values()))
-            for whole, rows in zip((crops, vectors, maps), results, strict=False):
-                if whole is not None:
-                    whole[list(kept)] = rows
-        return Features(crops, vectors, maps, prepared.boxes)
+        crops = await self._crops(form)
+        if not len(crops.pixels):
+            matcher, dimension = self._manifest.matcher, self._manifest.dimension
+            maps = np.empty((0, *matcher.shape), np.float32) if matcher else None
+            return Features(crops, np.empty((0, dimension), np.float32), maps)
+        vectors, *more = await self._batcher.run(crops.pixels)
+        for at in crops.empty:
+            vectors[at] = 0
+        return Features(crops, vectors, more[0] if more else None)
+
+    async def _crops(self, form: Pictures) -> Crops:
+        size, images = self._manifest.size, form.images or []
+        pixels = jpeg_pixels(images) if len(images) <= QUICK_IMAGES else None
+        if pixels and pixels <= min(QUICK_PIXELS, self.limits.pixels):
+            return crops_of(images, size)
+        return await asyncio.wrap_future(self._decoders.submit(prepare, form, size, self.limits))
 
     def _reporting(self, call: Callable[[Gallery], Result]) -> Result:
         """A failure's cause names paths and hosts, so it goes to the log, and only once."""

@@ -114,19 +114,20 @@ async def identify(request: Request) -> schemas.Identified:
 def _new_entries(form: schemas.Enrolment, features: Features) -> list[NewEntry]:
     if not form.count:
         raise ImageError("enrolling needs at least one picture")
-    if not (filled := features.vectors.any(axis=1)).all():
-        raise ImageError(f"box {filled.argmin()} has no pixels inside the frame")
+    pixels, boxes, empty = features.crops
+    if empty:
+        raise ImageError(f"box {empty[0]} has no pixels inside the frame")
     return [
         NewEntry(
             features.vectors[at],
             camera=form.camera,
             time=form.time,
-            box=features.boxes[at] if features.boxes else None,
+            box=boxes[at] if boxes else None,
             thumbnail=encode_jpeg(crop) if form.keep_pictures else None,
             crop=encode_png(crop) if form.keep_pictures else None,
             feature_map=None if features.maps is None else features.maps[at],
         )
-        for at, crop in enumerate(features.crops)
+        for at, crop in enumerate(pixels)
     ]
 
 
