@@ -8,8 +8,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, numpy_helper
 
+from export.taps import tap
 from reid_sdk.figures import draw_figure
-from reid_sdk.images import Size, to_model_input
+from reid_sdk.images import Size
 
 # Sums of squares overflow in FP16.
 KEPT_IN_FP32 = ["InstanceNormalization", "LayerNormalization", "ReduceL2", "Clip", "Expand", "Div"]
@@ -20,8 +21,6 @@ def to_fp16(model: onnx.ModelProto, size: Size) -> onnx.ModelProto:
     from onnxruntime.transformers.float16 import convert_float_to_float16
     from onnxruntime.transformers.onnx_model import OnnxModel
 
-    for number, node in enumerate(model.graph.node):  # the converter tells nodes apart by name
-        node.name = f"{node.op_type}_{number}"
     large = _too_large(model, size)
     kept = [node.name for node in model.graph.node if large & {*node.input, *node.output}]
     with warnings.catch_warnings():
@@ -55,22 +54,11 @@ def to_fp32(model: onnx.ModelProto) -> onnx.ModelProto:
 
 def _too_large(model: onnx.ModelProto, size: Size) -> set[str]:
     """The tensors that come near FP16's limit. A CPU computes FP16 in FP32, and would hide them."""
-    import onnxruntime as ort
-
-    exposed = onnx.shape_inference.infer_shapes(model)
-    graph = exposed.graph
-    graph.output.extend(
-        value for value in graph.value_info if value.type.tensor_type.elem_type == TensorProto.FLOAT
-    )
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    session = ort.InferenceSession(exposed.SerializeToString(), options, ["CPUExecutionProvider"])
     noise = np.random.default_rng(0).integers(0, 256, (*size, 3), np.uint8)
     probes = (np.zeros_like(noise), np.full_like(noise, 255), noise, draw_figure(0, size=size))
-    large = {t.name for t in graph.initializer if _near_limit(numpy_helper.to_array(t))}
-    for crop in probes:
-        values = session.run(None, {graph.input[0].name: to_model_input(crop[None])})
-        large |= {out.name for out, v in zip(graph.output, values, strict=True) if _near_limit(v)}
+    large = {t.name for t in model.graph.initializer if _near_limit(numpy_helper.to_array(t))}
+    for values in tap(model, (node.output[0] for node in model.graph.node), probes):
+        large |= {name for name, value in values.items() if _near_limit(value)}
     return large
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 
 from export.half import to_fp16, to_fp32
+from export.rounding import round_again
 from reid_sdk.backends.reference import with_reference
 from reid_sdk.errors import ModelError
 from reid_sdk.extras import needs_extra
@@ -46,13 +47,16 @@ def lower(model: ModelFile, precision: Precision, crops: np.ndarray | None = Non
             f"{model.origin} is {held}, and {precision} cannot be recovered from it: "
             "start from its checkpoint or its FP32 file"
         )
+    graph = model.graph()
+    for number, node in enumerate(graph.graph.node):  # the converters tell nodes apart by name
+        node.name = f"{node.op_type}_{number}"
     with needs_extra("gpu"):
         if precision == "fp16":
-            graph = to_fp16(model.graph(), model.manifest.size)
+            graph = to_fp16(graph, model.manifest.size)
         elif crops is None:
             raise ModelError("INT8 needs --calibrate DIR, a folder of crops like those it will see")
         else:
-            graph = _to_int8(to_fp32(model.graph()), crops)
+            graph = _to_int8(to_fp32(graph), crops)
     manifest = model.manifest.model_copy(update={"precision": precision})
     return with_reference(ModelFile.assemble(graph, manifest, model.origin))
 
@@ -86,4 +90,6 @@ def _to_int8(graph: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:
                 "CalibMovingAverage": True,
             },
         )
-        return onnx.load(target)
+        quantised = onnx.load(target)
+        round_again(quantised, onnx.load(source), crops)
+    return quantised

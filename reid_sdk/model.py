@@ -8,13 +8,13 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import onnx
 from google.protobuf.message import DecodeError
 from pydantic import ValidationError
 
 from reid_sdk.errors import ModelError, summarise
 from reid_sdk.files import replacing
 from reid_sdk.manifest import BUNDLED, FORMAT, METADATA_KEY, Manifest
+from reid_sdk.onnx_schema import GraphProto, ModelProto, TensorProto, ValueInfoProto
 
 NAMED = {"default": "default-int8.onnx", "default-fp16": "default-fp16.onnx"}
 HUB = "hf://"  # without it, a mistyped path could fetch a stranger's weights
@@ -57,11 +57,9 @@ class ModelFile:
         if data.startswith(b"version https://git-lfs"):
             raise ModelError(f"{origin}: a Git LFS pointer; fetch the file with git lfs pull")
         try:
-            graph = onnx.load_model_from_string(data)
+            graph = ModelProto.FromString(data)
             metadata = {entry.key: entry.value for entry in graph.metadata_props}
-            if any(map(onnx.external_data_helper.uses_external_data, graph.graph.initializer)):
-                raise ModelError(f"{origin}: its weights are in other files; use reid import")
-            onnx.checker.check_model(data)
+            _check_wiring(graph.graph, origin)
             if METADATA_KEY not in metadata:
                 raise ModelError(
                     f"{origin}: an ONNX file with no reid-sdk manifest; wrap it with reid import"
@@ -74,16 +72,16 @@ class ModelFile:
             manifest = Manifest.model_validate(values)
         except ValidationError as error:
             raise ModelError(f"{origin}: bad manifest: {summarise(error)}") from error
-        except (DecodeError, ValueError, onnx.checker.ValidationError) as error:
+        except (DecodeError, ValueError) as error:
             reason = " ".join(str(error).split())
             raise ModelError(f"{origin}: cut off, or not a valid ONNX file: {reason}") from error
         _check_shapes(graph.graph, manifest, origin)
         return cls(data, manifest, origin)
 
     @classmethod
-    def assemble(cls, graph: onnx.ModelProto, manifest: Manifest, origin: str) -> ModelFile:
+    def assemble(cls, graph: ModelProto, manifest: Manifest, origin: str) -> ModelFile:
         """Put `manifest` into `graph`, in place of any metadata that it had."""
-        onnx.helper.set_model_props(graph, {METADATA_KEY: manifest.model_dump_json()})
+        _set_metadata(graph, {METADATA_KEY: manifest.model_dump_json()})
         return cls.parse(graph.SerializeToString(), origin)
 
     def with_manifest(self, **changes: object) -> ModelFile:
@@ -93,21 +91,21 @@ class ModelFile:
 
     def with_metadata(self, key: str, value: str) -> ModelFile:
         graph = self.graph()
-        onnx.helper.set_model_props(graph, self.metadata() | {key: value})
+        _set_metadata(graph, self.metadata() | {key: value})
         return self.parse(graph.SerializeToString(), self.origin)
 
     def metadata(self) -> dict[str, str]:
         return {entry.key: entry.value for entry in self.graph().metadata_props}
 
-    def graph(self) -> onnx.ModelProto:
-        return onnx.load_model_from_string(self.data)
+    def graph(self) -> ModelProto:
+        return ModelProto.FromString(self.data)
 
     def save(self, path: Path) -> None:
         with replacing(path) as draft:
             draft.write_bytes(self.data)
 
 
-def dimensions(value: onnx.ValueInfoProto) -> list[int]:
+def dimensions(value: ValueInfoProto) -> list[int]:
     """A tensor's shape, with 0 for an axis that varies."""
     return [max(axis.dim_value, 0) for axis in value.type.tensor_type.shape.dim]
 
@@ -140,7 +138,25 @@ def _download(address: str) -> Path:
         raise ModelError(f"{address}: cannot fetch it: {' '.join(str(error).split())}") from error
 
 
-def _check_shapes(graph: onnx.GraphProto, manifest: Manifest, origin: str) -> None:
+def _set_metadata(graph: ModelProto, values: dict[str, str]) -> None:
+    graph.ClearField("metadata_props")
+    for key, value in values.items():
+        graph.metadata_props.add(key=key, value=value)
+
+
+def _check_wiring(graph: GraphProto, origin: str) -> None:
+    """The runtimes check the rest when they load it."""
+    if not graph.node:
+        raise ModelError(f"{origin}: empty, cut off, or not a valid ONNX file")
+    if any(tensor.data_location == TensorProto.EXTERNAL for tensor in graph.initializer):
+        raise ModelError(f"{origin}: its weights are in other files; wrap it with reid import")
+    known = {"", *(value.name for value in graph.input), *(t.name for t in graph.initializer)}
+    known.update(name for node in graph.node for name in node.output)
+    if absent := [name for node in graph.node for name in node.input if name not in known]:
+        raise ModelError(f"{origin}: damaged: it uses {absent[0]!r}, which it does not hold")
+
+
+def _check_shapes(graph: GraphProto, manifest: Manifest, origin: str) -> None:
     wanted = [[0, 3, *manifest.size], [0, manifest.dimension]]
     wanted += [[0, *manifest.matcher.shape]] if manifest.matcher else []
     tensors = [*graph.input, *graph.output]
@@ -150,5 +166,5 @@ def _check_shapes(graph: onnx.GraphProto, manifest: Manifest, origin: str) -> No
             f"{origin}: its input and outputs have the shapes {found}, "
             f"and its manifest says {wanted}, where 0 is the batch"
         )
-    if any(tensor.type.tensor_type.elem_type != onnx.TensorProto.FLOAT for tensor in tensors):
+    if any(tensor.type.tensor_type.elem_type != TensorProto.FLOAT for tensor in tensors):
         raise ModelError(f"{origin}: its input and outputs must be float32")

@@ -6,11 +6,11 @@ import threading
 from queue import SimpleQueue
 
 import numpy as np
-import onnx
 import openvino as ov
 
 from reid_sdk.errors import ModelError
 from reid_sdk.model import ModelFile
+from reid_sdk.onnx_schema import ModelProto, TensorProto
 
 SETTINGS = {
     "PERFORMANCE_HINT": "THROUGHPUT",
@@ -18,6 +18,10 @@ SETTINGS = {
     "INFERENCE_PRECISION_HINT": "f32",
     "ENABLE_CPU_PINNING": False,
 }
+# OpenVINO fuses a network's gates, such as OSNet's, only for a fixed batch, which saves a quarter
+# of the time. Other networks run as fast with any batch, and so compile only once.
+GATES = ("Sigmoid", "HardSigmoid")
+ANY, FIXED_BATCHES = -1, (4, 1)
 # The bindings set themselves up in the first inference, and deadlock if two threads are in it.
 _FIRST_RUN = threading.Lock()
 
@@ -29,26 +33,37 @@ class OpenVinoBackend:
     batch = 8
 
     def __init__(self, model: ModelFile) -> None:
-        core = ov.Core()
+        core, proto = ov.Core(), _unsigned_after_relu(model.graph())
+        gated = any(node.op_type in GATES for node in proto.graph.node)
+        compiled = {}
         try:
-            graph = core.read_model(_unsigned_after_relu(model.graph()).SerializeToString())
-            compiled = core.compile_model(_taking_crops(graph), "CPU", SETTINGS)
+            graph = _taking_crops(core.read_model(proto.SerializeToString()))
+            for count in FIXED_BATCHES if gated else (ANY,):
+                graph.reshape([count, *model.manifest.size, 3])
+                compiled[count] = core.compile_model(graph, "CPU", SETTINGS)
         except RuntimeError as error:
             reason = " ".join(str(error).split())
             raise ModelError(f"{model.origin}: OpenVINO cannot load it: {reason}") from error
-        self.streams: int = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
-        self._idle: SimpleQueue[ov.InferRequest] = SimpleQueue()
+        self.streams: int = compiled[count].get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        self._idle: SimpleQueue[dict[int, ov.InferRequest]] = SimpleQueue()
         for _ in range(self.streams):
-            self._idle.put(compiled.create_infer_request())
+            self._idle.put({count: each.create_infer_request() for count, each in compiled.items()})
         with _FIRST_RUN:
             self.run(np.zeros((1, *model.manifest.size, 3), np.uint8))
 
     def run(self, crops: np.ndarray) -> list[np.ndarray]:
-        request = self._idle.get()
+        requests = self._idle.get()
         try:
-            return list(request.infer(crops, share_inputs=True).values())
+            if ANY in requests:
+                return list(requests[ANY].infer(crops, share_inputs=True).values())
+            parts = []
+            for count, request in requests.items():
+                while len(crops) >= count:
+                    parts.append(request.infer(crops[:count], share_inputs=True).values())
+                    crops = crops[count:]
+            return [np.concatenate(output) for output in zip(*parts, strict=True)]
         finally:
-            self._idle.put(request)
+            self._idle.put(requests)
 
     def close(self) -> None:
         del self._idle
@@ -64,19 +79,20 @@ def _taking_crops(graph: ov.Model) -> ov.Model:
     return steps.build()
 
 
-def _unsigned_after_relu(model: onnx.ModelProto) -> onnx.ModelProto:
+def _unsigned_after_relu(model: ModelProto) -> ModelProto:
     """Hold what cannot be negative as uint8 at the same scale, which x86 multiplies faster."""
     graph = model.graph
     positive = {node.output[0] for node in graph.node if node.op_type == "Relu"}
     zeros = {
         tensor.name
         for tensor in graph.initializer
-        if tensor.data_type == onnx.TensorProto.INT8
+        if tensor.data_type == TensorProto.INT8
         and not tensor.dims
-        and onnx.numpy_helper.to_array(tensor) == 0
+        and not any([*tensor.raw_data, *tensor.int32_data])
     }
-    unsigned = onnx.numpy_helper.from_array(np.zeros((), np.uint8), "reid_sdk.unsigned_zero")
-    graph.initializer.append(unsigned)
+    unsigned = graph.initializer.add(
+        name="reid_sdk.unsigned_zero", data_type=TensorProto.UINT8, int32_data=[0]
+    )
     graph.ClearField("value_info")
     for node in graph.node:
         converts = node.op_type in ("QuantizeLinear", "DequantizeLinear")

@@ -4,31 +4,52 @@ from __future__ import annotations
 
 import os
 import platform
+from contextlib import closing
+from functools import partial
 from importlib.metadata import distributions
+from typing import Annotated
+
+import typer
 
 from reid_sdk import ReIdentifier
+from reid_sdk.backends import BACKENDS, ON_GPU, nvidia
+from reid_sdk.backends.reference import LEAST_AGREEMENT, ReferenceVectors
 from reid_sdk.cli import options
+from reid_sdk.cli.output import print_table
 from reid_sdk.cli.run import printable
-from reid_sdk.errors import ReidError
+from reid_sdk.embedder import Embedder
+from reid_sdk.errors import DeviceError, ReidError
 from reid_sdk.figures import draw_figure
+from reid_sdk.model import ModelFile
+from reid_sdk.timing import median_seconds
 
 SHOWN = ("reid-sdk", "numpy", "opencv", "openvino", "onnxruntime", "tensorrt", "faiss", "torch")
 EXCLUSIVE = ("opencv-", "onnxruntime")  # builds that overwrite each other's files
+TIMED_CROPS, TIMED_SECONDS = 64, 0.2
 
 
-def doctor(model: options.ModelOption = None, device: options.DeviceOption = "auto") -> None:
+def doctor(
+    model: options.ModelOption = None,
+    device: options.DeviceOption = "auto",
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Check and time every backend that can run here.")
+    ] = False,
+) -> None:
     """Check the installation, and describe the model and the terms of its data."""
     versions = {d.name.lower().replace("_", "-"): d.version for d in distributions()}
     installed = sorted(
         name for name in versions if name.startswith(SHOWN) and "telemetry" not in name
     )
     _show("Machine", f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores")
+    _show("GPU", ", ".join(map(str, nvidia.gpus())) or "no NVIDIA GPU")
     _show("Python", platform.python_version())
     _show("Packages", ", ".join(f"{name} {versions[name]}" for name in installed))
     with ReIdentifier(model, device=device) as reid:
         reid.embed(draw_figure(0))
     manifest, provenance = reid.manifest, reid.manifest.provenance
     _show("Device", f"{reid.device}: a test picture embeds")
+    if nvidia.gpus() and reid.device not in ON_GPU:
+        _explain_unused_gpu(reid.embedder.model)
     _show("Model", f"{manifest.name}, {manifest.precision}, space {manifest.space}")
     _show("Shape", f"{manifest.height}x{manifest.width} in, {manifest.dimension} values out")
     _show("Identify", "calibrated" if manifest.calibration else "needs reid calibrate")
@@ -41,6 +62,56 @@ def doctor(model: options.ModelOption = None, device: options.DeviceOption = "au
             raise ReidError(
                 f"{' and '.join(builds)} overwrite each other: uninstall all, install one"
             )
+    if verify:
+        _verify(reid.embedder.model)
+
+
+def _explain_unused_gpu(model: ModelFile) -> None:
+    _show("Warning", "the GPU sits unused")
+    for name in ON_GPU:
+        try:
+            Embedder(model, name).close()
+            _show("", f"{name} works: choose it with --device {name}")
+        except ReidError as error:
+            _show("", f"{name}: {error}")
+
+
+def _verify(model: ModelFile) -> None:
+    """A backend that lacks its hardware or package is passed over. Any other failure counts."""
+    reference = ReferenceVectors.read(model)
+    _show("Reference", "from the model file" if reference else "none in this file: cpu stands in")
+    reference = reference or ReferenceVectors.measure(model)
+    least = LEAST_AGREEMENT[model.manifest.precision]
+    rows, failed = [], []
+    for name in BACKENDS:
+        row: dict[str, object] = {"backend": name, "cosine": None, "ms": None, "crops/s": None}
+        try:
+            with closing(Embedder(model, name)) as embedder:
+                cosine = reference.lowest_cosine(embedder)
+                row |= {"cosine": f"{cosine:.5f}", **_speeds(embedder)}
+            passed = cosine >= least
+            row["result"] = "ok" if passed else f"FAILED: under {least}"
+        except ReidError as error:
+            no_gpu = name in ON_GPU and not nvidia.gpus()
+            passed = no_gpu or isinstance(error.__cause__, ModuleNotFoundError)
+            reason = "no NVIDIA GPU" if no_gpu else error
+            row["result"] = f"{'not run' if passed else 'FAILED'}: {reason}"
+        rows.append(row)
+        failed += [] if passed else [name]
+    print()
+    print_table(rows)
+    if failed:
+        raise DeviceError(f"{' and '.join(failed)} failed the check: do not use it on this machine")
+
+
+def _speeds(embedder: Embedder) -> dict[str, object]:
+    """Milliseconds for one crop, and crops a second for many."""
+    crops = [draw_figure(0, size=embedder.model.manifest.size)] * TIMED_CROPS
+    one, many = (
+        median_seconds(partial(embedder.embed, crops[:count]), TIMED_SECONDS)
+        for count in (1, TIMED_CROPS)
+    )
+    return {"ms": 1000 * one, "crops/s": round(TIMED_CROPS / many)}
 
 
 def _show(topic: str, text: str) -> None:
