@@ -53,7 +53,8 @@ class Embedder:
         self._size, self._dimension = model.manifest.size, model.manifest.dimension
         self._backend = open_backend(model, device)
         self.device = self._backend.device
-        self._workers = max(self._backend.streams, min(os.cpu_count() or 1, 16))
+        self.batch, self.streams = self._backend.batch, self._backend.streams
+        self._workers = max(self.streams, min(os.cpu_count() or 1, 16))
         self._pool = ThreadPoolExecutor(self._workers, "reid-embed")
         self._state = threading.Condition()
         self._running, self._closed, self._process_id = 0, False, os.getpid()
@@ -74,7 +75,7 @@ class Embedder:
     ) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
         """Yield embeddings, and any feature maps, about `rows` at a time."""
         outputs = (batch.outputs for batch in self.batches(images, color))
-        while part := list(islice(outputs, max(1, rows // self._backend.batch))):
+        while part := list(islice(outputs, max(1, rows // self.batch))):
             vectors, *maps = (np.concatenate(output) for output in zip(*part, strict=True))
             yield vectors, maps[0] if maps else None
 
@@ -84,8 +85,8 @@ class Embedder:
         """Yield results in order. With `keep_going`, a bad picture is reported and not raised."""
         self._check_open()
         items = self._safe_to_defer(images, color)
-        head = list(islice(items, self._backend.batch * self._backend.streams + 1))
-        if len(head) <= self._backend.batch * self._backend.streams:
+        head = list(islice(items, self.batch * self.streams + 1))
+        if len(head) <= self.batch * self.streams:
             done = self._share_out(head, color)
         else:
             done = self._stream(chain(head, items), color)
@@ -93,6 +94,14 @@ class Embedder:
             if batch.failures and not keep_going:
                 raise next(iter(batch.failures.values()))
             yield batch
+
+    def run(self, crops: np.ndarray) -> list[np.ndarray]:
+        """One pass over at most `batch` contiguous crops of the model's size."""
+        with self._in_use():
+            outputs = self._backend.run(crops)
+        if not np.isfinite(outputs[0]).all():
+            raise ModelError(f"{self.model.origin}: the model gave NaN or infinity")
+        return outputs
 
     def close(self) -> None:
         """Wait for the passes under way. Later ones raise."""
@@ -118,7 +127,7 @@ class Embedder:
         """A small call is split evenly over the streams, and the caller works too."""
         if not items:
             return []
-        share = -(-len(items) // self._backend.streams)
+        share = -(-len(items) // self.streams)
         starts = range(share, len(items), share)
         others = [self._submit(items[at : at + share], at, color) for at in starts]
         return [self._process(items[:share], 0, color), *(other.result() for other in others)]
@@ -126,7 +135,7 @@ class Embedder:
     def _stream(self, items: Iterator[Image], color: Color) -> Iterator[Batch]:
         pending: deque[Future[Batch]] = deque()
         start = 0
-        while chunk := list(islice(items, self._backend.batch)):
+        while chunk := list(islice(items, self.batch)):
             pending.append(self._submit(chunk, start, color))
             start += len(chunk)
             if len(pending) > 4 * self._workers:
@@ -145,11 +154,7 @@ class Embedder:
                 resize(decode(image, color, label=f"image {start + at}"), self._size, crops[at])
             except ImageError as error:
                 failures[at] = error
-        with self._in_use():
-            outputs = self._backend.run(crops)
-        if not np.isfinite(outputs[0]).all():
-            raise ModelError(f"{self.model.origin}: the model gave NaN or infinity")
-        return Batch(images, crops, outputs, failures, start)
+        return Batch(images, crops, self.run(crops), failures, start)
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:
