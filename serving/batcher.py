@@ -31,15 +31,14 @@ class Batcher:
         self._jobs: deque[_Job] = deque()
         self._changed, self._closed = threading.Condition(), False
         self._workers = [
-            threading.Thread(target=self._work, name="reid-batch")
-            for _ in range(embedder._backend.streams)
+            threading.Thread(target=self._work, name="reid-batch") for _ in range(embedder.streams)
         ]
         for worker in self._workers:
             worker.start()
 
     async def run(self, crops: np.ndarray) -> Outputs:
         """Each output of the model, for one or more (N, H, W, 3) crops at its size."""
-        loop, step = asyncio.get_running_loop(), self._embedder._backend.batch
+        loop, step = asyncio.get_running_loop(), self._embedder.batch
         starts = range(0, len(crops), step)
         jobs = [_Job(crops[at : at + step], loop.create_future()) for at in starts]
         with self._changed:
@@ -65,7 +64,7 @@ class Batcher:
             joined = np.frombuffer(bytearray().join(part.data for part in crops), np.uint8)
             result: Outputs | Exception
             try:
-                result = self._embedder._backend.run(joined.reshape(-1, *crops[0].shape[1:]))
+                result = self._embedder.run(joined.reshape(-1, *crops[0].shape[1:]))
                 self._on_pass(len(result[0]))
             except Exception as error:
                 result = error
@@ -73,7 +72,7 @@ class Batcher:
                 loop.call_soon_threadsafe(_share_out, jobs, result)
 
     def _gather(self) -> list[_Job]:
-        jobs, room = [], self._embedder._backend.batch
+        jobs, room = [], self._embedder.batch
         with self._changed:
             self._changed.wait_for(lambda: self._jobs or self._closed)
             while self._jobs and len(self._jobs[0].crops) <= room:

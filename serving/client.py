@@ -62,8 +62,9 @@ class Client:
         """(N, D) float32, with rows of unit length. Any number of pictures may be given."""
         accept = {"Accept": "application/octet-stream"}
         parts = self._requests(images, color, self.info.limits.images)
-        rows = [self._post("embed", part, {}, headers=accept).content for part in parts]
-        return np.frombuffer(bytearray().join(rows), "<f4").reshape(-1, self.info.dimension)
+        answers = ((self._post("embed", p, {}, headers=accept).content, len(p)) for p in parts)
+        rows = [np.frombuffer(data, "<f4").reshape(count, -1) for data, count in answers]
+        return np.concatenate(rows) if rows else np.empty((0, self.info.dimension), np.float32)
 
     def embed_boxes(self, frame: Image, xyxy: ArrayLike, *, color: Color = "bgr") -> np.ndarray:
         """(N, D), with a zero row for a box with no pixels. Only the boxes' pixels are sent."""

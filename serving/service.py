@@ -78,6 +78,12 @@ class Service:
         finally:
             self.queue.give_back(count)
 
+    async def with_features(
+        self, form: Pictures, call: Callable[[Gallery, Features], Result]
+    ) -> Result:
+        async with self.features(form) as features:
+            return await self.in_gallery(lambda gallery: call(gallery, features))
+
     async def in_gallery(self, call: Callable[[Gallery], Result]) -> Result:
         deadline = time.monotonic() + self.limits.wait_seconds
 
@@ -116,7 +122,8 @@ class Service:
 
     async def _crops(self, form: Pictures) -> Crops:
         size, images = self._manifest.size, form.images or []
-        pixels = jpeg_pixels(images) if len(images) <= QUICK_IMAGES else None
+        few = len(images) <= QUICK_IMAGES and sum(len(u.data) for u in images) <= QUICK_BYTES
+        pixels = jpeg_pixels(images) if few else None
         if pixels and pixels <= min(QUICK_PIXELS, self.limits.pixels):
             return crops_of(images, size)
         return await asyncio.wrap_future(self._decoders.submit(prepare, form, size, self.limits))

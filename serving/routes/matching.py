@@ -53,14 +53,13 @@ async def enroll(request: Request) -> schemas.Enrolled:
         raise NoGalleryError("this server has nowhere to keep people: start it with --gallery")
     form = await service.form(request, schemas.Enrolment)
 
-    def write(gallery: Gallery) -> schemas.Enrolled:
+    def write(gallery: Gallery, features: Features) -> schemas.Enrolled:
         with audited("enroll", request) as line:
             person = gallery.enroll(form.who, _new_entries(form, features))
             line |= {"person": person, "added": form.count}
         return schemas.Enrolled(person=person, added=form.count)
 
-    async with service.features(form) as features:
-        return await service.in_gallery(write)
+    return await service.with_features(form, write)
 
 
 @router.post("/search", openapi_extra=documented(schemas.Search))
@@ -71,7 +70,7 @@ async def search(request: Request) -> schemas.Found:
     if form.k * (1 if form.pool else form.count) > MATCHES:
         raise LimitError(f"k times the queries is over the limit of {MATCHES:,} matches")
 
-    def rank(gallery: Gallery) -> schemas.Found:
+    def rank(gallery: Gallery, features: Features) -> schemas.Found:
         own = form.entries or []
         with audited("search", request) as line:
             vectors, maps = _stored(gallery, own) if own else (features.vectors, features.maps)
@@ -89,8 +88,7 @@ async def search(request: Request) -> schemas.Found:
             line |= {"queries": form.count, "people": _people(m for row in found for m in row)}
         return schemas.Found(matches=found)
 
-    async with service.features(form) as features:
-        return await service.in_gallery(rank)
+    return await service.with_features(form, rank)
 
 
 @router.post("/identify", openapi_extra=documented(schemas.Identification))
@@ -100,15 +98,14 @@ async def identify(request: Request) -> schemas.Identified:
     form = await service.form(request, schemas.Identification)
     checks.camera(form.camera)
 
-    def name(gallery: Gallery) -> schemas.Identified:
+    def name(gallery: Gallery, features: Features) -> schemas.Identified:
         with audited("identify", request) as line:
             queries = _queries(form, features.vectors, features.maps)
             found = gallery.identify(queries, where=form.where, rate=form.rate, maps=features.maps)
             line |= {"queries": form.count, "people": _people(found)}
         return schemas.Identified(matches=found)
 
-    async with service.features(form) as features:
-        return await service.in_gallery(name)
+    return await service.with_features(form, name)
 
 
 def _new_entries(form: schemas.Enrolment, features: Features) -> list[NewEntry]:

@@ -1,0 +1,44 @@
+import pytest
+import schemathesis
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+
+from tests.serving.support import png, running
+
+EXAMPLES = 25
+ANSWERS_AS_DOCUMENTED = [
+    schemathesis.checks.not_a_server_error,
+    schemathesis.checks.status_code_conformance,
+    schemathesis.checks.content_type_conformance,
+    schemathesis.checks.response_schema_conformance,
+]
+
+
+@pytest.mark.parametrize("mode", GenerationMode)
+def test_no_generated_request_is_a_server_error(mode):
+    picture, statuses = png(1), set()
+    with running() as server:
+        server.client.enroll("ana", [picture] * 3, camera="door", time=1e9)
+        schema = schemathesis.openapi.from_url(f"{server.url}/openapi.json")
+        for operation in (found.ok() for found in schema.get_all_operations()):
+            if mode.is_negative and not (operation.body or operation.query):
+                continue
+
+            @settings(max_examples=EXAMPLES, suppress_health_check=list(HealthCheck))
+            @given(operation.as_strategy(generation_mode=mode), st.booleans())
+            def check(case, with_a_picture):
+                # Random bytes are no picture, and would never reach the gallery.
+                if (
+                    with_a_picture
+                    and case.media_type == "multipart/form-data"
+                    and isinstance(case.body, dict)
+                ):
+                    others = set(case.body) - {"frame", "boxes", "entries"}
+                    case.body = {name: case.body[name] for name in others} | {"images": [picture]}
+                answer = case.call_and_validate(checks=ANSWERS_AS_DOCUMENTED)
+                statuses.add((case.path, answer.status_code))
+
+            check()
+    expected = 422 if mode.is_negative else 200
+    assert {(f"/v1/{path}", expected) for path in ("embed", "search", "entries")} <= statuses

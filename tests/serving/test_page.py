@@ -1,0 +1,233 @@
+import re
+from datetime import datetime, timezone
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from reid_sdk.gallery import NewEntry
+from reid_sdk.images import encode_png
+from tests.serving.browser import chromium
+from tests.serving.support import figure, jpeg, metric, png, running, until
+
+MARKUP = '<img src=x onerror="document.title=1">'
+NOON = datetime(2026, 5, 1, 12, tzinfo=timezone.utc).timestamp()
+FRAME = encode_png(np.tile(np.hstack([figure(n) for n in range(10)]), (3, 1, 1)))  # 640 x 384
+HAND_OVER = """([kind, bytes]) => {
+    const data = new DataTransfer();
+    data.items.add(new File([new Uint8Array(bytes)], "given.png", {type: "image/png"}));
+    document.body.dispatchEvent(kind === "paste"
+        ? new ClipboardEvent(kind, {clipboardData: data, bubbles: true})
+        : new DragEvent(kind, {dataTransfer: data, bubbles: true}));
+}"""
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def page(browser):
+    """In a zone two hours east of UTC. It may raise no error, and ask no other machine."""
+    errors, urls = [], []
+    page = browser.new_page(timezone_id="Africa/Johannesburg", locale="en-GB")
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("request", lambda request: urls.append(request.url))
+    yield page
+    page.close()
+    assert not errors
+    assert all(re.match(r"(blob:)?http://127\.0\.0\.1:", url) for url in urls)
+
+
+def visit(page, server):
+    page.goto(server.url)
+    expect(page.locator("#verdict")).to_contain_text("Matches appear here")
+
+
+def give(page, data, how="paste"):
+    page.evaluate(HAND_OVER, [how, list(data)])
+
+
+def choose(page, data):
+    page.set_input_files("#file", {"name": "given.png", "mimeType": "image/png", "buffer": data})
+
+
+def press_on(page, text):
+    """Tab to the control with this text, and press Enter."""
+    expect(page.get_by_text(text).locator("visible=true").first).to_be_visible()
+    focused = "document.activeElement.matches('a, button') ? document.activeElement.innerText : ''"
+    for _ in range(60):
+        if text in page.evaluate(focused):
+            return page.keyboard.press("Enter")
+        page.keyboard.press("Tab")
+    return pytest.fail(f"the keyboard cannot reach {text}")
+
+
+def test_search_filter_and_follow(page, server):
+    for camera, hours in [("yard", 2), ("door", 0), ("door", 0.01), ("door", 4)]:
+        server.client.enroll("Ana", png(1), camera=camera, time=NOON + 3600 * hours)
+    server.client.enroll("Bo", png(2), camera="hall")
+    visit(page, server)
+    verdict, cards = page.locator("#verdict"), page.locator("#matches .card")
+
+    give(page, png(50), "drop")
+    expect(verdict).to_contain_text("No confident match")
+    expect(cards).to_have_count(5)
+    expect(page.locator(".confident")).to_have_count(0)
+
+    give(page, png(1))
+    expect(verdict).to_contain_text("Looks like Ana")
+    expect(verdict).to_contain_text("4 confident matches on 2 cameras")
+    expect(cards.first).to_contain_text(re.compile(r"1\.00ConfidentAnayard1 May 202616:00:00"))
+    expect(cards.last).to_contain_text("Time unknown")
+    expect(cards.first.locator("img")).to_have_js_property("naturalWidth", 64)
+
+    page.get_by_role("button", name="Timeline").click()
+    expect(page.locator("#matches .visit h3")).to_have_text(["door", "yard", "door"])
+    page.get_by_label("down to rank").fill("5")
+    expect(page.locator("#matches .visit h3")).to_have_text(["door", "yard", "door", "hall"])
+    page.get_by_role("button", name="Ranked").click()
+
+    page.get_by_label("door").check()
+    expect(cards).to_have_count(3)
+    page.get_by_label("From").fill("2026-05-01T17:00")
+    expect(cards).to_have_text([re.compile("18:00:00")])
+    page.get_by_label("Until").fill("2026-05-01T17:30")
+    expect(verdict).to_contain_text("No picture passes these filters")
+    page.get_by_role("button", name="Clear").click()
+    expect(cards).to_have_count(5)
+
+    page.get_by_role("link", name="Follow this person").click()
+    expect(page.locator("#person .visit p")).to_have_text(
+        [re.compile(r"14:00:00\W+14:00:36"), "16:00:00", "18:00:00"]
+    )
+    page.get_by_role("button", name="Find elsewhere").click()
+    expect(cards).to_have_text([re.compile("Bo")])
+
+
+def test_a_name_is_found_behind_a_crowd_of_unnamed_pictures(page, server):
+    [vector] = server.reid.embed(png(1))
+    server.reid.gallery.write([NewEntry(vector, kind="indexed")] * 250)
+    server.reid.gallery.add("Ana", vector + 0.02)
+    visit(page, server)
+    give(page, png(1))
+    expect(page.locator("#verdict")).to_contain_text("Looks like AnaAt least 240 confident")
+    page.get_by_role("button", name="Show more").click()
+    expect(page.locator("#matches .card")).to_have_count(60)
+
+
+def test_a_dragged_box_is_in_the_pictures_own_pixels(page, server):
+    visit(page, server)
+    choose(page, FRAME)
+    expect(page.locator("#verdict")).to_contain_text("Draw a box")
+    shown = page.locator("#picture").bounding_box()
+    scale = shown["width"] / 640
+    assert abs(scale - 1) > 0.1
+    for (x, y), button in [((256, 256), page.mouse.down), ((192, 128), page.mouse.up)]:
+        page.mouse.move(shown["x"] + x * scale, shown["y"] + y * scale)
+        button()
+    page.get_by_role("button", name="Enrol…").click()
+    page.get_by_label("Name", exact=True).fill("Cy")
+    page.get_by_label("Taken at").fill("2026-05-01T14:00")
+    page.keyboard.press("Enter")
+    expect(page.locator("#verdict")).to_contain_text("Looks like Cy")
+    [entry] = server.client.entries()
+    assert entry.box == pytest.approx((192, 128, 256, 256), abs=2)
+    assert entry.time.timestamp() == NOON
+
+
+def test_everything_by_keyboard_and_markup_stays_text(page, server):
+    server.client.enroll("Taken", png(2))
+    visit(page, server)
+    with page.expect_file_chooser() as chooser:
+        press_on(page, "Choose picture")
+    chooser.value.set_files({"name": MARKUP, "mimeType": "image/png", "buffer": FRAME})
+    press_on(page, "Add box")
+    for key in ("ArrowRight", "ArrowRight", "Shift+ArrowDown"):
+        page.keyboard.press(key)
+    press_on(page, "Enrol…")
+    for text in (MARKUP, "\t", MARKUP):
+        page.keyboard.press("Tab") if text == "\t" else page.keyboard.insert_text(text)
+    page.keyboard.press("Enter")
+    expect(page.locator("#verdict")).to_contain_text(f"Looks like {MARKUP}")
+    expect(page.locator("#cameras")).to_have_text(MARKUP)
+    entry = server.client.entries()[-1]
+    assert (entry.name, entry.camera, entry.box) == (MARKUP, MARKUP, (294, 96, 370, 292))
+
+    press_on(page, "People")
+    press_on(page, "1 picture")
+    expect(page.locator("#person-name")).to_have_text(MARKUP)
+    expect(page.locator("#person h3")).to_have_text(MARKUP)
+    assert (page.title(), page.locator("img[src=x]").count()) == ("Find a person", 0)
+
+    press_on(page, "Rename…")
+    page.keyboard.type("Taken\n")
+    expect(page.get_by_role("alert")).to_contain_text("Another person has that name")
+    page.keyboard.press("ControlOrMeta+A")
+    page.keyboard.type("Di\n")
+    expect(page.locator("#person-name")).to_have_text("Di")
+
+    press_on(page, "Forget…")
+    page.keyboard.press("Enter")  # the focus starts on Cancel
+    expect(page.locator("dialog")).to_have_count(0)
+    assert len(server.client.people()) == 2
+    press_on(page, "Forget…")
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(page.locator("#people-list .title")).to_have_text(["Taken"])
+    expect(page.locator("#matches .title")).to_have_text(["Taken"])
+
+
+def test_erasing_a_picture_names_the_file_that_remains(page, server):
+    [vector] = server.reid.embed(png(1))
+    server.reid.gallery.write([NewEntry(vector, None, "indexed", source=MARKUP, offset=75)])
+    visit(page, server)
+    give(page, png(1))
+    expect(page.locator(".card")).to_contain_text("No picture kept")
+    page.locator(".card").click()
+    expect(page.locator("dialog")).to_contain_text("1 min 15 s")
+    page.get_by_role("button", name="Erase picture…").click()
+    page.get_by_role("button", name="Erase", exact=True).click()
+    expect(page.locator("dialog li")).to_have_text(MARKUP)
+    assert len(server.reid.gallery) == 0
+
+
+def test_the_key_is_asked_for_and_failures_are_said(page):
+    with running(key="open sesame", pixels=100_000) as server:
+        server.client.enroll("Ana", jpeg(1))
+        page.goto(server.url)
+        for key, alerts in (("wrong", ["That is not the key."]), ("open sesame", [])):
+            page.get_by_label("API key", exact=True).fill(key)
+            page.keyboard.press("Enter")
+            expect(page.get_by_role("alert")).to_have_text(alerts)
+        verdict = page.locator("#verdict")
+        expect(verdict).to_contain_text("Matches appear here")
+        give(page, png(1))
+        expect(page.locator(".card img")).to_have_js_property("naturalWidth", 64)
+        give(page, b"words")
+        expect(verdict).to_contain_text("given.png is not a picture")
+        expect(page.locator(".card")).to_have_count(0)
+        choose(page, FRAME)
+        page.get_by_role("button", name="Add box").click()
+        expect(verdict).to_contain_text("over the limit of 0.1 megapixels")
+
+
+def test_another_sites_page_gets_nothing(page, server, idle_server):
+    server.client.enroll("Ana", png(1))
+    page.goto(f"{idle_server.url}/healthz")  # another origin
+    page.evaluate(
+        """async (url) => {
+            new Image().src = `${url}/v1/entries/1/thumbnail`;
+            const options = {method: "POST", mode: "no-cors", body: new Blob(['{"who": 1}'])};
+            await fetch(`${url}/v1/forget`, options).catch(() => {});
+        }""",
+        server.url,
+    )
+    for route in ("/v1/forget", "/v1/entries/{id}/thumbnail"):
+        name = f'reid_requests_total{{route="{route}",status="403"}}'
+        until(lambda name=name: metric(server.http, name))
+    assert len(server.reid.gallery) == 1
