@@ -20,6 +20,7 @@ from reid_sdk.images import Color, Image, Images, cut_boxes, decode, each_image,
 from reid_sdk.model import ModelFile
 
 _ENCODED = (str, bytes, os.PathLike)
+TASK = 32  # pictures that a thread takes at a time; handing over fewer costs more than it gains
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Embedder:
         self._backend = open_backend(model, device)
         self.device = self._backend.device
         self.batch, self.streams = self._backend.batch, self._backend.streams
+        self._task = max(self.batch, TASK)
         self._workers = max(self.streams, min(os.cpu_count() or 1, 16))
         self._pool = ThreadPoolExecutor(self._workers, "reid-embed")
         self._state = threading.Condition()
@@ -75,7 +77,7 @@ class Embedder:
     ) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
         """Yield embeddings, and any feature maps, about `rows` at a time."""
         outputs = (batch.outputs for batch in self.batches(images, color))
-        while part := list(islice(outputs, max(1, rows // self.batch))):
+        while part := list(islice(outputs, max(1, rows // self._task))):
             vectors, *maps = (np.concatenate(output) for output in zip(*part, strict=True))
             yield vectors, maps[0] if maps else None
 
@@ -85,8 +87,8 @@ class Embedder:
         """Yield results in order. With `keep_going`, a bad picture is reported and not raised."""
         self._check_open()
         items = self._safe_to_defer(images, color)
-        head = list(islice(items, self.batch * self.streams + 1))
-        if len(head) <= self.batch * self.streams:
+        head = list(islice(items, self._task * self.streams + 1))
+        if len(head) <= self._task * self.streams:
             done = self._share_out(head, color)
         else:
             done = self._stream(chain(head, items), color)
@@ -135,10 +137,10 @@ class Embedder:
     def _stream(self, items: Iterator[Image], color: Color) -> Iterator[Batch]:
         pending: deque[Future[Batch]] = deque()
         start = 0
-        while chunk := list(islice(items, self.batch)):
+        while chunk := list(islice(items, self._task)):
             pending.append(self._submit(chunk, start, color))
             start += len(chunk)
-            if len(pending) > 4 * self._workers:
+            if len(pending) > 2 * self._workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
@@ -154,7 +156,11 @@ class Embedder:
                 resize(decode(image, color, label=f"image {start + at}"), self._size, crops[at])
             except ImageError as error:
                 failures[at] = error
-        return Batch(images, crops, self.run(crops), failures, start)
+        if len(crops) <= self.batch:
+            return Batch(images, crops, self.run(crops), failures, start)
+        passes = map(self.run, np.array_split(crops, -(-len(crops) // self.batch)))
+        outputs = [np.concatenate(output) for output in zip(*passes, strict=True)]
+        return Batch(images, crops, outputs, failures, start)
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:

@@ -20,7 +20,7 @@ Images: TypeAlias = "Image | Iterable[Image]"
 Color: TypeAlias = Literal["bgr", "rgb"]
 
 MAX_PIXELS = 80_000_000
-MAX_BYTES = 512 * 2**20
+MAX_BYTES = 256 * 2**20
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM")
 
 _ENCODED = (bytes, bytearray, memoryview)
@@ -70,10 +70,17 @@ def decode(image: Image, color: Color = "bgr", *, label: str = "image") -> np.nd
 
 
 def _read(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path costs as much as the read)
-        if os.fstat(file.fileno()).st_size > MAX_BYTES:
-            raise ValueError(f"the file is over the limit of {MAX_BYTES >> 20} MiB")
-        return file.readall()
+    """`open` makes twice the system calls, and each one hands the GIL to another thread."""
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        data = b""
+        while part := os.read(descriptor, max(2**16, len(data))):
+            data += part
+            if len(data) > MAX_BYTES:
+                raise ValueError(f"the file is over the limit of {MAX_BYTES >> 20} MiB")
+        return data
+    finally:
+        os.close(descriptor)
 
 
 def _check_size(height: int, width: int) -> None:

@@ -22,6 +22,10 @@ def test_any_number_of_crops_comes_back_in_order(shared_reid, singly, count):
     np.testing.assert_allclose(shared_reid.embed(FIGURES[:count]), singly[:count], atol=1e-5)
 
 
+def test_a_long_stream_comes_back_in_order(shared_reid, singly):
+    np.testing.assert_allclose(shared_reid.embed(FIGURES * 9), np.tile(singly, (9, 1)), atol=1e-5)
+
+
 def test_a_generator_may_reuse_its_buffer(shared_reid, singly):
     def frames():
         buffer = np.empty_like(FIGURES[0])
@@ -35,7 +39,7 @@ def test_a_generator_may_reuse_its_buffer(shared_reid, singly):
 def test_an_endless_stream_is_read_only_a_little_ahead(shared_reid):
     taken = itertools.count()
     next(shared_reid.embedder.batches(FIGURES[0] for _ in taken))
-    assert next(taken) <= 64 * os.cpu_count()
+    assert next(taken) <= 128 * os.cpu_count()
 
 
 def test_threads_get_their_own_rows(shared_reid, singly):
