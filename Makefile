@@ -5,9 +5,9 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 # Under root the tests run PostgreSQL as another user, who may not be able to read the checkout.
 PROGRAMS ?= $(if $(filter 0,$(shell id -u)),/opt/reid-sdk-tests,$(CURDIR)/.venv/programs)
 # The benchmarks whose figures depend on the bundled weights.
-BENCHMARKS := accuracy speed strangers rescoring
+BENCHMARKS := accuracy speed strangers rescoring backends
 
-.PHONY: demo test lint lock model
+.PHONY: demo test lint lock model gpu
 
 demo: .venv/base
 	$(BIN)/reid demo
@@ -31,6 +31,10 @@ lock: .venv/all
 model: .venv/all
 	$(BIN)/python -m scripts.release_default $(or $(CKPT),default)
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name --publish || exit; done
+
+gpu: .venv/all
+	$(PIP) --editable '.[tensorrt]'
+	$(BIN)/python -m benchmarks.gpu
 
 .venv/base: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv

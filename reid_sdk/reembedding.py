@@ -12,10 +12,12 @@ import numpy as np
 
 from reid_sdk.embedder import Embedder
 from reid_sdk.errors import GalleryError
+from reid_sdk.extras import needs_extra
 from reid_sdk.gallery import Entry, reads, writes
 from reid_sdk.gallery.connection import Connection, Location
 from reid_sdk.gallery.store import Session
 from reid_sdk.images import Image
+from reid_sdk.indexing import describe
 from reid_sdk.model import ModelFile
 
 ENTRIES_AT_ONCE = 512
@@ -98,7 +100,9 @@ def _pictures(session: Session, page: list[Entry], before: Embedder) -> dict[int
     pictures: dict[int, Image] = {
         **reads.blobs(session, "pictures", "crop", [e.entry for e in page])
     }
-    files = {e.entry: e.source for e in page if e.source and e.entry not in pictures}
+    rest = [entry for entry in page if entry.entry not in pictures]
+    pictures.update(_from_recordings(session, [e for e in rest if e.offset is not None]))
+    files = {e.entry: e.source for e in rest if e.source and e.offset is None}
     ids = list(files)
     for batch in before.batches(list(files.values()), keep_going=True):
         own = ids[batch.rows]
@@ -107,6 +111,16 @@ def _pictures(session: Session, page: list[Entry], before: Embedder) -> dict[int
             if at not in batch.failures and cosines[at] >= SAME_PICTURE:
                 pictures[entry] = files[entry]
     return pictures
+
+
+def _from_recordings(session: Session, entries: list[Entry]) -> Iterator[tuple[int, np.ndarray]]:
+    """Their vectors pool many frames, so only a file's size and date show that it is the same."""
+    held = reads.sources(session, {entry.source for entry in entries if entry.source})
+    same = {p for p, was in held.items() if Path(p).exists() and describe(Path(p))[:3] == was[:3]}
+    if same:
+        with needs_extra("video"):
+            from reid_sdk.video.recut import recut
+        yield from recut([entry for entry in entries if entry.source in same])
 
 
 def _replace(session: Session, pictures: dict[int, Image], after: Embedder) -> None:

@@ -230,6 +230,11 @@ class Gallery:
             session.run("UPDATE model SET data = ?", model.data)
         self.connection.model = model
 
+    def relabel(self, source: str, camera: str | None, start: Time | None) -> None:
+        """Set the camera of an indexed recording's entries, and their times from its start."""
+        with self.connection.writing() as session:
+            writes.relabel(session, source, camera, start)
+
     def reassign(self, entries: Collection[int], who: Who) -> None:
         with self.connection.writing() as session:
             writes.reassign(session, [int(entry) for entry in entries], who)

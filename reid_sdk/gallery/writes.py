@@ -9,7 +9,7 @@ import numpy as np
 
 from reid_sdk.errors import GalleryError
 from reid_sdk.gallery import checks, reads
-from reid_sdk.gallery.records import Erasure, NewEntry, Source, Who
+from reid_sdk.gallery.records import Erasure, NewEntry, Source, Time, Who
 from reid_sdk.gallery.store import Index, Session
 from reid_sdk.manifest import Manifest
 
@@ -145,6 +145,12 @@ def rename(session: Session, who: Who, name: str) -> None:
 def reassign(session: Session, ids: Sequence[int], who: Who) -> None:
     text, value = session.among("id", ids)
     session.run(f"UPDATE entries SET person = ? WHERE {text}", reads.person_id(session, who), value)
+
+
+def relabel(session: Session, source: str, camera: str | None, start: Time | None) -> None:
+    statement = """UPDATE entries SET camera = ?, "time" = "offset" + ?
+    WHERE source = ? AND kind = 'indexed'"""
+    session.run(statement, checks.camera(camera), checks.seconds(start), source)
 
 
 def merge(session: Session, who: Who, into: Who) -> int:

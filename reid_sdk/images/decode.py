@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+import struct
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, TypeAlias
 
@@ -64,9 +65,10 @@ def decode(image: Image, color: Color = "bgr", *, label: str = "image") -> np.nd
         raise ImageError(f"{label}: cut off, or not one of {', '.join(FORMATS)}") from error
     except PIL.Image.DecompressionBombError as error:
         raise ImageError(f"{label}: over the limit of {MAX_PIXELS // 10**6} megapixels") from error
-    except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombWarning) as error:
-        # Pillow reports some damaged files as a SyntaxError.
+    except (OSError, ValueError, PIL.Image.DecompressionBombWarning) as error:
         raise ImageError(f"{label}: {getattr(error, 'strerror', None) or error}") from error
+    except (SyntaxError, TypeError, struct.error) as error:  # how Pillow reports some damage
+        raise ImageError(f"{label}: the file is damaged: {error}") from error
 
 
 def _read(path: str) -> bytes:

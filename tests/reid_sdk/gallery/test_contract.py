@@ -178,6 +178,14 @@ def test_a_changed_file_replaces_its_indexed_entries_alone(gallery):
     assert gallery.sources(["/a", "/b"]) == {"/a": Source("/a", 1, 2**62)}
 
 
+def test_a_recording_can_be_given_its_start_later(gallery):
+    gallery.write([NewEntry(VECTORS[0], kind="indexed", source="/v", offset=2.5)])
+    gallery.relabel("/v", "door", 100)
+    assert [(e.camera, e.time.timestamp()) for e in gallery.entries()] == [("door", 102.5)]
+    gallery.relabel("/v", None, None)
+    assert [(e.camera, e.time) for e in gallery.entries()] == [(None, None)]
+
+
 def test_another_model_is_refused_by_name(gallery, location, model):
     with pytest.raises(ReidError, match=r"default \(space .*site \(space other"):
         Gallery(location, model.with_manifest(name="site", space="other"))
