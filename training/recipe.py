@@ -46,6 +46,12 @@ class Recipe(Settings):
         network, method = self.network, self.method.kind
         if isinstance(network, QAConvNetSettings) and network.matcher and method != "triplet":
             raise ValueError("only the triplet method trains a matcher: set network.matcher=false")
+        if (
+            isinstance(network, QAConvNetSettings)
+            and network.frozen_statistics
+            and method == "mcrn"
+        ):
+            raise ValueError("mcrn measures each domain: set network.frozen_statistics=false")
         if network.kind == "four-branch" and self.start == "imagenet":
             raise ValueError('the four-branch network has no ImageNet weights: set start="random"')
         if self.weights and method != "classifier":

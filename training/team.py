@@ -74,6 +74,9 @@ class Team:
 @contextmanager
 def joining(device: torch.device) -> Iterator[Team]:
     """Join the other processes, if `torchrun` started any."""
+    if distributed.is_initialized():  # by the caller, who also ends it
+        yield Team(device, distributed.get_rank(), distributed.get_world_size())
+        return
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Team(device)
         return

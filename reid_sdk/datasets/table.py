@@ -20,6 +20,7 @@ def read_listed(path: Path, *, labelled: bool) -> Dataset:
     """Unless `labelled`, a person column is neither needed nor read."""
     required = ["path", "person"] if labelled else ["path"]
     parts: dict[str, list[Sample]] = {"train": [], "query": [], "gallery": []}
+    owners: dict[Path, str | None] = {}
     for where, cells in read_table(path, required, ["camera", "split"]):
         picture = path.parent / cells["path"].replace("\\", "/")
         if not picture.is_file():
@@ -28,6 +29,8 @@ def read_listed(path: Path, *, labelled: bool) -> Dataset:
         if part not in parts:
             raise DatasetError(f"{where}: split is {part!r}; expected {', '.join(parts)}")
         person = _label(cells["person"]) if labelled else None
+        if (owner := owners.setdefault(picture, person)) != person:
+            raise DatasetError(f"{where}: {picture} is already listed as person {owner}")
         parts[part].append(Sample(picture, person, _label(cells["camera"]) or None))
     return Dataset(**parts)
 

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from reid_sdk.manifest import Matcher
 
-TILE_BYTES = 2**20
+TILE_BYTES = 3 * 2**18
+QUERIES_AT_ONCE = 32
+
+_SCORING = threading.Lock()  # one call takes every core, and restores the limit that it found
 
 
 class Correspondence(NamedTuple):
@@ -18,14 +25,30 @@ class Correspondence(NamedTuple):
 
 
 def qaconv_scores(matcher: Matcher, queries: np.ndarray, gallery: np.ndarray) -> np.ndarray:
-    """(Q, G) scores of (Q, C, H, W) against (G, C, H, W) feature maps."""
+    """(Q, G) scores of (Q, C, H, W) against (G, C, H, W) feature maps, in a few MB a core."""
     weights = np.array(matcher.weights, np.float32)
+    channels, locations = matcher.shape[0], len(weights)
+    queries, gallery = (maps.reshape(-1, channels, locations) for maps in (queries, gallery))
     scores = np.empty((len(queries), len(gallery)), np.float32)
-    for q, query in enumerate(queries.reshape(*queries.shape[:2], -1).astype(np.float32)):
-        for g, entry in enumerate(gallery.reshape(*gallery.shape[:2], -1)):
-            correlation = query.T @ entry.astype(np.float32)
-            scores[q, g] = weights @ (correlation.max(axis=1) + correlation.max(axis=0))
-    return scores + matcher.bias
+    size = max(1, TILE_BYTES // (4 * locations * max(channels, locations)))
+    tiles = [slice(start, start + size) for start in range(0, len(gallery), size)]
+
+    def fill(share: list[slice]) -> None:
+        for first in range(0, len(queries), QUERIES_AT_ONCE):
+            rows = slice(first, first + QUERIES_AT_ONCE)
+            block = _widen(queries[rows])
+            for tile in share:
+                scores[rows, tile] = _score_tile(block, gallery[tile], weights) + matcher.bias
+
+    # BLAS's own threads would meet after every tile, and crawl when other work holds a core.
+    with _SCORING, _blas().limit(limits=1) as limit:
+        cores = max(1, min(len(tiles), limit.get_original_num_threads().get("blas") or 1))
+        with ThreadPoolExecutor(cores, "reid-qaconv") as pool:
+            others = [pool.submit(fill, tiles[at::cores]) for at in range(1, cores)]
+            fill(tiles[::cores])
+            for other in others:
+                other.result()
+    return scores
 
 
 def correspondences(query: np.ndarray, entry: np.ndarray) -> list[Correspondence]:
@@ -40,3 +63,35 @@ def correspondences(query: np.ndarray, entry: np.ndarray) -> list[Correspondence
         if back[j] == i
     ]
     return sorted(found, key=lambda link: -link.cosine)
+
+
+def _score_tile(queries: np.ndarray, entries: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(Q, T) of w · (u + v), from (Q, C, L) and (T, C, L)."""
+    count, channels, locations = entries.shape
+    tile = _widen(entries.transpose(1, 0, 2)).reshape(channels, -1)
+    correlation = np.empty((locations, count * locations), np.float32)
+    runs = np.arange(0, correlation.size, locations)
+    scores = np.empty((len(queries), count), np.float32)
+    for row, query in enumerate(queries):
+        np.matmul(query.T, tile, out=correlation)
+        u = np.maximum.reduceat(correlation.ravel(), runs)  # on short runs, much faster than `max`
+        v = correlation.max(axis=0)
+        scores[row] = weights @ u.reshape(locations, count) + v.reshape(count, locations) @ weights
+    return scores
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _widen(maps: np.ndarray) -> np.ndarray:
+    """Contiguous FP32. NumPy's own cast from FP16 would take a quarter of a search's time."""
+    if maps.dtype != np.float16:
+        return np.ascontiguousarray(maps, np.float32)
+    bits = maps.view(np.int16).astype(np.int32, order="C")
+    bits <<= 13  # the fraction and the exponent move into place
+    bits &= ~0x70000000  # of the sign's four copies, the top one stays
+    values = bits.view(np.float32)
+    values *= 2.0 ** (127 - 15)  # the two formats' exponent biases
+    return values

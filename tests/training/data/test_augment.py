@@ -1,0 +1,75 @@
+import colorsys
+
+import pytest
+import torch
+
+from training.data.augment import Augmentation
+from training.recipe import load_recipe
+
+NONE = {"flip": 0, "shift": 0, "zoom": 1, "rotate": 0, "recolour": 0, "blur": 0, "occlude": 0}
+COLOURS = {"recolour": 1, "brightness": 1, "contrast": 1, "saturation": 1, "cast": 1}
+
+
+def only(images, **changes):
+    torch.manual_seed(0)
+    return Augmentation(**NONE | changes)(images)
+
+
+def flat(*colour, size=(24, 12)):
+    return torch.tensor(colour).view(1, 3, 1, 1).repeat(200, 1, *size)
+
+
+def sides(mask):
+    """The heights and widths of (N, H, W) masks that each hold one box."""
+    heights, widths = mask.any(2).sum(1), mask.any(1).sum(1)
+    assert mask.sum((1, 2)).equal(heights * widths)
+    return heights, widths
+
+
+def test_nothing_and_a_flip():
+    images = torch.rand(3, 3, 24, 12)
+    torch.testing.assert_close(only(images), images)
+    torch.testing.assert_close(only(images, flip=1), images.flip(3))
+
+
+def test_padding_and_cropping_moves_by_whole_pixels_over_black():
+    moved = only(flat(1.0, 1.0, 1.0), pad=3)
+    torch.testing.assert_close(moved, moved.round())
+    heights, widths = sides(moved[:, 0] > 0.5)
+    assert (set(heights.tolist()), set(widths.tolist())) == ({21, 22, 23, 24}, {9, 10, 11, 12})
+
+
+def test_rotation_keeps_a_circle_round_when_flipped_too():
+    y, x = torch.meshgrid(torch.arange(48) - 23.5, torch.arange(32) - 15.5, indexing="ij")
+    circle = torch.exp(-(x**2 + y**2) / 40).expand(20, 3, -1, -1)
+    torch.testing.assert_close(only(circle, rotate=45, flip=0.5), circle, atol=0.02, rtol=0)
+
+
+def test_every_picture_gets_one_white_square():
+    heights, widths = sides(only(flat(0.5, 0.5, 0.5), square=5)[:, 0] == 1)
+    assert heights.equal(widths)
+    assert set(heights.tolist()) == {1, 2, 3, 4, 5}
+
+
+def test_erasing_covers_up_to_two_fifths_of_half_the_pictures():
+    heights, widths = sides(only(flat(0.0, 0.0, 0.0), erase=0.5)[:, 0] > 0)
+    assert 80 < heights.count_nonzero() < 120
+    assert 0.3 < (heights * widths).max() / (24 * 12) <= 0.4
+
+
+def test_hue_and_brightness_keep_to_their_ranges():
+    colours = only(flat(0.3, 0.6, 0.3), **COLOURS | {"hue": 0.1})[:, :, 0, 0].tolist()
+    hues = [colorsys.rgb_to_hsv(*colour)[0] - 1 / 3 for colour in colours]
+    assert (min(hues), max(hues)) == pytest.approx((-0.1, 0.1), abs=0.01)
+    gains = only(flat(0.4, 0.4, 0.4), **COLOURS | {"brightness": 2}) / 0.4
+    assert (gains.min(), gains.max()) == pytest.approx((0.5, 2), rel=0.05)
+
+
+@pytest.mark.parametrize("name", ["default", "qaconv-gs", "mcrn"])
+def test_a_recipe_keeps_the_shape_the_range_and_its_input(name):
+    images = torch.rand(8, 3, 32, 16).contiguous(memory_format=torch.channels_last)
+    kept = images.clone()
+    changed = load_recipe(name).augmentation(images)
+    assert changed.shape == images.shape
+    assert 0 <= changed.min() <= changed.max() <= 1 + 1e-6
+    assert images.equal(kept)
