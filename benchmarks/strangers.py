@@ -16,15 +16,17 @@ STRANGERS = 150  # pictures a draw
 Side = tuple[np.ndarray, np.ndarray]  # names, embeddings
 
 
-def trial(model: ModelFile, held: Side, asked: Side, size: int, seed: int) -> tuple[float, float]:
+def trial(
+    model: ModelFile, held: Side, asked: Side, size: int, seed: int, camera: str | None
+) -> tuple[float, float]:
     """Percent of strangers named, and of enrolled people found."""
     rng = np.random.default_rng(seed)
     known = rng.choice(np.unique(asked[0]), size, replace=False)
     kept, enrolled = np.isin(held[0], known), np.isin(asked[0], known)
     with Gallery(None, model) as gallery:
-        gallery.add(held[0][kept].tolist(), held[1][kept])
-        named = gallery.identify(rng.permutation(asked[1][~enrolled])[:STRANGERS])
-        found = gallery.identify(asked[1][enrolled])
+        gallery.add(held[0][kept].tolist(), held[1][kept], cameras="enrolment")
+        named = gallery.identify(rng.permutation(asked[1][~enrolled])[:STRANGERS], camera=camera)
+        found = gallery.identify(asked[1][enrolled], camera=camera)
     right = [bool(m and m.name == name) for m, name in zip(found, asked[0][enrolled], strict=True)]
     return 100 * np.mean([match is not None for match in named]), 100 * np.mean(right)
 
@@ -32,15 +34,17 @@ def trial(model: ModelFile, held: Side, asked: Side, size: int, seed: int) -> tu
 def site_rows(model: ModelFile, title: str, asked: Side, held: Side) -> list[dict[str, object]]:
     rows: list[dict[str, object]] = []
     for size, draws in ((1, 60), (3, 30), (len(set(asked[0])) // 2, 8)):
-        named, found = np.mean([trial(model, held, asked, size, n) for n in range(draws)], axis=0)
-        same, _ = np.mean([trial(model, asked, asked, size, n) for n in range(draws)], axis=0)
+        given, without, same = (
+            np.mean([trial(model, side, asked, size, n, camera) for n in range(draws)], axis=0)
+            for side, camera in ((held, "other"), (held, None), (asked, None))
+        )
         rows.append(
             {
                 "Site": title,
                 "Enrolled": size,
-                "Found": f"{found:.1f}%",
-                "Strangers named": f"{named:.1f}%",
-                "Named on the enrolling camera": f"{same:.1f}%",
+                "With `camera=`": "{:.1f} / {:.1f}".format(*given),
+                "Without": "{:.1f} / {:.1f}".format(*without),
+                "Strangers on the enrolling camera": f"{same[0]:.1f}",
             }
         )
     return rows

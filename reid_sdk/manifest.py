@@ -43,7 +43,7 @@ class Calibration(Frozen):
     leads: tuple[tuple[float, ...], ...]  # for each size, the lead that gives each rate
     centre: float  # the normal curve that fits the upper tail of strangers' single scores
     spread: float
-    drift: float  # how much higher strangers may score on other cameras, in spreads
+    drift: float  # 1 allows for cameras other than those that it was fitted on, and 0 does not
 
 
 class Matcher(Frozen):

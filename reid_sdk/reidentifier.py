@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from reid_sdk.embedder import Embedder
 from reid_sdk.errors import ImageError
-from reid_sdk.gallery import Erasure, Filter, Gallery, Match, NewEntry, checks
+from reid_sdk.gallery import Erasure, Filter, Gallery, Match, NewEntry
 from reid_sdk.gallery.connection import Location
 from reid_sdk.gallery.records import Time, Who
 from reid_sdk.images import Color, Image, Images, encode_jpeg, encode_png
@@ -138,13 +138,14 @@ class ReIdentifier:
     ) -> list[Match | None]:
         """For each image, the enrolled person, or None. At most `rate` of strangers are named.
 
-        The answer is the same with any `camera`, so that the rate holds on one that is new.
+        Naming the `camera` finds more of the people who were enrolled from other cameras.
         """
-        checks.camera(camera)
         return [
             match
             for vectors, maps in self._features(images, color, pool=pool)
-            for match in self.gallery.identify(vectors, where=where, rate=rate, maps=maps)
+            for match in self.gallery.identify(
+                vectors, camera=camera, where=where, rate=rate, maps=maps
+            )
         ]
 
     def forget(self, who: Who) -> Erasure:

@@ -141,16 +141,17 @@ class Gallery:
         k = checks.count(k, "k", MAX_RERANKED if rerank else MAX_K)
         if rerank and self.model.manifest.matcher:
             raise GalleryError("re-ranking works on cosines, and this model ranks with its matcher")
-        camera, found = checks.camera(camera), []
+        found: list[list[Match]] = []
         for queries in self._queries(embeddings, maps):
-            with self._searching(where, rate) as search:
-                found += search.rank(queries, k, camera, rerank=rerank, exact=exact)
+            with self._searching(camera, where, rate) as search:
+                found += search.rank(queries, k, rerank=rerank, exact=exact)
         return found
 
     def identify(
         self,
         embeddings: ArrayLike,
         *,
+        camera: str | None = None,
         where: Filter | None = None,
         rate: float = DEFAULT_RATE,
         maps: np.ndarray | None = None,
@@ -160,7 +161,7 @@ class Gallery:
             raise ModelError(f"{self.model.origin} cannot tell strangers yet: run reid calibrate")
         found: list[Match | None] = []
         for queries in self._queries(embeddings, maps):
-            with self._searching(where, rate) as search:
+            with self._searching(camera, where, rate) as search:
                 found += search.identify(queries)
         return found
 
@@ -295,12 +296,21 @@ class Gallery:
         self.connection.finish_erasing()
 
     @contextmanager
-    def _searching(self, where: Filter | None, rate: float) -> Iterator[Search]:
+    def _searching(self, camera: str | None, where: Filter | None, rate: float) -> Iterator[Search]:
         manifest = self.model.manifest
         if manifest.calibration:
             check_rate(manifest.calibration, rate)
         with self.connection.reading() as (session, state):
-            yield Search(session, state, self._index, self._biases, manifest, where, rate)
+            yield Search(
+                session,
+                state,
+                self._index,
+                self._biases,
+                manifest,
+                checks.camera(camera),
+                where,
+                rate,
+            )
 
     def _queries(self, embeddings: ArrayLike, maps: np.ndarray | None) -> Iterator[list[Query]]:
         manifest = self.model.manifest

@@ -147,9 +147,16 @@ def person_id(session: Session, who: Who) -> int:
 def named_people(session: Session, where: Filter | None, limit: int) -> int:
     """How many named people have an entry that meets `where`, counting no further than `limit`."""
     text, values = conditions(session, where)
-    query = f"""SELECT COUNT(*) FROM (SELECT 1 FROM people p WHERE name IS NOT NULL
-    AND EXISTS (SELECT 1 FROM entries e WHERE person = p.id AND {text}) LIMIT ?) AS some_people"""
+    if where is not None:  # a name goes with its last entry, so without a filter each has one
+        text = f"EXISTS (SELECT 1 FROM entries e WHERE person = p.id AND {text})"
+    query = f"""SELECT COUNT(*)
+    FROM (SELECT 1 FROM people p WHERE name IS NOT NULL AND {text} LIMIT ?) AS some_people"""
     return session.run(query, *values, limit)[0][0]
+
+
+def count_entries(session: Session, person: int, limit: int) -> int:
+    query = "SELECT COUNT(*) FROM (SELECT 1 FROM entries WHERE person = ? LIMIT ?) AS own"
+    return session.run(query, person, limit)[0][0]
 
 
 def people(session: Session, named: bool | None, after: int, limit: int) -> list[Person]:

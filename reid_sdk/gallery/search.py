@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -59,20 +60,23 @@ class Search:
     index: Index
     biases: CameraBiases
     manifest: Manifest
+    camera: str | None  # the queries'
     where: Filter | None
     rate: float
 
     def rank(
-        self, queries: list[Query], k: int, camera: str | None, *, rerank: bool, exact: bool
+        self, queries: list[Query], k: int, *, rerank: bool, exact: bool
     ) -> Iterator[list[Match]]:
-        normalising = self.biases.of(self.session, self.state, camera) and not self.manifest.matcher
+        normalising = (
+            self.biases.of(self.session, self.state, self.camera) and not self.manifest.matcher
+        )
         rescoring = normalising or rerank or self.manifest.matcher
         size = max(RESCORED, 2 * k) if rescoring else k + SPARE
         size = self.state.entries if exact and self.manifest.matcher else size
         for query, found in self._shortlists(queries, size, self.where):
             scores, vector, vectors = found.scores, query.vector, found.vectors
             if normalising and found.rows:
-                cameras = [camera, *(row[CAMERA] for row in found.rows)]
+                cameras = [self.camera, *(row[CAMERA] for row in found.rows)]
                 both = self.biases.remove(
                     self.session, self.state, cameras, np.vstack([vector, vectors])
                 )
@@ -94,6 +98,10 @@ class Search:
     @property
     def _named(self) -> Filter:
         return replace(self.where or Filter(), named=True)
+
+    @cached_property
+    def _named_people(self) -> int:
+        return reads.named_people(self.session, self.where, open_set.MOST_PEOPLE)
 
     @property
     def _rival_entries(self) -> int:
@@ -124,12 +132,14 @@ class Search:
             [(_, found)] = self._shortlists([query], asked, self._named)
         if not ranked:
             return None
-        people = len(ranked)
+        people, row = len(ranked), found.rows[ranked[0]]
         if people > open_set.RIVALS:
-            people = reads.named_people(self.session, self.where, calibration.sizes[-1])
-        level = open_set.rival_level(found.scores[ranked])
-        bar = float(level) + open_set.lead_needed(calibration, people, self.rate)
-        best = _match(found.rows[ranked[0]], found.scores[ranked[0]], True)
+            people = self._named_people
+        pictures = reads.count_entries(self.session, row[PERSON], open_set.MOST_PICTURES)
+        same_camera = self.camera is None or row[CAMERA] in (None, self.camera)
+        lead = open_set.lead_needed(calibration, people, self.rate, pictures, same_camera)
+        bar = float(open_set.rival_level(found.scores[ranked])) + lead
+        best = _match(row, found.scores[ranked[0]], True)
         return Verdict(best, bar) if best.score >= bar else None
 
     def _shortlists(

@@ -104,7 +104,7 @@ def fit_calibration(
             f"that takes {math.ceil(3 / aim):,} pairs, so pictures of {people_needed(aim)} people"
         )
     rates = np.geomspace(max(3 / pairs, 2 / TRIALS), HIGHEST_RATE, 12)
-    sizes = [size for size in SIZES if size <= max(RIVALS + 1, most // 2)]
+    sizes = [size for size in SIZES if size <= max(RIVALS + 1, 0.9 * most)]
     leads = []
     for size in sizes:
         large = [site for site in sites if site.people > size]

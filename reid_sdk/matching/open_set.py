@@ -16,7 +16,12 @@ from reid_sdk.manifest import Calibration
 
 DEFAULT_RATE = 0.05
 RIVALS = 8
-AIM = 0.6  # on other cameras, aim at this share of the rate, so that the rate is a ceiling
+AIM = 0.8  # on other cameras, aim at this share of the rate, so that the rate is a ceiling
+# What other cameras add to a stranger's lead, in spreads. Chosen on WARD and VIPeR.
+SAME_CAMERA, A_PICTURE, MOST_PICTURES = 0.7, 0.15, 64
+HALVED_AT = 12  # rivals
+# Past the calibrated sizes, leads shrink as a normal curve's do, but less, and then stop.
+CAUTION, MOST_PEOPLE = 0.7, 512
 
 
 def rival_weight(rivals: int) -> float:
@@ -31,19 +36,29 @@ def rival_level(scores: np.ndarray) -> np.ndarray:
     return rival_weight(count) * rivals.sum(axis=-1) / max(1, count)
 
 
-def lead_needed(calibration: Calibration, people: int, rate: float) -> float:
-    """The lead over `rival_level` that a stranger reaches at most `rate` of the time."""
-    aim = math.log(_aim(calibration, rate))
-    by_size = [np.interp(aim, np.log(calibration.rates), row) for row in calibration.leads]
-    lead = np.interp(math.log(people), np.log(calibration.sizes), by_size)
-    unseen = 1 - rival_weight(min(people - 1, RIVALS))
-    return float(lead) + unseen * calibration.drift * calibration.spread
+def lead_needed(
+    calibration: Calibration, people: int, rate: float, pictures: int = 1, same_camera: bool = True
+) -> float:
+    """The lead over `rival_level` that a stranger reaches at most `rate` of the time.
+
+    `pictures` is how many the best person has, and `same_camera` whether the query may be from the
+    camera of their best one. Both help a stranger, most of all where there are few rivals.
+    """
+    aim, people = _aim(calibration, rate), min(people, MOST_PEOPLE)
+    by_size = [
+        np.interp(math.log(aim), np.log(calibration.rates), row) for row in calibration.leads
+    ]
+    lead = float(np.interp(math.log(people), np.log(calibration.sizes), by_size))
+    if people > (largest := calibration.sizes[-1]):
+        lead *= (_normal_lead(people, aim) / _normal_lead(largest, aim)) ** CAUTION
+    luck = A_PICTURE * math.log(min(pictures, MOST_PICTURES)) + SAME_CAMERA * same_camera
+    return lead + calibration.drift * calibration.spread * luck / (1 + (people - 1) / HALVED_AT)
 
 
 def score_needed(calibration: Calibration, entries: int, rate: float) -> float:
     """For unnamed entries, whose runners-up may be the same person and so cannot be rivals."""
-    tail = -NormalDist().inv_cdf(_aim(calibration, rate) / entries)
-    return calibration.centre + calibration.spread * (tail + calibration.drift / 2)
+    tail = _above(_aim(calibration, rate) / entries)
+    return calibration.centre + calibration.spread * (tail + calibration.drift * SAME_CAMERA)
 
 
 def check_rate(calibration: Calibration, rate: float) -> None:
@@ -57,3 +72,13 @@ def check_rate(calibration: Calibration, rate: float) -> None:
 
 def _aim(calibration: Calibration, rate: float) -> float:
     return rate * AIM if calibration.drift else rate
+
+
+def _above(share: float) -> float:
+    """The standard score that this share of a normal curve lies above."""
+    return -NormalDist().inv_cdf(share)
+
+
+def _normal_lead(people: int, rate: float) -> float:
+    rivals = [_above((rank - 0.375) / (people + 0.25)) for rank in range(2, RIVALS + 2)]  # Blom's
+    return _above(rate / people) - sum(rivals) / RIVALS

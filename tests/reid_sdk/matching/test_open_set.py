@@ -65,6 +65,17 @@ def test_many_pictures_of_one_person_do_not_hide_the_rivals():
         assert not any(m.confident for matches in gallery.search(strangers) for m in matches)
 
 
+def test_a_match_from_another_camera_needs_less():
+    queries = unit(np.eye(256)[0] + np.linspace(0, 9, 200)[:, None] * np.eye(256)[1])
+    with Gallery(None, calibrated(NEW_CAMERAS)) as gallery:
+        gallery.add("ana", queries[0], cameras="door")
+        unnamed, same, other = (
+            sum(map(bool, gallery.identify(queries, camera=camera)))
+            for camera in (None, "door", "hall")
+        )
+    assert unnamed == same < other
+
+
 def test_a_rate_beyond_the_data_is_refused():
     with Gallery(None, calibrated(0)) as gallery, pytest.raises(ReidError, match="reid calibrate"):
         gallery.identify(np.ones(256), rate=1e-6)
