@@ -39,7 +39,7 @@ class Boxes(NamedTuple):
         inside = clip_boxes(xyxy, *frame.shape[:2])
         if len(inside) > MAX_BOXES:
             raise ImageError(f"{len(inside)} boxes in one frame is over the limit of {MAX_BOXES}")
-        kept = (inside[:, 2:] > inside[:, :2]).all(axis=1)
+        kept = (inside[:, 2] > inside[:, 0]) & (inside[:, 3] > inside[:, 1])
         sure = np.ones(len(kept)) if scores is None else _column(scores, len(kept), "scores")
         if not ((sure >= 0) & (sure <= 1)).all():
             raise ImageError("scores must be from 0 to 1")

@@ -11,18 +11,21 @@ from reid_sdk.gallery import Entry, Filter
 
 ENTRIES_A_SECOND = 2_000  # a tracker that holds more than this catches up less often than it could
 NO_CLOCK = -1
+ENROLLED = Filter(kinds=["enrolled"])
 
 
 class CatchUp:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._gallery, self._linker = ledger, ledger.gallery, ledger.linker
         self._last_entry, self._rest_until = 0, 0.0
+        self.anyone_enrolled = False
 
     def run(self, time: float, clock: int, *, now: bool = False) -> None:
         """Costs one small read unless someone else has written."""
         ledger, version = self._ledger, self._gallery.version
         if version == ledger.version or (wall.monotonic() < self._rest_until and not now):
             return
+        self.anyone_enrolled = bool(self._gallery.entries(ENROLLED, limit=1))
         oldest = min((stored.entry for stored in ledger.stored.values()), default=None)
         recent = wall.time() - self._linker.window
         entries = self._gallery.entries(

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from reid_sdk.cameras.motion import HOLD
 from reid_sdk.cameras.roster import Roster
 from reid_sdk.cameras.site import Site
 from reid_sdk.cameras.tracks import Identity, Look, Track, feet
@@ -104,7 +105,9 @@ class Evidence:
             return None
         if a.camera == b.camera:  # an earlier run may have watched this very recording
             return None if a.loaded or b.loaded else 0.0
-        return self._site.least_seconds(a.camera, b.camera) if self._site else None
+        least = self._site.least_seconds(a.camera, b.camera) if self._site else None
+        # Cameras report in turn, so two open tracks a moment apart may both still be in view.
+        return max(least, HOLD) if least is not None and a.open and b.open else least
 
     def _floor(self, camera: str, theirs: Sequence[Track]) -> float:
         shared = sum(track.camera == camera for track in theirs) / len(theirs)

@@ -19,7 +19,8 @@ LINK, LEAVE, NEW = (
     1.0,
     -3.0,
 )  # log odds: to join a person, to stay, and to rule all out at once
-PROBATION_LOOKS, PROBATION_SECONDS = 3, 0.4  # how long a doubtful newcomer waits for an ID
+PROBATION_LOOKS, PROBATION_SECONDS = 3, 0.25  # how long a doubtful newcomer waits for an ID
+KNOWN_LOOKS = 2  # clear ones, before a later look can contradict them
 DOUBTS = 2  # looks in a row that must contradict a track
 CHANGED_SECONDS = 1.5  # and for how long if they match nobody, as behind a passing sign
 RECONSIDERED = 4  # tracks
@@ -67,7 +68,7 @@ class Linker:
     def show(self, track: Track, look: Look, neighbours: Sequence[Track]) -> Track:
         """Add a look to a track. Return it, or the track that carries on if it changed hands."""
         track.looked = look.time
-        judged = self._evidence if look.clear and track.clear_looks > 1 else None
+        judged = self._evidence if look.clear and track.clear_looks >= KNOWN_LOOKS else None
         if judged and (doubt := judged.doubt(track, look, neighbours)):
             track.doubts.append(look)
             lasted = look.time - track.doubts[0].time >= (doubt == "changed") * CHANGED_SECONDS
@@ -170,7 +171,7 @@ class Linker:
                 self.merge(own, best)
         elif not own.settled:
             waited = track.clear_looks >= PROBATION_LOOKS or not track.open
-            waited |= track.end - track.start >= PROBATION_SECONDS
+            waited |= track.end - track.start > PROBATION_SECONDS
             if track.trusted and (waited or (odds < NEW and track.clear_looks)):
                 self.move(track, Identity(track.start, settled=True))
         elif track is not own.tracks[0] and not stays:  # the first track keeps its ID

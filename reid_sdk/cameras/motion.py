@@ -10,7 +10,7 @@ from reid_sdk.extras import needs_extra
 
 SURE = 0.5  # a box with a lower score can continue a track, but not start one
 HOLD = 1.0  # seconds unseen, after which appearance is a better guide than motion
-LONGEST_STEP = 5.0
+LONGEST_STEP = 2.0  # seconds between frames, past which motion is no guide at all
 
 
 class Motion:
@@ -45,7 +45,7 @@ class Motion:
         tracked = self._tracker.update(given, timestamp=time)
         keys = np.full(len(boxes), -1)
         if len(tracked):
-            keys[tracked.data["row"]] = tracked.tracker_id
+            keys[np.asarray(tracked.data["row"], int)] = tracked.tracker_id
         for born in self._tracker.tracks:
             if born.tracker_id == -1:
                 free = rows[(keys == -1) & (scores >= SURE)]

@@ -51,6 +51,8 @@ class Site:
     def load(cls, path: str | os.PathLike[str]) -> Site:
         try:
             file = _SiteFile.model_validate(tomli.loads(Path(path).read_text(encoding="utf-8-sig")))
+            if not file.model_fields_set:
+                raise ReidError("it gives neither overlaps nor travel")
             travel = {leg.between: leg.seconds for leg in file.travel}
             if len(travel) < len(file.travel):
                 raise ReidError("a pair of cameras has two travel times")

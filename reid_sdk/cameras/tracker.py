@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reid_sdk.cameras.boxes import Boxes
-from reid_sdk.cameras.catch_up import CatchUp
+from reid_sdk.cameras.catch_up import ENROLLED, CatchUp
 from reid_sdk.cameras.events import Event
 from reid_sdk.cameras.expiry import Expiry
 from reid_sdk.cameras.follower import Follower
@@ -23,7 +23,7 @@ from reid_sdk.cameras.linker import Linker
 from reid_sdk.cameras.site import Site
 from reid_sdk.cameras.tracks import Track
 from reid_sdk.errors import ModelError, ReidError, UnknownPersonError
-from reid_sdk.gallery import Filter, checks
+from reid_sdk.gallery import checks
 from reid_sdk.gallery.records import Time
 from reid_sdk.images import Color, Image, decode
 from reid_sdk.matching.open_set import AIM
@@ -34,7 +34,6 @@ log = logging.getLogger(__name__)
 LINK_WINDOW, KEEP, MOST_VECTORS = 3600.0, 86400.0, 16
 NAME_RATE = 0.01  # of strangers, each time that a track is compared with the enrolled
 SAVE_EVERY, TIDY_EVERY = 2.0, 60.0  # seconds
-ENROLLED = Filter(kinds=["enrolled"])
 
 
 class Sightings(NamedTuple):
@@ -175,7 +174,8 @@ class MultiCameraTracker:
             self._ledger.drop(self._linker.past_window(time))
 
     def _name(self, tracks: list[Track]) -> None:
-        if not (tracks := [track for track in tracks if track.clear_looks and not track.doubts]):
+        tracks = [track for track in tracks if track.clear_looks and not track.doubts]
+        if not tracks or not self._catch_up.anyone_enrolled:
             return
         vectors = [track.vector for track in tracks]
         matches = self._gallery.identify(vectors, where=ENROLLED, rate=self._rate)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 CLEAR = 0.6  # the share of a person that a crop must show to be trusted
-QUICK, SLOW = 0.1, 1.0  # seconds between looks, at a track's start and once it is well known
+QUICK, SLOW = 0.1, 0.5  # seconds between looks, at a track's start and once it is well known
 MEMORY = 40.0  # looks' weight past which old ones fade, as light changes over hours
 REVIEWED = 64  # looks
 PACE_SECONDS = 1.0  # over which velocity is averaged
@@ -103,8 +103,12 @@ class Track:
         if look.clear:
             self.clear_looks += 1
             self.agreed, self.hidden = look.time, False
-        if self.best is None or look.weight > self.best.weight:
+        if self.best is None or self._merit(look) > 1.05 * self._merit(self.best):
             self.best = look
+
+    def _merit(self, look: Look) -> float:
+        """A box around two people can be large and sure, but it is not typical of its track."""
+        return look.weight * float(look.vector @ self.total)
 
 
 def feet(box: np.ndarray) -> tuple[float, float]:

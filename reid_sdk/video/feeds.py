@@ -112,7 +112,7 @@ def watch(
             live = stack.enter_context(closing(LiveSource(address, ready)))
             sources[Feed(camera or _unique(live.name, taken), live.name, live.start)] = live
         stack.callback(_report, sources)
-        samplers, warned = {feed: Sampler(fps) for feed in sources}, set()
+        samplers, warned = {feed: Sampler(fps) for feed in sources}, set[LiveSource]()
         due = set(sources)
         while not stop.is_set():
             ready.wait(0.1)

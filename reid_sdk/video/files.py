@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -96,6 +97,8 @@ def _decode(
         container.seek(first + int(after / base), stream=stream)
         seeks = True
     number, offset, damaged = 0, 0.0, 0
+    # AVI has no timestamps. Those that FFmpeg makes up are in the order of decoding, not showing.
+    reorder, made_up = container.format.name == "avi", list[int]()
     for packet in container.demux(stream):
         try:
             frames = packet.decode()
@@ -103,10 +106,13 @@ def _decode(
             damaged += 1
             number += bool(number)
             continue
+        if reorder and packet.dts is not None:
+            heapq.heappush(made_up, packet.dts)
         for frame in frames:
-            if frame.pts is not None and base is not None:
-                first = frame.pts if first is None else first
-                offset = max(offset, float((frame.pts - first) * base))
+            stamp = heapq.heappop(made_up) if made_up else frame.pts
+            if stamp is not None and base is not None:
+                first = stamp if first is None else first
+                offset = max(offset, float((stamp - first) * base))
             elif rate:  # a bare stream has no timestamps
                 offset = number / rate
             else:
@@ -116,6 +122,8 @@ def _decode(
     if not number and not seeks:
         raise VideoError(f"{path}: none of its frames can be decoded")
     promised = float(stream.duration * base) if stream.duration and base else 0.0
+    if not promised and len(container.streams) == 1:
+        promised = (container.duration or 0) / 1e6
     if promised > offset + max(2.0, 2 / (rate or 1)):
         log.warning("%r is cut off at %.1f s of %.1f s.", str(path), offset, promised)
     elif damaged:

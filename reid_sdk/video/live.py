@@ -34,7 +34,7 @@ def without_secrets(address: str) -> str:
     """Cameras take passwords before the host, in the query, and as name=value in the path."""
     scheme = found[0] + "/" if (found := ADDRESS.match(address)) else ""
     rest = address[len(scheme) - 1 :].lstrip("/") if scheme else address
-    settings = re.search(r"\?|[^/]*=", rest)
+    settings = re.search(r"\?|[^/?]*=", rest)
     if settings and "@" in rest[settings.start() :]:  # which of the two is the password's?
         return scheme + "…"
     return scheme + rest[: settings.start() if settings else None].rpartition("@")[2]

@@ -45,7 +45,7 @@ def describe_recordings(recordings: Iterable[Recording], table: Path) -> list[Re
     described, users = [], dict[str, Path]()
     for recording in recordings:
         real = recording.path.resolve()
-        found = next((k for k in map(_key, (real, recording.path.name)) if k in rows), None)
+        found = next((k for k in (_key(real), _key(recording.path.name)) if k in rows), None)
         if found and users.setdefault(found, real) != real:
             raise DatasetError(f"{rows[found].where}: two recordings have that name; give paths")
         described.append(_with_row(recording, rows[found], table) if found else recording)

@@ -22,7 +22,7 @@ from reid_sdk.video.detectors.base import Found, best_boxes, compile_graph, corn
 from reid_sdk.video.frames import Frame
 
 PIXELS = 800 * 600
-MEAN, STD = np.float32([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])  # type: ignore[misc, arg-type]
+MEAN, STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 BLOCKS, LAYERS, WIDTH, HEADS = (3, 4, 6, 3), 6, 256, 8
 PERSON = 1
 SHARPNESS = 4  # DETR is sure of much that is wrong, and this puts its 0.84 at a half

@@ -1,0 +1,155 @@
+"""What the tracker leaves in its gallery, and how it follows what others do there."""
+
+import time
+from datetime import datetime, timezone
+
+import pytest
+
+from reid_sdk import Filter, Gallery, ReIdentifier
+from reid_sdk.cameras import MultiCameraTracker
+from tests.scenes import NOBODY, band_model, crop, scene, walk
+
+HOUR, DAY = 3600, 86400
+
+
+@pytest.fixture
+def skip_ahead(monkeypatch):
+    def skip(seconds):
+        real = time.time
+        monkeypatch.setattr(time, "time", lambda: real() + seconds)
+
+    return skip
+
+
+def visit(path, start, person=1):
+    """One run of a program that is killed, and so never calls `finish`."""
+    with ReIdentifier(band_model(), gallery=path) as reid:
+        return walk(MultiCameraTracker(reid), "door", start, (person, 50))
+
+
+@pytest.mark.parametrize("clock", [time.time, lambda: 0], ids=["unix", "stopwatch"])
+def test_a_person_returns_after_five_minutes_and_a_restart(tmp_path, skip_ahead, clock):
+    path = tmp_path / "g.db"
+    now = lambda: clock() and time.time()  # noqa: E731
+    first = visit(path, now())
+    skip_ahead(300)
+    assert visit(path, now()) == first != visit(path, now() + 5, person=2)
+    skip_ahead(HOUR + 60)
+    assert visit(path, now()) != first
+
+
+def test_the_link_window_is_an_hour_from_when_they_were_last_seen(tracker):
+    ids = [walk(tracker, "door", start, (1, 50)) for start in (0, 3500, 7000, 7000 + HOUR + 9)]
+    assert ids[0] == ids[1] == ids[2] != ids[3]
+
+
+@pytest.mark.parametrize("in_view", [False, True])
+def test_someone_erased_by_another_process_gets_a_new_id(tmp_path, in_view):
+    with ReIdentifier(band_model(), gallery=tmp_path / "g.db") as reid:
+        tracker = MultiCameraTracker(reid)
+        erased, other = walk(tracker, "door", 0, (1, 50), (2, 200))
+        with Gallery(tmp_path / "g.db") as gallery:
+            gallery.forget(erased)
+        ids = walk(tracker, "door", 1 if in_view else 100, (1, 60), (2, 210))
+        assert ids[0] not in (erased, other, -1)
+        assert ids[1] == other
+        assert [event.person for event in tracker.events() if event.kind == "erased"] == [erased]
+
+
+def test_an_erasure_in_the_middle_of_an_update_is_obeyed(tracker, reid, monkeypatch):
+    [erased] = walk(tracker, "door", 0, (1, 50))
+    real, pending = reid.embedder.batches, [erased]
+
+    def erasing(crops):
+        while pending:
+            reid.forget(pending.pop())
+        return real(crops)
+
+    monkeypatch.setattr(reid.embedder, "batches", erasing)
+    [new] = walk(tracker, "yard", 100, (1, 50))
+    tracker.finish()
+    assert [person.person for person in reid.gallery.people()] == [new] != [erased]
+
+
+def test_renaming_and_merging_in_the_gallery_reach_the_tracker(tracker, reid):
+    one, two = walk(tracker, "door", 0, (1, 50), (2, 200))
+    bo = reid.enroll("bo", crop(9))
+    reid.gallery.rename(one, "ana")
+    reid.gallery.merge(two, "bo")
+    seen = tracker.observe("door", *scene((1, 60), (2, 210)), time=1)
+    assert (seen.people.tolist(), seen.names) == ([one, bo], ["ana", "bo"])
+
+
+def test_two_trackers_on_one_gallery_share_their_people(tmp_path):
+    with (
+        ReIdentifier(band_model(), gallery=tmp_path / "g.db") as one,
+        ReIdentifier(gallery=tmp_path / "g.db") as other,
+    ):
+        door, yard, now = MultiCameraTracker(one), MultiCameraTracker(other), time.time()
+        [first] = walk(yard, "yard", now, (1, 50))
+        [second] = walk(door, "door", now + 20, (2, 50))
+        assert walk(yard, "yard", now + 40, (2, 50)) == [second]
+        assert walk(door, "door", now + 60, (1, 50)) == [first]
+
+
+@pytest.mark.parametrize("by_wall", [False, True])
+def test_after_a_day_only_enrolled_indexed_and_named_people_stay(reid, skip_ahead, by_wall):
+    reid.enroll("ana", crop(1))
+    reid.gallery.add(None, reid.embed(crop(7)))
+    tracker = MultiCameraTracker(reid)
+    named = walk(tracker, "door", 0, (1, 50), (2, 150), (3, 250))[2]
+    reid.gallery.rename(named, "cy")
+    for hour in range(1, 27):
+        skip_ahead(HOUR * by_wall)
+        tracker.update("door", scene()[0], NOBODY, time=hour if by_wall else hour * HOUR)
+        if hour == 23:
+            assert len(reid.gallery) == 5
+    kept = [(entry.kind, entry.name) for entry in reid.gallery.entries()]
+    assert kept == [("enrolled", "ana"), ("indexed", None), ("tracked", "cy")]
+    assert [person.name for person in reid.gallery.people()] == ["ana", "cy"]
+
+
+def test_a_fast_clock_expires_no_other_trackers_people(reid):
+    walk(MultiCameraTracker(reid), "door", 0, (1, 50))
+    replay = MultiCameraTracker(reid)
+    for day in range(4):
+        walk(replay, "door", day * DAY, (10 + day, 50))
+    assert reid.gallery.person(1).entries == 1
+
+
+def test_a_person_keeps_a_bounded_number_of_vectors_and_no_picture(reid):
+    with MultiCameraTracker(reid, most_vectors=3) as tracker:
+        ids = {walk(tracker, "door", 100 * visit, (1, 50))[0] for visit in range(8)}
+    assert len(ids) == 1
+    assert [reid.gallery.thumbnail(entry.entry) for entry in reid.gallery.entries()] == [None] * 3
+
+
+def test_a_real_time_and_a_picture_are_kept_when_given(reid):
+    when = datetime(2026, 5, 1, 12, tzinfo=timezone.utc)
+    MultiCameraTracker(reid, keep_pictures=True).update("door", *scene((1, 50)), time=when)
+    [entry] = reid.gallery.entries(Filter(kinds=["tracked"]))
+    assert (entry.camera, entry.time, entry.offset) == ("door", when, None)
+    assert reid.gallery.thumbnail(entry.entry).startswith(b"\xff\xd8")
+
+
+def test_days_of_visitors_leave_no_more_than_one_does(tracker, reid):
+    sizes = []
+    for hour in range(96):
+        walk(tracker, "door", hour * HOUR, (hour, 50), frames=2, track_ids=[hour])
+        held = tracker._linker.roster.identities, tracker._ledger.stored, reid.gallery
+        sizes.append([len(one) for one in held])
+    assert sizes[47] == sizes[95]
+    assert sizes[95][2] <= 26
+
+
+def test_restart_names_erasure_and_expiry_on_postgres(postgres):
+    location = postgres.new_database()
+    [first] = visit(location, 0)
+    with ReIdentifier(gallery=location) as reid, MultiCameraTracker(reid) as tracker:
+        ana = reid.enroll("ana", crop(2))
+        assert walk(tracker, "yard", 9, (1, 50), (2, 200)) == [first, ana]
+        reid.forget(first)
+        assert walk(tracker, "yard", 99, (1, 50))[0] > ana
+        for day in (1, 2, 3):
+            tracker.update("yard", scene()[0], NOBODY, time=day * DAY)
+        assert [entry.kind for entry in reid.gallery.entries()] == ["enrolled"]

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+import supervision
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reid_sdk import ReidError
+from reid_sdk.cameras import Features, Site, identify_detections
+from reid_sdk.cameras.motion import Motion
+from reid_sdk.cameras.quality import clear_shares
+from tests.scenes import scene
+
+SITE = 'overlaps = [["door", "hall"]]\n[[travel]]\nbetween = ["door", "yard"]\nseconds = 40\n'
+
+
+@given(st.integers(-30, 30), st.integers(5, 60))
+def test_the_clear_share_equals_a_count_of_pixels(across, down):
+    back, front = np.array([100, 100, 140, 200]), np.array([100, 100, 140, 200])
+    front += (across, down, across, down)
+    mask = np.ones((400, 400))
+    mask[front[1] : front[3], front[0] : front[2]] = 0
+    shares = clear_shares(np.array([back, front], float), 400, 400)
+    assert shares[0] == pytest.approx(mask[100:200, 100:140].mean())
+    assert shares[1] > shares[0]
+
+
+@pytest.mark.parametrize(
+    ("box", "share"),
+    [
+        ([-30, 50, 10, 150], 0.25),
+        ([0, 50, 15, 150], 0.5),  # clipped by its detector
+        ([50, 360, 98, 400], 0.5),
+        ([0, 50, 40, 150], 1),
+        ([0, 0, 400, 400], 1),  # a picture that is already a crop
+    ],
+)
+def test_a_box_cut_by_the_edge_is_not_clear(box, share):
+    assert clear_shares(np.array([box], float), 400, 400) == pytest.approx([share])
+
+
+def test_motion_keys_start_at_once_and_follow_boxes_in_any_order():
+    motion, boxes = Motion(), np.array([[0, 0, 40, 99], [200, 0, 240, 99], [90, 0, 130, 99.0]])
+    first = motion.update(boxes, np.array([0.9, 0.9, 0.2]), 0)
+    assert first.tolist() == [0, 1, -1]
+    for time in (2, 4):  # half a frame a second
+        assert motion.update(boxes[::-1] + time, np.full(3, 0.3), time).tolist() == [-1, 1, 0]
+
+
+def test_a_site_file(tmp_path):
+    (tmp_path / "site.toml").write_text("\ufeff" + SITE, newline="\r\n", encoding="utf-8")
+    site = Site.load(tmp_path / "site.toml")
+    pairs = ("hall", "door"), ("yard", "door"), ("hall", "yard")
+    assert [site.least_seconds(*pair) for pair in pairs] == [None, 40, 0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("overlaps", "overlap", "overlap"),
+        (SITE, "", "neither"),
+        ("40", "-1", "seconds"),
+        ("40", "", "line 4"),
+        ('"yard"', '"hall"', "listed twice"),
+        ('"yard"', '"door"', "two different cameras"),
+    ],
+)
+def test_a_bad_site_file_is_named(tmp_path, old, new, cause):
+    (tmp_path / "site.toml").write_text(SITE.replace(old, new))
+    with pytest.raises(ReidError, match=f"site.toml: .*{cause}"):
+        Site.load(tmp_path / "site.toml")
+
+
+def test_supervision_detections_come_back_with_people(tracker):
+    frame, boxes = scene((1, 50), (2, 200))
+    given = supervision.Detections(boxes, tracker_id=np.array([5, 6]), data={"x": np.arange(2)})
+    found = identify_detections(tracker, "door", frame, given, time=0)
+    assert sorted(found.data["person"]) == [1, 2]
+    assert (set(given.data), set(found.data)) == ({"x"}, {"x", "person", "name"})
+    assert len(identify_detections(tracker, "door", frame, given.empty(), time=1)) == 0
+
+
+def test_boxmot_gets_a_unit_row_for_every_box(reid):
+    frame, [box] = scene((1, 50))
+    features = Features(reid).get_features(np.array([box, [9, 9, 9, 9]]), frame)
+    assert np.linalg.norm(features, axis=1) == pytest.approx([1, 1])
+    assert features[0] == pytest.approx(reid.embed_boxes(frame, box)[0])

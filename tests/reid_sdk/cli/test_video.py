@@ -1,0 +1,130 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+
+from reid_sdk import Gallery
+from reid_sdk.images import decode
+from reid_sdk.video.files import read_video
+from tests.reid_sdk.video.test_detectors import family_rows, write_detector
+from tests.scenes import band_model, crop, film, scene
+from tests.support import error_of, run_reid
+
+TABLE = """path,camera,start,detections
+door.mp4,door,2026-05-01T12:10:00Z,door.det
+yard.mp4,yard,2026-05-01T12:00:00Z,yard.det
+undated.mp4,,,undated.det
+"""
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Three recordings in which person 1 appears four times, and the options that describe them."""
+    folder = tmp_path_factory.mktemp("site")
+    film(folder / "door.mp4", 9, (1, 0, 2, 20), (2, 1, 4, 120), (1, 7, 9, 20))
+    film(folder / "yard.mp4", 4, (3, 0, 3, 20), (1, 2, 4, 120))
+    film(folder / "undated.mp4", 3, (1, 1, 3, 20))
+    (folder / "list.csv").write_text(TABLE)
+    band_model().save(folder / "model.onnx")
+    return folder, "--recordings", folder / "list.csv", "--model", folder / "model.onnx"
+
+
+@pytest.fixture(scope="module")
+def indexed(site, tmp_path_factory):
+    gallery = "--gallery", tmp_path_factory.mktemp("indexed") / "g.db"
+    return run_reid("index", *site, *gallery), gallery
+
+
+def test_index_then_search_gives_each_appearance_in_time_order(indexed, tmp_path):
+    done, gallery = indexed
+    assert "Added 6" in done.stdout
+    [note] = done.stderr.splitlines()
+    assert "undated.mp4: its start is unknown" in note
+    cv2.imwrite(str(tmp_path / "q.png"), crop(1))
+    sheet = tmp_path / "sheet.png"
+    found = run_reid("search", tmp_path / "q.png", *gallery, "--all", "--json", "--sheet", sheet)
+    assert [(m["camera"], m["time"], m["offset"]) for m in json.loads(found.stdout)] == [
+        ("yard", "2026-05-01T12:00:02Z", 2),
+        ("door", "2026-05-01T12:10:00Z", 0),
+        ("door", "2026-05-01T12:10:07Z", 7),
+        (None, None, 1),
+    ]
+    assert decode(sheet).shape[1] == 12 + 5 * 124
+
+
+def test_all_goes_past_any_fixed_number_of_matches(tmp_path, site):
+    cv2.imwrite(str(tmp_path / "q.png"), crop(1))
+    with Gallery(tmp_path / "g.db", band_model()) as gallery:
+        own = crop(1)[::4, 0, ::-1].T.ravel() / 255 - 0.5
+        gallery.add(None, [own] * 150 + [-own] * 150, times=range(300, 0, -1))
+    found = run_reid(
+        "search", tmp_path / "q.png", "--gallery", tmp_path / "g.db", "--all", "--json"
+    )
+    assert [match["entry"] for match in json.loads(found.stdout)] == list(range(150, 0, -1))
+
+
+def test_a_screenshot_takes_a_box_or_shows_its_people_to_choose_from(indexed, tmp_path):
+    frame, boxes = scene((2, 60), (3, 300))
+    cv2.imwrite(str(tmp_path / "shot.png"), frame)
+    rows, _ = family_rows("finished")
+    rows[:3] = [*boxes[1] / 7.5, 0.9, 0], [*boxes[0] / 7.5, 0.9, 0], [0] * 6
+    detector = write_detector(tmp_path / "d.onnx", rows, (9, 4), 0, 99)
+    search = "search", tmp_path / "shot.png", *indexed[1], "--detector", detector, "--json", "-k", 1
+    asked = run_reid(*search, "--sheet", tmp_path / "people.png", ok=False)
+    assert "2       300,80,332,144" in asked.stderr
+    assert "shows 2 people" in asked.stderr.splitlines()[-1]
+    assert decode(tmp_path / "people.png").shape[1] == 12 + 2 * 124
+    for choice, camera in ((("--person", 2), "yard"), (("--box", "60,80,92,144"), "door")):
+        [match] = json.loads(run_reid(*search, *choice).stdout)
+        assert (match["camera"], match["confident"]) == (camera, True)
+    assert "none of its 480x240" in error_of(*search, "--box", "600,0,700,99")
+
+
+def test_track_writes_final_ids_and_annotated_videos(site, tmp_path):
+    run_reid("track", *site, "--out", tmp_path / "a.jsonl", "--video", tmp_path / "a.mp4")
+    rows = [json.loads(line) for line in (tmp_path / "a.jsonl").read_text().splitlines()]
+    assert len(rows) == 5 * (7 + 5 + 2)
+    assert list(dict.fromkeys(row["camera"] for row in rows)) == ["yard", "door", "undated"]
+    people = {(row["camera"], row["box"][1]): row["person"] for row in rows}
+    assert people["yard", 120] == people["door", 20] == people["undated", 20]
+    assert {row["person"] for row in rows} == {1, 2, 3}  # even in each track's first frame
+    assert len(list(tmp_path.iterdir())) == 4
+    drawn = list(read_video(tmp_path / "a-door.mp4", None))
+    assert [frame.offset for frame in drawn] == pytest.approx(np.arange(45) / 5)
+    assert np.ptp(drawn[0].picture[10:18, 20:30]) > 60  # the label, over plain ground
+
+
+def test_two_recordings_of_unknown_start_are_not_simultaneous_and_not_from_1970(site, tmp_path):
+    folder, (*_, model) = site[0], site
+    (tmp_path / "site.toml").write_text('[[travel]]\nbetween = ["door", "yard"]\nseconds = 60')
+    inputs = [folder / "door.mp4", folder / "yard.mp4", "--model", model]
+    inputs += ["--detections", folder / "door.det", "--detections", folder / "yard.det"]
+    outputs = "--gallery", tmp_path / "g.db", "--out", tmp_path / "mot.txt"
+    done = run_reid("track", *inputs, *outputs, "--site", tmp_path / "site.toml", "--fps", 10)
+    assert done.stderr.count("its start is unknown") == 2
+    door, yard = (np.loadtxt(tmp_path / f"mot-{n}.txt", delimiter=",") for n in ("door", "yard"))
+    given = np.loadtxt(folder / "door.det", delimiter=",")
+    assert np.array_equal(np.delete(door, 1, axis=1), np.delete(given, 1, axis=1))
+    assert set(door[door[:, 3] == 20, 1]) == set(yard[yard[:, 3] == 120, 1]) == {1}
+    with Gallery(tmp_path / "g.db") as gallery:
+        assert gallery.expire(600).entries == 0
+        assert [entry.time for entry in gallery.entries()] == [None] * 5
+
+
+def test_without_a_file_boxes_and_events_are_printed_as_they_happen(site):
+    lines = run_reid("track", site[0] / "yard.mp4", *site[1:]).stdout.splitlines()
+    rows = [json.loads(line) for line in lines]
+    assert [row["person"] for row in rows if row.get("event") == "new"] == [1, 2]
+    assert rows[0]["person"] is None
+
+
+def test_track_will_not_write_over_what_it_reads(site):
+    video = site[0] / "door.mp4"
+    assert "is being read" in error_of("track", video, *site[1:], "--video", video)
+
+
+def test_explaining_needs_a_matcher(indexed, tmp_path):
+    cv2.imwrite(str(tmp_path / "q.png"), crop(1))
+    search = "search", tmp_path / "q.png", *indexed[1]
+    assert "needs a QAConv model" in error_of(*search, "--explain", tmp_path / "why.png")

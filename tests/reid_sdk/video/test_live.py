@@ -1,0 +1,142 @@
+"""Against a real RTSP server on loopback."""
+
+import json
+import logging
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from contextlib import closing, contextmanager, suppress
+
+import av
+import numpy as np
+import pytest
+
+from reid_sdk.video.feeds import Stream, watch
+from reid_sdk.video.live import without_secrets
+from tests.reid_sdk.video.test_detectors import family_rows, write_detector
+from tests.support import error_of, missing, run_reid
+
+PASSWORD = "s3cretpw"
+BITS = 12
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    if not shutil.which("mediamtx"):
+        missing("mediamtx is not on PATH")
+    folder = tmp_path_factory.mktemp("rtsp")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    permissions = [{"action": "publish"}, {"action": "read"}]
+    settings = dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False) | {
+        "rtspAddress": f"127.0.0.1:{port}",
+        "rtspTransports": ["tcp"],
+        "authInternalUsers": [{"user": "admin", "pass": PASSWORD, "permissions": permissions}],
+        "paths": {"all_others": {}},
+    }
+    (folder / "mediamtx.yml").write_text(json.dumps(settings))
+    with subprocess.Popen(["mediamtx"], cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert any("[RTSP]" in line for line in process.stdout)
+            yield f"rtsp://admin:{PASSWORD}@127.0.0.1:{port}"
+        finally:
+            process.terminate()
+
+
+class Camera:
+    """Sends 30 frames a second, each blue with its count in stripes underneath."""
+
+    def __init__(self, address):
+        self.address, self.sent = address, 0
+
+    @contextmanager
+    def on_air(self):
+        stop, started = threading.Event(), threading.Event()
+        thread = threading.Thread(target=self._send, args=(stop, started))
+        thread.start()
+        try:
+            assert started.wait(30)
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
+    def _send(self, stop, started):
+        with av.open(self.address, "w", "rtsp", {"rtsp_transport": "tcp"}) as out:
+            options = {"preset": "ultrafast", "tune": "zerolatency", "g": "10"}
+            stream = out.add_stream("h264", 30, options)
+            stream.height, stream.width = 96, 16 * BITS
+            while not stop.wait(1 / 30):
+                picture = np.full((96, 16 * BITS, 3), (255, 0, 0), np.uint8)
+                picture[64:] = 255 * (self.sent >> np.arange(BITS) & 1).repeat(16)[:, None]
+                out.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "bgr24")))
+                self.sent += 1
+                started.set()
+
+
+def count_in(picture):
+    return int((picture[80, 8::16, 1] > 127) @ 2 ** np.arange(BITS))
+
+
+def test_a_slow_consumer_stays_current_and_survives_a_disconnect(server, caplog):
+    caplog.set_level(logging.INFO)
+    camera, behind, stop = Camera(f"{server}/slow"), [], threading.Event()
+    watchdog = threading.Timer(90, stop.set)
+    watchdog.start()
+    with closing(watch([Stream(None, camera.address)], 5, stop)) as frames, suppress(StopIteration):
+        for _ in range(2):
+            with camera.on_air():
+                for at in range(9):
+                    _, frame = next(frames)
+                    if at:  # the first may have waited out the disconnect
+                        behind.append(camera.sent - count_in(frame.picture))
+                    time.sleep(0.2)
+    watchdog.cancel()
+    assert len(behind) == 16
+    assert np.median(behind) < 10  # a queue would be 25 frames longer with each second
+    received, dropped, reconnections = caplog.records[-1].args[1:]
+    assert received - dropped in (18, 19)
+    assert (dropped > 18, reconnections) == (True, 1)
+    assert PASSWORD not in caplog.text
+
+
+def test_tracking_two_streams_puts_the_password_in_no_output(server, tmp_path):
+    detector = write_detector(tmp_path / "d.onnx", *family_rows("v8"), 2, 1)
+    camera, folder = Camera(f"{server}/both"), tmp_path / "out"
+    outputs = "--out", folder / "a.jsonl", "--video", folder / "a.mp4", "--gallery", folder / "g.db"
+    with camera.on_air():
+        sources = camera.address, f"door={camera.address}"
+        done = run_reid("track", *sources, "--detector", detector, "--seconds", 6, *outputs)
+    rows = [json.loads(line) for line in (folder / "a.jsonl").read_text().splitlines()]
+    assert {row["camera"] for row in rows} == {"door", without_secrets(camera.address)}
+    assert all(row["person"] and abs(row["time"] - time.time()) < 600 for row in rows)
+    files = list(folder.iterdir())
+    assert len(files) == 4
+    assert PASSWORD not in done.stdout + done.stderr + str(files)
+    assert not any(PASSWORD.encode() in file.read_bytes() for file in files)
+
+
+def test_a_wrong_password_is_an_error_that_does_not_repeat_it(server, tmp_path):
+    detector = write_detector(tmp_path / "d.onnx", *family_rows("v8"), 2, 1)
+    line = error_of("track", server.replace(PASSWORD, "wr0ngpw") + "/x", "--detector", detector)
+    assert "401" in line
+    assert "wr0ngpw" not in line
+
+
+@pytest.mark.parametrize(
+    ("address", "shown"),
+    [
+        ("rtsp://admin:pw@cam:554/main", "rtsp://cam:554/main"),
+        ("rtsp://admin:p@/#w@cam/main", "rtsp://cam/main"),
+        ("http://cam/video.cgi?user=a&pwd=pw", "http://cam/video.cgi"),
+        ("rtsp://cam/user=admin_password=pw_channel=1", "rtsp://cam/"),
+        ("rtsp://admin:pw?=@cam/main", "rtsp://…"),
+        ("http://cam/x?pwd=a@pw", "http://…"),
+        ("rtsp:/admin:pw@cam", "rtsp://cam"),
+        ("admin:pw@cam/main", "cam/main"),
+    ],
+)
+def test_an_address_is_shown_without_its_secrets(address, shown):
+    assert without_secrets(address) == shown
