@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from pathlib import Path
 from typing import Any, Literal
 
@@ -62,5 +63,5 @@ class Checkpoint(BaseModel):
         try:
             network.load_state_dict(self.weights)
         except RuntimeError as error:
-            reason = " ".join(str(error).split())
+            reason = textwrap.shorten(str(error), 200)
             raise ModelError(f"the checkpoint does not fit its network: {reason}") from error

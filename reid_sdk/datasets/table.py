@@ -9,7 +9,8 @@ from reid_sdk.datasets.sample import Dataset, Sample
 from reid_sdk.errors import DatasetError
 from reid_sdk.tables import read_table
 
-WHOLE_NUMBER = re.compile(r"0*(\d+)(?:[.,]0+)?")
+WHOLE_NUMBER = re.compile(r"(\d{1,100})(?:[.,]0+)?")
+ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 
 
 def read_csv(path: Path) -> Dataset | None:
@@ -28,14 +29,16 @@ def read_listed(path: Path, *, labelled: bool) -> Dataset:
         part = cells["split"].lower() or "train"
         if part not in parts:
             raise DatasetError(f"{where}: split is {part!r}; expected {', '.join(parts)}")
-        person = _label(cells["person"]) if labelled else None
+        person = _label(cells["person"], where) if labelled else None
         if (owner := owners.setdefault(picture, person)) != person:
             raise DatasetError(f"{where}: {picture} is already listed as person {owner}")
-        parts[part].append(Sample(picture, person, _label(cells["camera"]) or None))
+        parts[part].append(Sample(picture, person, _label(cells["camera"], where) or None))
     return Dataset(**parts)
 
 
-def _label(cell: str) -> str:
+def _label(cell: str, where: str) -> str:
     """Spreadsheets turn 007 into 7 or 7.0, so all three are one label."""
+    if ROUNDED.fullmatch(cell):  # two long IDs may have become one
+        raise DatasetError(f"{where}: {cell} is a rounded number; format its column as text")
     number = WHOLE_NUMBER.fullmatch(cell)
-    return number[1] if number else cell
+    return str(int(number[1])) if number else cell

@@ -104,6 +104,7 @@ def test_a_csv_as_a_spreadsheet_saves_it(tmp_path):
         ("path,person\na.jpg,", "line 2: person is empty"),
         ("path,person,split\na.jpg,1,test", "line 2: split is 'test'"),
         ("path,person\na.jpg,1\n./a.jpg,2", "line 3: .* already listed as person 1"),
+        ("path,person\na.jpg,1.23E+11", "line 2: .* is a rounded number"),
         ("file,id\na.jpg,1", "no header line"),
         ("path,person\n", "no labelled pictures"),
     ],

@@ -13,8 +13,9 @@ class Memory:
     """K centroids for each class. They all start at the class's mean."""
 
     def __init__(self, vectors: Tensor, labels: Tensor, k: int, momentum: float) -> None:
-        sums = vectors.new_zeros(int(labels.max()) + 1, vectors.shape[1])
-        means = functional.normalize(sums.index_put_((labels,), vectors, accumulate=True))
+        # Summed on the CPU: a GPU adds in any order, and every process must get the same bits.
+        sums = torch.zeros(int(labels.max()) + 1, vectors.shape[1], dtype=vectors.dtype)
+        means = functional.normalize(sums.index_add_(0, labels.cpu(), vectors.cpu())).to(vectors)
         self.centroids = means[:, None].repeat(1, k, 1)  # (classes, K, D)
         self.momentum = momentum
 
