@@ -33,8 +33,11 @@ def test_normalising_finds_people_across_cameras(gallery):
 def test_a_camera_that_is_new_or_has_seen_two_people_ranks_by_cosine(gallery, names):
     gallery.add(names, seen(0, [0, 1] * 100, 5), cameras="yard")
     queries = seen(0, range(5), 6)
-    for camera in ("yard", "new"):
-        assert gallery.search(queries, camera=camera) == gallery.search(queries)
+    plain, *named = (
+        [(m.entry, m.score) for row in gallery.search(queries, camera=camera) for m in row]
+        for camera in (None, "yard", "new")
+    )
+    assert named == [plain, plain]
 
 
 @pytest.mark.parametrize("rerank", [False, True])
