@@ -30,6 +30,8 @@ def to_fp16(model: onnx.ModelProto, size: Size) -> onnx.ModelProto:
                 model, keep_io_types=True, op_block_list=KEPT_IN_FP32, node_block_list=kept
             )
         )
+    _skip_round_trips(half.model.graph)
+    half.prune_graph()
     half.topological_sort()  # the casts were appended out of order
     return half.model
 
@@ -50,6 +52,18 @@ def to_fp32(model: onnx.ModelProto) -> onnx.ModelProto:
                 attribute.i = TensorProto.FLOAT
     graph.ClearField("value_info")
     return model
+
+
+def _skip_round_trips(graph: onnx.GraphProto) -> None:
+    """Between two nodes that it keeps in FP32, the converter still goes through FP16."""
+
+    def casts_to(kind: int) -> list[onnx.NodeProto]:
+        casts = (node for node in graph.node if node.op_type == "Cast")
+        return [node for node in casts if onnx.helper.get_node_attr_value(node, "to") == kind]
+
+    narrowed = {node.output[0]: node.input[0] for node in casts_to(TensorProto.FLOAT16)}
+    for node in casts_to(TensorProto.FLOAT):
+        node.input[0] = narrowed.get(node.input[0], node.input[0])
 
 
 def _too_large(model: onnx.ModelProto, size: Size) -> set[str]:

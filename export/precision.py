@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import tempfile
 from pathlib import Path
 
@@ -15,12 +16,13 @@ from reid_sdk.errors import ModelError
 from reid_sdk.extras import needs_extra
 from reid_sdk.images import Size, find_images, load_crops, to_model_input
 from reid_sdk.manifest import Precision
-from reid_sdk.model import ModelFile
+from reid_sdk.model import ModelFile, dimensions
 
 CALIBRATION_PICTURES = 512
 FEWEST_PICTURES = 8
 BITS = {"fp32": 32, "fp16": 16, "int8": 8}
 QUANTISED = ["Conv", "Gemm", "MatMul"]
+SMALL_HEAD = 2**17  # weights
 
 
 def calibration_crops(folder: Path, size: Size) -> np.ndarray:
@@ -76,11 +78,13 @@ def _to_int8(graph: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:
         quantization.quant_pre_process(
             graph, source, skip_symbolic_shape=True, skip_optimization=True
         )
+        exact = onnx.load(source)
         quantization.quantize_static(
             source,
             target,
             Batches(),
             op_types_to_quantize=QUANTISED,
+            nodes_to_exclude=_small_heads(exact.graph),
             per_channel=True,
             reduce_range=True,  # 7-bit weights cannot saturate on AVX2 without VNNI
             extra_options={
@@ -91,5 +95,19 @@ def _to_int8(graph: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:
             },
         )
         quantised = onnx.load(target)
-        round_again(quantised, onnx.load(source), crops)
+        round_again(quantised, exact, crops)
     return quantised
+
+
+def _small_heads(graph: onnx.GraphProto) -> list[str]:
+    """Small layers that run once a picture cost no time in floats, and lose most in INT8."""
+    shapes = {value.name: dimensions(value) for value in (*graph.value_info, *graph.output)}
+    sizes = {tensor.name: math.prod(tensor.dims) for tensor in graph.initializer}
+    return [
+        node.name
+        for node in graph.node
+        if node.op_type in QUANTISED
+        and sizes.get(node.input[1], math.inf) <= SMALL_HEAD
+        and node.output[0] in shapes
+        and math.prod(shapes[node.output[0]][2:]) == 1
+    ]

@@ -75,7 +75,11 @@ def round_again(quantised: onnx.ModelProto, exact: onnx.ModelProto, crops: np.nd
     makers = {node.output[0]: node for node in graph.node}
     nodes = {node.name: node for node in graph.node}
     layers = [
-        n for n in exact.graph.node if n.op_type == "Conv" and set(n.input[1:]) <= set(floats)
+        layer
+        for layer in exact.graph.node
+        if layer.op_type == "Conv"
+        and set(layer.input[1:]) <= set(floats)
+        and nodes[layer.name].input[1] in makers  # or else it was left in floats
     ]
     seen = {layer.name: Moments(floats[layer.input[1]].shape) for layer in layers}
     for values in tap(exact, (layer.input[0] for layer in layers), crops[:PICTURES]):

@@ -39,9 +39,10 @@ class ModelFile:
             if path.stat().st_size > LARGEST:
                 raise ModelError(f"{model}: over 2 GB, which no ONNX file is")
             data = path.read_bytes()
-        except OSError as error:
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", error)
             raise ModelError(
-                f"{model}: {error.strerror}; give an ONNX file, its folder, {HUB}OWNER/NAME "
+                f"{model}: {reason}; give an ONNX file, its folder, {HUB}OWNER/NAME "
                 f"or one of {', '.join(NAMED)}"
             ) from error
         return cls.parse(data, os.fspath(model))

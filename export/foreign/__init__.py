@@ -53,7 +53,7 @@ def command(
     model.save(out)
     manifest = model.manifest
     print(
-        f"Wrote {printable(str(out))}: {manifest.precision}, {manifest.height}x{manifest.width} in, "
-        f"{manifest.dimension} values out, lowest cosine {cosine:.5f} to the original.\n"
+        f"Wrote {printable(str(out))}: {manifest.precision}, {manifest.height}x{manifest.width} "
+        f"in, {manifest.dimension} values out, lowest cosine {cosine:.5f} to the original.\n"
         "It can search now. Before identify, run reid calibrate."
     )

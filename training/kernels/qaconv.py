@@ -5,6 +5,10 @@ softmax. The other direction is the same with A and B swapped: multiplying twice
 reduction across warps. No kernel uses atomics, so gradients are the same in every run.
 """
 
+# Triton reads annotations as its own types, so the kernels have none of Python's.
+# ruff: noqa: ANN001, ANN201, ANN202
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-decorators
+
 from __future__ import annotations
 
 from typing import Any
@@ -43,8 +47,7 @@ def correlation_maxima(queries: Tensor, gallery: Tensor) -> tuple[Tensor, Tensor
 
 
 def tile_sizes(locations: int, channels: int, dtype: torch.dtype) -> dict[str, int]:
-    """The kernels' constants. A tile of A takes at most 32 KiB, so that any GPU since Turing's
-    has room."""
+    """The kernels' constants. A tile of A takes at most 32 KiB, to fit in shared memory."""
     width = max(16, triton.next_power_of_2(channels))
     rows = min(128, 2**15 // (width * dtype.itemsize))
     return {"L": locations, "C": channels, "WIDTH": width, "ROWS": rows, "COLUMNS": rows // 2}
@@ -164,7 +167,9 @@ def _places(rows, other, count_b, L: tl.constexpr):
 @triton.jit
 def _vectors(maps, rows, real, C: tl.constexpr, WIDTH: tl.constexpr):
     channels = tl.arange(0, WIDTH)[None, :]
-    return tl.load(maps + rows.to(tl.int64)[:, None] * C + channels, real[:, None] & (channels < C), 0)
+    return tl.load(
+        maps + rows.to(tl.int64)[:, None] * C + channels, real[:, None] & (channels < C), 0
+    )
 
 
 @triton.jit

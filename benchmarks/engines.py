@@ -1,0 +1,57 @@
+"""Every recipe's network, at full size, into a TensorRT engine: `python -m benchmarks.engines`."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from benchmarks.report import publish, table
+from export.checkpoint import read_checkpoint
+from export.parity import check_parity
+from export.precision import BITS, lower
+from export.tensorrt import build_engine
+from reid_sdk.backends.engines import load_tensorrt
+from reid_sdk.figures import draw_figure
+from reid_sdk.images import Size, to_model_input
+from reid_sdk.manifest import Provenance
+from training.checkpoint import Checkpoint
+from training.recipe import RECIPES, load_recipe
+
+
+def drawn(size: Size) -> np.ndarray:
+    return np.array([draw_figure(n, n, size=size) for n in range(9)])
+
+
+def untrained(name: str, overrides: Sequence[str] = ()) -> Checkpoint:
+    """Random weights, with BatchNorm statistics that keep their activations in a real range."""
+    recipe = load_recipe(name, overrides)
+    torch.manual_seed(0)
+    network = recipe.network.build(pretrained=False)
+    images = torch.from_numpy(to_model_input(drawn(recipe.network.size)))
+    torch.optim.swa_utils.update_bn([images], network)
+    return Checkpoint(recipe=recipe, provenance=Provenance(), epoch=0, weights=network.state_dict())
+
+
+def row(name: str) -> dict[str, str]:
+    with tempfile.TemporaryDirectory() as folder:
+        untrained(name).save(Path(folder, "best.pt"))
+        traced = read_checkpoint(Path(folder, "best.pt"), name)
+    cells, crops = {"Recipe": f"`{name}`"}, drawn(traced.model.manifest.size)
+    for precision in BITS:
+        model = lower(traced.model, precision, crops)
+        cosine = check_parity(model, traced.reference, crops)
+        cells[precision.upper()] = f"{len(build_engine(model, 32)) / 1e6:.0f} MB, {cosine:.4f}"
+    return cells
+
+
+def main() -> None:
+    rows = [row(path.stem) for path in sorted(RECIPES.glob("*.toml"), key=lambda path: path.stem)]
+    publish("engines", f"{table(rows)}\n\nBuilt by {load_tensorrt().version}.")
+
+
+if __name__ == "__main__":
+    main()

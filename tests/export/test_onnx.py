@@ -1,0 +1,121 @@
+"""Every kind of network, from its checkpoint to each precision and into TensorRT's builder."""
+
+import sys
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import onnx
+import pytest
+import torch
+
+from benchmarks.engines import untrained
+from export import onnx as export_onnx
+from export.checkpoint import read_checkpoint
+from export.source import convert
+from export.tensorrt import build_engine
+from reid_sdk import ReIdentifier
+from reid_sdk.backends.reference import ReferenceVectors
+from reid_sdk.errors import ModelError
+from reid_sdk.figures import draw_figure
+from reid_sdk.images import Size, load_crops, to_model_input
+from reid_sdk.model import ModelFile
+from tests.gpu import needs_gpu, tensorrt
+from tests.support import python
+from training.checkpoint import Checkpoint
+from training.networks import NetworkSettings
+
+SHALLOW = ["network.blocks=[1,1,1]", "network.height=64", "network.width=32"]
+# Each has every operation of its full size. `python -m benchmarks.engines` builds those.
+KINDS = {
+    "stripes": ("default", SHALLOW),
+    "qaconv": ("qaconv-gs", SHALLOW),
+    "four-branch": ("adaptive-margin-small", []),
+    "pooled": ("mcrn", SHALLOW),
+}
+
+
+@pytest.fixture(scope="module", params=KINDS)
+def traced(request, tmp_path_factory):
+    path = tmp_path_factory.mktemp("run") / "best.pt"
+    untrained(*KINDS[request.param]).save(path)
+    return read_checkpoint(path, request.param)
+
+
+@pytest.fixture(scope="module", params=["fp32", "fp16", "int8"])
+def exported(request, traced, crops_folder):
+    calibrate = crops_folder if request.param == "int8" else None
+    return convert(traced.model, traced.reference, request.param, calibrate)[0]
+
+
+def test_no_kind_of_network_is_left_out():
+    known = get_args(get_args(NetworkSettings)[0])
+    assert {settings.model_fields["kind"].default for settings in known} == set(KINDS)
+
+
+def test_a_file_is_valid_portable_and_names_no_path(exported, traced, extremes, tmp_path_factory):
+    onnx.checker.check_model(exported.data)
+    assert exported.manifest.space == traced.model.manifest.space
+    for path in (sys.prefix, Path(__file__).parents[2], tmp_path_factory.getbasetemp()):
+        assert f"{path}/".encode() not in exported.data
+    with ReIdentifier(exported, device="onnxruntime") as reid:
+        assert np.isfinite(reid.embed(extremes)).all()
+        assert ReferenceVectors.read(exported).lowest_cosine(reid.embedder) > 0.98
+
+
+def test_tensorrt_builds_it(exported):
+    tensorrt()
+    assert len(build_engine(exported, 8)) > len(exported.data) / 8
+
+
+@needs_gpu
+@pytest.mark.parametrize("device", ["tensorrt", "cuda"])
+def test_a_gpu_runs_it(exported, device, extremes, monkeypatch, tmp_path):
+    monkeypatch.setenv("REID_ENGINE_CACHE", str(tmp_path))
+    with ReIdentifier(exported, device=device) as reid:
+        assert np.isfinite(reid.embed(extremes)).all()
+        assert ReferenceVectors.read(exported).lowest_cosine(reid.embedder) > 0.98
+
+
+def test_the_command_matches_the_checkpoint_on_odd_sizes(tmp_path):
+    python("-m", "export.onnx", "--ckpt", "default", cwd=tmp_path)
+    model = ModelFile.load(tmp_path / "default.onnx")
+    assert model.manifest.space == ModelFile.load("default").manifest.space
+    pictures = [draw_figure(n, size=Size(37 + 61 * n, 15 + 29 * n)) for n in range(9)]
+    images = torch.from_numpy(to_model_input(load_crops(pictures, model.manifest.size)))
+    expected = Checkpoint.load("default").network()(images).detach().numpy()
+    assert (ReIdentifier(model, device="cpu").embed(pictures) * expected).sum(1).min() >= 0.9999
+
+
+def rename(weights):
+    weights["other"] = weights.pop("backbone.conv1.weight")
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (rename, "does not fit its network.*backbone.conv1.weight"),
+        (lambda w: w["backbone.conv1.weight"].fill_(torch.nan), "conv1.weight holds NaN"),
+        (lambda w: w["backbone.conv1.weight"].zero_(), "every picture the same embedding"),
+    ],
+)
+def test_bad_weights_write_nothing(damage, cause, tmp_path):
+    checkpoint = Checkpoint.load("default")
+    damage(checkpoint.weights)
+    checkpoint.save(tmp_path / "best.pt")
+    with pytest.raises(ModelError, match=cause):
+        export_onnx.command(str(tmp_path / "best.pt"))
+    assert [path.name for path in tmp_path.iterdir()] == ["best.pt"]
+
+
+def test_a_bad_path_is_named_and_nothing_is_lost(tmp_path):
+    (path := tmp_path / "best.pt").write_bytes(b"PK cut off")
+    for cause, ckpt, out in (
+        ("no such checkpoint", tmp_path / "bset.pt", None),
+        ("cut off", path, None),
+        ("would replace the checkpoint", path, path),
+        ("is a folder", path, tmp_path),
+    ):
+        with pytest.raises(ModelError, match=cause):
+            export_onnx.command(str(ckpt), out)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"PK cut off"]
