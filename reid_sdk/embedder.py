@@ -89,7 +89,7 @@ class Embedder:
         items = self._safe_to_defer(images, color)
         head = list(islice(items, self._task * self.streams + 1))
         if len(head) <= self._task * self.streams:
-            done = self._share_out(head, color)
+            done = iter(self._share_out(head, color))
         else:
             done = self._stream(chain(head, items), color)
         for batch in done:

@@ -72,7 +72,7 @@ class Codebook:
         )
         plain.pq, plain.is_trained = self._quantiser, True
         plain.add_sa_codes(np.ascontiguousarray(codes[:, : self.coarse_bytes]).view(np.uint8))
-        return faiss.IndexPQFastScan(plain)
+        return faiss.IndexPQFastScan(plain)  # type: ignore[arg-type]  # its stub lacks this form
 
     def scan(self, scanner: faiss.Index, queries: np.ndarray, k: int) -> list[np.ndarray]:
         return [row[row >= 0] for row in scanner.search(_pad(queries, scanner.d), k)[1]]

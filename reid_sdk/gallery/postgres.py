@@ -116,7 +116,7 @@ class PostgresStore:
     """Its tables are in a schema of their own. A lost connection is made again on the next call."""
 
     def __init__(self, url: str) -> None:
-        self._settings = TIMEOUTS | _parse(url)
+        self._settings: dict[str, Any] = TIMEOUTS | _parse(url)
         self.location = f"PostgreSQL database {self._settings.get('dbname', '')}".strip()
         self.index: Index = PgvectorIndex()
         with self._reporting():

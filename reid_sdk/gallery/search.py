@@ -150,10 +150,10 @@ class Search:
         nearest = (
             self.index.nearest(self.session, self.state, vectors, size, where)
             if size
-            else [()] * len(queries)
+            else [np.empty(0, int)] * len(queries)
         )
         for query, found in zip(queries, nearest, strict=True):
-            ids = sorted(map(int, found)) if query.vector.any() else []  # a zero row matches nobody
+            ids = sorted(found.tolist()) if query.vector.any() else []  # a zero row matches nobody
             yield query, self._score(query, ids)
 
     def _score(self, query: Query, ids: list[int]) -> Shortlist:
@@ -174,4 +174,5 @@ class Search:
 
 
 def _match(row: Any, score: float, confident: bool) -> Match:
-    return Match(*(*reads.entry_fields(row), float(score), confident))
+    fields: tuple[Any, ...] = (*reads.entry_fields(row), float(score), confident)
+    return Match(*fields)
