@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
 from reid_sdk.errors import ImageError
-from reid_sdk.gallery import Gallery, Match, NewEntry, checks
+from reid_sdk.gallery import Gallery, Match, NewEntry
 from reid_sdk.images import encode_jpeg, encode_png
 from reid_sdk.matching.nearest import unit
 from serving import schemas
@@ -96,12 +96,13 @@ async def identify(request: Request) -> schemas.Identified:
     """For each query, the enrolled person, or null. At most `rate` of strangers are named."""
     service = service_of(request)
     form = await service.form(request, schemas.Identification)
-    checks.camera(form.camera)
 
     def name(gallery: Gallery, features: Features) -> schemas.Identified:
         with audited("identify", request) as line:
             queries = _queries(form, features.vectors, features.maps)
-            found = gallery.identify(queries, where=form.where, rate=form.rate, maps=features.maps)
+            found = gallery.identify(
+                queries, camera=form.camera, where=form.where, rate=form.rate, maps=features.maps
+            )
             line |= {"queries": form.count, "people": _people(found)}
         return schemas.Identified(matches=found)
 

@@ -64,6 +64,8 @@ def test_answers_equal_the_librarys(matcher):
             client.enroll(f"{n}/é", [figure(n), figure(n, 1)], camera=f"c{n % 2}", time=when)
         queries = [figure(1), figure(2), figure(77)]
         assert [m and m.name for m in client.identify(queries)] == ["1/é", "2/é", None]
+        with pytest.raises(GalleryError, match="a camera cannot hold"):
+            client.identify(queries, camera="a\x01")
         filters = [
             None,
             Filter(cameras="c0"),
