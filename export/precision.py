@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 
 from export.half import to_fp16, to_fp32
+from export.pooling import pool_in_int8
 from export.rounding import round_again
 from reid_sdk.backends.reference import with_reference
 from reid_sdk.errors import ModelError
@@ -95,7 +96,8 @@ def _to_int8(graph: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:
             },
         )
         quantised = onnx.load(target)
-        round_again(quantised, exact, crops)
+    round_again(quantised, exact, crops)
+    pool_in_int8(quantised, exact, crops)
     return quantised
 
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Callable
+from functools import partial
 
 from reid_sdk.backends import nvidia
-from reid_sdk.backends.base import Backend
+from reid_sdk.backends.base import Backend, UnavailableError
 from reid_sdk.errors import DeviceError, ReidError
 from reid_sdk.extras import needs_extra
 from reid_sdk.model import ModelFile
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 
 def _tensorrt(model: ModelFile, index: int) -> Backend:
     gpu = nvidia.require_gpu(index, "tensorrt", extra="tensorrt")
-    with needs_extra("tensorrt", DeviceError):
+    with needs_extra("tensorrt", UnavailableError):
         from reid_sdk.backends.tensorrt import TensorRtBackend
 
     return TensorRtBackend(model, gpu)
@@ -29,14 +30,14 @@ def _cuda(model: ModelFile, index: int) -> Backend:
     return _onnxruntime(model, index, nvidia.require_gpu(index, "cuda", extra="gpu"))
 
 
-def _openvino(model: ModelFile, index: int) -> Backend:
+def _openvino(model: ModelFile, index: int, *, bf16: bool = False) -> Backend:
     from reid_sdk.backends.openvino import OpenVinoBackend
 
-    return OpenVinoBackend(model)
+    return OpenVinoBackend(model, bf16=bf16)
 
 
 def _onnxruntime(model: ModelFile, index: int, gpu: nvidia.Gpu | None = None) -> Backend:
-    with needs_extra("gpu", DeviceError):
+    with needs_extra("gpu", UnavailableError):
         from reid_sdk.backends.onnxruntime import OnnxRuntimeBackend
 
     return OnnxRuntimeBackend(model, gpu)
@@ -46,6 +47,7 @@ BACKENDS: dict[str, Callable[[ModelFile, int], Backend]] = {
     "tensorrt": _tensorrt,
     "cuda": _cuda,
     "cpu": _openvino,
+    "cpu-bf16": partial(_openvino, bf16=True),
     "onnxruntime": _onnxruntime,
 }
 ON_GPU = ("tensorrt", "cuda")  # in the order that "auto" tries them, before "cpu"
@@ -67,7 +69,8 @@ def _first_that_works(model: ModelFile) -> Backend:
     for name in ON_GPU if nvidia.gpus() else ():
         try:
             return BACKENDS[name](model, 0)
+        except UnavailableError:
+            continue
         except ReidError as error:
-            if not isinstance(error.__cause__, ModuleNotFoundError):
-                log.warning("Not using %s: %s", name, error)
+            log.warning("Not using %s: %s", name, error)
     return BACKENDS["cpu"](model, 0)

@@ -6,6 +6,12 @@ from typing import Protocol
 
 import numpy as np
 
+from reid_sdk.errors import DeviceError
+
+
+class UnavailableError(DeviceError):
+    """A backend whose hardware or package is not on this machine, as against one that fails."""
+
 
 class Backend(Protocol):
     device: str  # as `ReIdentifier.device` reports it

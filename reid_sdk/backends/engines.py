@@ -11,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from reid_sdk.backends.base import UnavailableError
 from reid_sdk.backends.nvidia import Gpu
 from reid_sdk.errors import DeviceError, ModelError
 from reid_sdk.extras import needs_extra
@@ -79,7 +80,7 @@ class TensorRt:
 def load_tensorrt() -> TensorRt:
     name = next((name for name in LIBRARIES if importlib.util.find_spec(name)), "tensorrt")
     try:
-        with needs_extra("tensorrt", DeviceError):
+        with needs_extra("tensorrt", UnavailableError):
             return TensorRt(importlib.import_module(name), LIBRARIES[name])
     except ImportError as error:
         raise DeviceError(f"{LIBRARIES[name]} is installed and does not load: {error}") from error

@@ -7,6 +7,7 @@ import sys
 from dataclasses import dataclass
 from functools import cache
 
+from reid_sdk.backends.base import UnavailableError
 from reid_sdk.errors import DeviceError
 
 DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
@@ -38,7 +39,7 @@ def gpus() -> tuple[Gpu, ...]:
 
 def require_gpu(index: int, device: str, extra: str) -> Gpu:
     if not gpus():
-        raise DeviceError(
+        raise UnavailableError(
             f"device {device!r} needs an NVIDIA GPU, and none answers: "
             f"install NVIDIA's driver and reid-sdk's '{extra}' extra, or use 'cpu'"
         )

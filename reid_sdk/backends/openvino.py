@@ -8,6 +8,7 @@ from queue import SimpleQueue
 import numpy as np
 import openvino as ov
 
+from reid_sdk.backends.base import UnavailableError
 from reid_sdk.errors import ModelError
 from reid_sdk.model import ModelFile
 from reid_sdk.onnx_schema import ModelProto, TensorProto
@@ -29,18 +30,21 @@ _FIRST_RUN = threading.Lock()
 class OpenVinoBackend:
     """Blocking requests from a pool. Callbacks could deadlock when a model is freed."""
 
-    device = "cpu"
     batch = 8
 
-    def __init__(self, model: ModelFile) -> None:
+    def __init__(self, model: ModelFile, *, bf16: bool = False) -> None:
         core, proto = ov.Core(), _unsigned_after_relu(model.graph())
+        if bf16 and "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+            raise UnavailableError("this processor has no bfloat16 instructions: use 'cpu'")
+        self.device = "cpu-bf16" if bf16 else "cpu"
+        settings = SETTINGS | {"INFERENCE_PRECISION_HINT": "bf16"} if bf16 else SETTINGS
         gated = any(node.op_type in GATES for node in proto.graph.node)
         compiled = {}
         try:
             graph = _taking_crops(core.read_model(proto.SerializeToString()))
             for count in FIXED_BATCHES if gated else (ANY,):
                 graph.reshape([count, *model.manifest.size, 3])
-                compiled[count] = core.compile_model(graph, "CPU", SETTINGS)
+                compiled[count] = core.compile_model(graph, "CPU", settings)
         except RuntimeError as error:
             reason = " ".join(str(error).split())
             raise ModelError(f"{model.origin}: OpenVINO cannot load it: {reason}") from error

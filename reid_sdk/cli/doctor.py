@@ -13,7 +13,8 @@ import typer
 
 from reid_sdk import ReIdentifier
 from reid_sdk.backends import BACKENDS, ON_GPU, nvidia
-from reid_sdk.backends.reference import LEAST_AGREEMENT, ReferenceVectors
+from reid_sdk.backends.base import UnavailableError
+from reid_sdk.backends.reference import ReferenceVectors, least_agreement
 from reid_sdk.cli import options
 from reid_sdk.cli.output import print_table
 from reid_sdk.cli.run import printable
@@ -81,7 +82,6 @@ def _verify(model: ModelFile) -> None:
     reference = ReferenceVectors.read(model)
     _show("Reference", "from the model file" if reference else "none in this file: cpu stands in")
     reference = reference or ReferenceVectors.measure(model)
-    least = LEAST_AGREEMENT[model.manifest.precision]
     rows, failed = [], []
     for name in BACKENDS:
         row: dict[str, object] = {"backend": name, "cosine": None, "ms": None, "crops/s": None}
@@ -89,12 +89,11 @@ def _verify(model: ModelFile) -> None:
             with closing(Embedder(model, name)) as embedder:
                 cosine = reference.lowest_cosine(embedder)
                 row |= {"cosine": f"{cosine:.5f}", **_speeds(embedder)}
-            passed = cosine >= least
+            passed = cosine >= (least := least_agreement(model, name))
             row["result"] = "ok" if passed else f"FAILED: under {least}"
         except ReidError as error:
-            no_gpu = name in ON_GPU and not nvidia.gpus()
-            passed = no_gpu or isinstance(error.__cause__, ModuleNotFoundError)
-            reason = "no NVIDIA GPU" if no_gpu else error
+            passed = isinstance(error, UnavailableError)
+            reason = "no NVIDIA GPU" if name in ON_GPU and not nvidia.gpus() else error
             row["result"] = f"{'not run' if passed else 'FAILED'}: {reason}"
         rows.append(row)
         failed += [] if passed else [name]

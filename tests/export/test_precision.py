@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from export.parity import check_parity, run_model
@@ -14,7 +14,7 @@ from export.source import load_source
 from reid_sdk.errors import ModelError
 from reid_sdk.images import to_model_input
 from reid_sdk.model import ModelFile
-from tests.small_models import SIZE, figures, small_model, small_network
+from tests.small_models import KERNELS, SIZE, figures, small_model, small_network
 
 CROPS = figures(16)
 
@@ -94,3 +94,18 @@ def test_rounding_together_moves_outputs_less_than_rounding_each(seed):
     errors = [np.linalg.norm(inputs @ (w - weights).T) for w in (rounded, weights.round())]
     assert errors[0] < 0.7 * errors[1]
     assert (round_together(weights, np.eye(24)) == weights.round()).all()
+
+
+def test_a_stem_pools_in_int8_whatever_the_size_of_each_channel():
+    graph = small_model().graph()
+    sizes = np.logspace(-2, 1, 8, dtype=np.float32).reshape(8, 1, 1, 1)
+    graph.graph.initializer[0].raw_data = (KERNELS * sizes).tobytes()
+    pool = helper.make_node("MaxPool", ["sums"], ["maps"], kernel_shape=[3, 3], pads=[1] * 4)
+    graph.graph.node[1].CopyFrom(pool)
+    exact = ModelFile.assemble(graph, small_model().manifest, "pooled")
+    model = lower(exact, "int8", CROPS)
+    kinds = " ".join(node.op_type for node in model.graph().graph.node)
+    assert "Conv QuantizeLinear DequantizeLinear MaxPool" in kinds
+    found, expected = (run_model(each, CROPS)[1] for each in (model, exact))
+    errors, spans = (np.abs(x).max(axis=(0, 2, 3)) for x in (found - expected, expected))
+    assert (errors < 0.15 * spans).all()

@@ -32,7 +32,7 @@ def test_a_gpu_that_is_not_there_says_what_to_install(device, extra):
 
 @pytest.mark.parametrize("device", ["gpu", "CPU", "", "cpu:0", "cuda:", "cuda:-1", None, 0])
 def test_an_unknown_device_lists_the_known_ones(device):
-    with pytest.raises(DeviceError, match="choose from auto, tensorrt, cuda, cpu, onnxruntime"):
+    with pytest.raises(DeviceError, match="choose from auto, tensorrt, cuda, cpu, cpu-bf16"):
         open_backend(small_model(), device)
 
 

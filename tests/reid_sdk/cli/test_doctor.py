@@ -40,7 +40,7 @@ def test_verify_checks_and_times_each_backend(verify):
 
 def test_verify_fails_when_a_backend_gives_other_vectors(verify):
     theirs = with_reference(small_model(gated=True)).metadata()[KEY]
-    with pytest.raises(DeviceError, match="cpu and onnxruntime failed"):
+    with pytest.raises(DeviceError, match=r"cpu and.* onnxruntime failed"):
         verify(small_model().with_metadata(KEY, theirs))
 
 
