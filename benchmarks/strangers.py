@@ -33,10 +33,16 @@ def trial(
 
 def site_rows(model: ModelFile, title: str, asked: Side, held: Side) -> list[dict[str, object]]:
     rows: list[dict[str, object]] = []
-    for size, draws in ((1, 60), (3, 30), (len(set(asked[0])) // 2, 8)):
+    kept = (
+        np.unique(asked[0], return_index=True)[1]
+        if len(set(held[0])) == len(held[0])
+        else slice(None)
+    )
+    same_camera = asked[0][kept], asked[1][kept]
+    for size, draws in ((1, 60), (3, 30), (9, 30), (len(set(asked[0])) // 2, 8)):
         given, without, same = (
             np.mean([trial(model, side, asked, size, n, camera) for n in range(draws)], axis=0)
-            for side, camera in ((held, "other"), (held, None), (asked, None))
+            for side, camera in ((held, "other"), (held, None), (same_camera, None))
         )
         rows.append(
             {
@@ -58,6 +64,10 @@ def main() -> None:
             for side in read_dataset(listed(split)).test_split()
         )
         rows += site_rows(reid.gallery.model, SPLITS[split], asked, held)
+        first = np.unique(held[0], return_index=True)[1]
+        if len(first) < len(held[0]):
+            title, one_each = f"{SPLITS[split]}, one picture each", (held[0][first], held[1][first])
+            rows += site_rows(reid.gallery.model, title, asked, one_each)
     publish("strangers", table(rows))
 
 

@@ -8,16 +8,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from reid_sdk.errors import ReidError
+
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
     """Yield a path to write to. It becomes `target` only if the block ends without an error."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    draft = target.with_name(f".{target.stem[:40]}.draft-{uuid.uuid4().hex[:12]}{target.suffix}")
     try:
-        yield draft
-        with draft.open("r+b") as file:
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield draft
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise ReidError(f"cannot write {target}: {error.strerror or error}") from error

@@ -56,6 +56,11 @@ def index_images(
         held = reid.gallery.sources([source.path for source in found])
         new = [source for source in found if held.get(source.path) != source]
         report.unchanged += len(found) - len(new)
+        labelled = {
+            s.path: c for s, c in found.items() if held.get(s.path) == s and (c or time is not None)
+        }
+        if labelled:
+            reid.gallery.label_pictures(labelled, time)
         read = dict(_embed(reid, new, report))
         for source, entry in read.items():
             entry.camera, entry.time = found[source], time

@@ -15,7 +15,6 @@ from reid_sdk.gallery.connection import Location
 from reid_sdk.gallery.records import Time, Who
 from reid_sdk.images import Color, Image, Images, encode_jpeg, encode_png
 from reid_sdk.manifest import Manifest
-from reid_sdk.matching.nearest import unit
 from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.model import ModelFile
 
@@ -113,7 +112,7 @@ class ReIdentifier:
         """
         return [
             matches
-            for vectors, maps in self._features(images, color, pool=pool)
+            for vectors, maps, agreement in self._features(images, color, pool=pool)
             for matches in self.gallery.search(
                 vectors,
                 k,
@@ -123,6 +122,7 @@ class ReIdentifier:
                 rate=rate,
                 maps=maps,
                 exact=exact,
+                agreement=agreement,
             )
         ]
 
@@ -142,9 +142,9 @@ class ReIdentifier:
         """
         return [
             match
-            for vectors, maps in self._features(images, color, pool=pool)
+            for vectors, maps, agreement in self._features(images, color, pool=pool)
             for match in self.gallery.identify(
-                vectors, camera=camera, where=where, rate=rate, maps=maps
+                vectors, camera=camera, where=where, rate=rate, maps=maps, agreement=agreement
             )
         ]
 
@@ -164,13 +164,14 @@ class ReIdentifier:
 
     def _features(
         self, images: Images, color: Color, *, pool: bool
-    ) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
+    ) -> Iterator[tuple[np.ndarray, np.ndarray | None, float]]:
         parts = self.embedder.features(images, color, QUERIES_AT_ONCE)
         if not pool:
-            yield from parts
+            yield from ((vectors, maps, 1.0) for vectors, maps in parts)
         elif self.manifest.matcher:
             raise ImageError("feature maps cannot be pooled: search with each picture")
-        elif sums := [vectors.sum(axis=0, keepdims=True) for vectors, _ in parts]:
-            yield unit(np.sum(sums, axis=0)), None
+        elif rows := [vectors for vectors, _ in parts]:
+            mean = np.concatenate(rows).mean(axis=0, keepdims=True)
+            yield mean, None, float(np.linalg.norm(mean))
         else:
             raise ImageError("pooling needs at least one picture")

@@ -29,7 +29,8 @@ class Postgres:
         self.start()
 
     def start(self):
-        settings = f"-p {self.port} -h 127.0.0.1 -k {self.folder}"
+        # Tests crash the server and never the machine, and recovery would sync every test's files.
+        settings = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync=off"
         self._run("pg_ctl", "start", "-o", settings, "-l", self.folder / "log")
 
     def stop(self, mode="fast"):

@@ -34,6 +34,8 @@ def calibrate(
     """Fit when `identify` says "unknown", on your own labelled crops."""
     if not out and not gallery:
         raise ReidError("say where the calibration goes: --out FILE, --gallery G, or both")
+    if out and out.suffix.lower() != ".onnx":
+        raise ReidError(f"{out}: --out names a model, and must end in .onnx")
     dataset = read_dataset(data)
     samples = thin(dataset.query + dataset.gallery or dataset.train)
     with ReIdentifier(model, device=device, gallery=gallery, create=False) as reid:

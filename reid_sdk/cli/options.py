@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
@@ -12,12 +14,13 @@ from reid_sdk.gallery import Filter
 
 
 def parse_time(text: str) -> datetime:
-    try:
-        return TypeAdapter(AwareDatetime).validate_python(text)
-    except ValidationError as error:
-        raise typer.BadParameter(
-            f"{text!r}: give a time with its zone, as in 2026-05-01T14:30+02:00, or Unix seconds"
-        ) from error
+    # Other bare numbers, such as 20260501, would be read as seconds or milliseconds from 1970.
+    if not re.fullmatch(r"[\d.]+", text) or re.fullmatch(r"\d{10}(\.\d*)?", text):
+        with suppress(ValidationError):
+            return TypeAdapter(AwareDatetime).validate_python(text)
+    raise typer.BadParameter(
+        f"{text!r}: give a time with its zone, as in 2026-05-01T14:30+02:00, or Unix seconds"
+    )
 
 
 def _time(description: str) -> object:

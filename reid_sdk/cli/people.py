@@ -73,6 +73,7 @@ def forget(
     if [name, person, entry or None].count(None) != 2:
         raise ReidError("give one of a name, --person ID or --entry ID")
     with Gallery(gallery, create=False) as opened:
+        opened.vectors(entry or [])  # which names an entry that does not exist
         print_erasure(opened.erase(entry or []) if who is None else opened.forget(who))
 
 

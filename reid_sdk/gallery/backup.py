@@ -51,11 +51,11 @@ def _new_gallery(source: Connection, target: Location) -> Iterator[Connection]:
     if target is None or is_url(target):
         with closing(Connection(target, source.model, create=True)) as copy:
             yield copy
-    elif Path(target).exists():
+    elif Path(target).expanduser().exists():
         raise GalleryError(f"{target} exists: back up to a new name")
     else:
         with (
-            replacing(Path(target)) as draft,
+            replacing(Path(target).expanduser()) as draft,
             closing(Connection(draft, source.model, create=True)) as copy,
         ):
             yield copy

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import numbers
 import unicodedata
+from collections.abc import Iterable
 from datetime import datetime, timezone
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from reid_sdk.errors import GalleryError
-from reid_sdk.gallery.records import Time
+from reid_sdk.gallery.records import Kind, Time
 
 MAX_LABEL = 256
 LAST_SECOND = 253_402_214_400  # the end of the year 9999
@@ -46,6 +48,30 @@ def seconds(time: Time | None) -> float | None:
 
 def moment(unix_seconds: float) -> datetime:
     return datetime.fromtimestamp(unix_seconds, timezone.utc)
+
+
+def ids(values: Any, what: str) -> list[int]:
+    """One ID, or several."""
+    listed = _listed(values)
+    for value in listed:
+        if not isinstance(value, (int, np.integer)) or not 0 <= value < 2**63:
+            raise GalleryError(f"{value!r} is not the ID of {what}")
+    return [int(value) for value in listed]
+
+
+def choices(values: Any, column: str) -> list[Any]:
+    """The one or several values that a filter allows in a column."""
+    if column == "person":
+        return ids(values, "a person")
+    labels = [label(value, column) for value in _listed(values)]
+    if column == "kind" and not set(labels) <= set(get_args(Kind)):
+        raise GalleryError(f"the kinds are {', '.join(get_args(Kind))}")
+    return labels
+
+
+def _listed(values: Any) -> list[Any]:
+    several = isinstance(values, Iterable) and not isinstance(values, (str, bytes))
+    return list(values) if several else [values]
 
 
 def count(value: object, what: str, limit: int) -> int:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 def is_url(location: Location) -> bool:
-    return isinstance(location, str) and "://" in location
+    return isinstance(location, str) and bool(re.search(r"://|\b(password|dbname)=", location))
 
 
 def open_store(location: Location, *, create: bool) -> Store:
@@ -35,9 +36,10 @@ def open_store(location: Location, *, create: bool) -> Store:
         with needs_extra("postgres", GalleryError):
             from reid_sdk.gallery.postgres import PostgresStore
         return PostgresStore(str(location))
-    if not create and not Path(location).exists():
+    path = Path(location).expanduser()
+    if not create and not path.exists():
         raise GalleryError(f"{location}: no such gallery; reid index or reid enroll makes one")
-    return SqliteStore(Path(location))
+    return SqliteStore(path)
 
 
 class Connection:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import numbers
 import os
 import time
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
@@ -110,11 +111,6 @@ class Gallery:
             writes.add_entries(session, self._index, self.model.manifest, own)
             return reads.person_id(session, who)
 
-    def new_person(self) -> int:
-        """Return the ID of a new person with no name."""
-        with self.connection.writing() as session:
-            return writes.add_people(session, [None])[0]
-
     def new_people(self, entries: Sequence[NewEntry]) -> list[tuple[int, int]]:
         """Store each entry under a new person with no name. Return their (person, entry) IDs."""
         with self.connection.writing() as session:
@@ -136,13 +132,14 @@ class Gallery:
         rate: float = DEFAULT_RATE,
         maps: np.ndarray | None = None,
         exact: bool = False,
+        agreement: ArrayLike = 1.0,
     ) -> list[list[Match]]:
         """Each query's `k` best entries. `maps` and `exact` are for a model with a matcher."""
         k = checks.count(k, "k", MAX_RERANKED if rerank else MAX_K)
         if rerank and self.model.manifest.matcher:
             raise GalleryError("re-ranking works on cosines, and this model ranks with its matcher")
         found: list[list[Match]] = []
-        for queries in self._queries(embeddings, maps):
+        for queries in self._queries(embeddings, maps, agreement):
             with self._searching(camera, where, rate) as search:
                 found += search.rank(queries, k, rerank=rerank, exact=exact)
         return found
@@ -155,12 +152,16 @@ class Gallery:
         where: Filter | None = None,
         rate: float = DEFAULT_RATE,
         maps: np.ndarray | None = None,
+        agreement: ArrayLike = 1.0,
     ) -> list[Match | None]:
-        """Each query's named person, or None. At most `rate` of strangers are given a name."""
+        """Each query's named person, or None. At most `rate` of strangers are given a name.
+
+        For a query that is a mean of embeddings, `agreement` is the length of that mean.
+        """
         if self.model.manifest.calibration is None:
             raise ModelError(f"{self.model.origin} cannot tell strangers yet: run reid calibrate")
         found: list[Match | None] = []
-        for queries in self._queries(embeddings, maps):
+        for queries in self._queries(embeddings, maps, agreement):
             with self._searching(camera, where, rate) as search:
                 found += search.identify(queries)
         return found
@@ -199,7 +200,7 @@ class Gallery:
         if len(entries) == 0:
             return np.empty((0, self.model.manifest.dimension), np.float32)
         with self.connection.reading() as (session, _):
-            return reads.vectors(session, [int(entry) for entry in entries])
+            return reads.vectors(session, checks.ids(entries, "an entry"))
 
     def feature_map(self, entry: int) -> np.ndarray:
         if (matcher := self.model.manifest.matcher) is None:
@@ -231,6 +232,11 @@ class Gallery:
             session.run("UPDATE model SET data = ?", model.data)
         self.connection.model = model
 
+    def label_pictures(self, cameras: Mapping[str, str | None], when: Time | None) -> None:
+        """Give indexed picture files, by path, a camera and a time. None leaves either as it is."""
+        with self.connection.writing() as session:
+            writes.label_pictures(session, cameras, when)
+
     def relabel(self, source: str, camera: str | None, start: Time | None) -> None:
         """Set the camera of an indexed recording's entries, and their times from its start."""
         with self.connection.writing() as session:
@@ -238,12 +244,14 @@ class Gallery:
 
     def reassign(self, entries: Collection[int], who: Who) -> None:
         with self.connection.writing() as session:
-            writes.reassign(session, [int(entry) for entry in entries], who)
+            writes.reassign(session, checks.ids(entries, "an entry"), who)
 
     def remove(self, entries: Collection[int]) -> None:
         """Drop entries cheaply. Their bytes may stay in the file until the next erasure."""
         with self.connection.writing() as session:
-            writes.remove_entries(session, self._index, [int(e) for e in entries], erase=False)
+            writes.remove_entries(
+                session, self._index, checks.ids(entries, "an entry"), erase=False
+            )
 
     # Copying
 
@@ -262,9 +270,10 @@ class Gallery:
     # Erasing
 
     def forget(self, who: Who) -> Erasure:
+        """Erase a person's entries, and any that were indexed from the same picture files."""
         with self._erasing() as session:
             person = reads.person_id(session, who)
-            ids = reads.entry_ids(session, Filter(people=[person]))
+            ids = reads.pictures_of(session, person)
             erased = writes.remove_entries(session, self._index, ids, erase=True)
             session.run("DELETE FROM people WHERE id = ?", person)  # one who had no entries
             writes.request_scrub(session)
@@ -274,16 +283,19 @@ class Gallery:
         """Forget entries by ID, such as indexed ones, which belong to no person."""
         with self._erasing() as session:
             return writes.remove_entries(
-                session, self._index, [int(e) for e in entries], erase=True
+                session, self._index, checks.ids(entries, "an entry"), erase=True
             )
 
     def expire(self, age: timedelta | float, where: Filter | None = None) -> Erasure:
         """Erase the entries that were added more than `age` (or that many seconds) ago."""
         seconds = age.total_seconds() if isinstance(age, timedelta) else age
-        if not seconds >= 0:
-            raise GalleryError(f"an age cannot be {age}")
+        if not isinstance(seconds, numbers.Real) or not seconds >= 0:
+            raise GalleryError(f"an age is a timedelta or seconds, and not negative: not {age!r}")
+        where, until = where or Filter(), max(0, time.time() - float(seconds))
+        if (asked := checks.seconds(where.added_until)) is not None:
+            until = min(until, asked)
         with self._erasing() as session:
-            old = replace(where or Filter(), added_until=max(0, time.time() - seconds))
+            old = replace(where, added_until=until)
             return writes.remove_entries(
                 session, self._index, reads.entry_ids(session, old), erase=True
             )
@@ -312,14 +324,20 @@ class Gallery:
                 rate,
             )
 
-    def _queries(self, embeddings: ArrayLike, maps: np.ndarray | None) -> Iterator[list[Query]]:
+    def _queries(
+        self, embeddings: ArrayLike, maps: np.ndarray | None, agreement: ArrayLike
+    ) -> Iterator[list[Query]]:
         manifest = self.model.manifest
         vectors = checks.unit_rows(embeddings, manifest.dimension)
         if manifest.matcher and np.shape(maps) != (len(vectors), *manifest.matcher.shape):  # type: ignore[arg-type]
             raise GalleryError(
                 "this model ranks with its matcher: search with pictures, or give maps="
             )
-        queries = [Query(v, None if maps is None else maps[at]) for at, v in enumerate(vectors)]
+        lengths = np.broadcast_to(np.clip(agreement, 1e-6, 1), len(vectors)).tolist()
+        queries = [
+            Query(v, None if maps is None else maps[at], lengths[at])
+            for at, v in enumerate(vectors)
+        ]
         return (
             queries[at : at + QUERIES_AT_ONCE] for at in range(0, len(queries), QUERIES_AT_ONCE)
         )

@@ -26,6 +26,15 @@ TIMEOUTS = {
     "keepalives_count": 3,
 }
 OF_ENTRY = "BIGINT PRIMARY KEY REFERENCES entries (id) ON DELETE CASCADE"
+# The planner would keep samples of these, and keeps its last ones when a table is emptied.
+PERSONAL = {
+    "people": ["name"],
+    "entries": ["source"],
+    "sources": ["path"],
+    "vectors": ["data"],
+    "maps": ["data"],
+    "pictures": ["thumbnail", "crop"],
+}
 EXACT_UP_TO = 5_000  # entries, in the gallery or past a filter
 WIDEST_INDEXED, WIDEST_SEARCH = 4_000, 1_000  # pgvector's limits on dimension and on ef_search
 
@@ -76,6 +85,7 @@ class PgvectorIndex:
         dimension = ModelFile.parse(reads.model_bytes(session), "the gallery").manifest.dimension
         session.run("DROP TABLE IF EXISTS codes")
         session.run(f"CREATE TABLE codes (entry {OF_ENTRY}, code halfvec({dimension}) NOT NULL)")
+        session.run("ALTER TABLE codes ALTER code SET STATISTICS 0")
         for ids, vectors in reads.pages(session, "vectors", "<f4"):
             session.insert(
                 "codes", "entry, code", zip(ids.tolist(), map(_literal, vectors), strict=True)
@@ -156,12 +166,15 @@ class PostgresStore:
         )
         for statement in schema.split(";")[:-1]:
             session.run(statement)
+        for table, columns in PERSONAL.items():
+            for column in columns:
+                session.run(f"ALTER TABLE {table} ALTER {column} SET STATISTICS 0")
 
     def scrub(self) -> None:
-        """Frees the rows and their nodes in the graph, and samples the planner's values anew."""
+        """Frees the rows and their nodes in the graph."""
         tables = "people, entries, vectors, pictures, maps, sources, codes"
         with self._reporting():
-            self._connection.execute(f"VACUUM (ANALYZE, INDEX_CLEANUP ON) {tables}")
+            self._connection.execute(f"VACUUM (INDEX_CLEANUP ON) {tables}")
 
     def close(self) -> None:
         self._connection.close()

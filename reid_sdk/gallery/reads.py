@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -31,15 +32,15 @@ def conditions(session: Session, where: Filter | None) -> tuple[str, list[object
     """`where` as SQL on `entries e`, and its parameters."""
     where = where or Filter()
     parts: list[tuple[str, object]] = []
-    if where.cameras is not None:
-        cameras = [where.cameras] if isinstance(where.cameras, str) else where.cameras
-        parts.append(session.among("camera", [checks.label(c, "camera") for c in cameras]))
-    if where.people is not None:
-        parts.append(session.among("person", [int(person) for person in where.people]))
-    if where.kinds is not None:
-        parts.append(session.among("kind", where.kinds))
+    for column, wanted in {
+        "camera": where.cameras,
+        "person": where.people,
+        "kind": where.kinds,
+    }.items():
+        if wanted is not None:
+            parts.append(session.among(column, checks.choices(wanted, column)))
     if where.source is not None:
-        parts.append(("source = ?", where.source))
+        parts.append(("source = ?", str(where.source)))
     times = {
         '"time" >= ?': where.since,
         '"time" < ?': where.until,
@@ -57,6 +58,14 @@ def conditions(session: Session, where: Filter | None) -> tuple[str, list[object
 def entry_ids(session: Session, where: Filter | None) -> list[int]:
     text, values = conditions(session, where)
     return sorted(row[0] for row in session.run(f"SELECT id FROM entries e WHERE {text}", *values))
+
+
+def pictures_of(session: Session, person: int) -> list[int]:
+    """A person's entries, and nobody's that are of the same still pictures."""
+    query = """SELECT id FROM entries WHERE person = ? UNION
+    SELECT copy.id FROM entries own JOIN entries copy ON copy.source = own.source
+    WHERE own.person = ? AND copy.person IS NULL AND copy."offset" IS NULL"""
+    return [row[0] for row in session.run(query, person, person)]
 
 
 def passing(session: Session, ids: Collection[int], where: Filter) -> set[int]:
@@ -152,6 +161,18 @@ def named_people(session: Session, where: Filter | None, limit: int) -> int:
     query = f"""SELECT COUNT(*)
     FROM (SELECT 1 FROM people p WHERE name IS NOT NULL AND {text} LIMIT ?) AS some_people"""
     return session.run(query, *values, limit)[0][0]
+
+
+def rival_sample(session: Session, where: Filter, besides: Collection[int]) -> list[int]:
+    """A bounded number of entries that meet `where`, of a bounded number of other named people."""
+    text, values = conditions(session, replace(where, named=None))
+    own = f"SELECT id FROM entries e WHERE person = {{}} AND {text}"
+    query = (
+        f"SELECT id FROM people p WHERE name IS NOT NULL AND EXISTS ({own.format('p.id')}) LIMIT 32"
+    )
+    others = {row[0] for row in session.run(query, *values)} - set(besides)
+    query = f"{own.format('?')} ORDER BY id DESC LIMIT 32"
+    return [row[0] for person in others for row in session.run(query, person, *values)]
 
 
 def count_entries(session: Session, person: int, limit: int) -> int:

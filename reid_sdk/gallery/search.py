@@ -20,6 +20,7 @@ from reid_sdk.matching.qaconv import qaconv_scores
 SPARE = 8  # beyond k, since an index orders near ties, and codes, only roughly
 RESCORED = 200  # the shortlist for a matcher, camera normalisation or re-ranking
 RIVAL_ENTRIES = 32  # the first try at a shortlist that holds enough people
+WIDER = (RESCORED, 1_000)
 MAPS_AT_ONCE = 128
 PERSON, NAME, CAMERA = 1, 2, 4  # places in a row of `reads.ENTRY`
 
@@ -28,6 +29,9 @@ PERSON, NAME, CAMERA = 1, 2, 4  # places in a row of `reads.ENTRY`
 class Query:
     vector: np.ndarray
     feature_map: np.ndarray | None
+    agreement: (
+        float  # the length of the mean, if it pools pictures; scaling that up raises all scores
+    )
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ class Search:
 
     def identify(self, queries: list[Query]) -> Iterator[Match | None]:
         for query, found in self._shortlists(queries, self._rival_entries, self._named):
-            verdict = self._judge(query, found, self._rival_entries)
+            verdict = self._judge(query, found)
             yield verdict.match if verdict else None
 
     @property
@@ -112,24 +116,31 @@ class Search:
         calibration = self.manifest.calibration
         if calibration is None or not best:
             return set()
-        bar = open_set.score_needed(calibration, self.state.entries, self.rate)
+        bar = open_set.score_needed(calibration, self.state.entries, self.rate) / query.agreement
         passed = {at for at in best if found.rows[at][NAME] is None and found.scores[at] >= bar}
         named = [at for at in best if found.rows[at][NAME] is not None]
-        if named and (verdict := self._judge(query, found, 0)):
+        if named and (verdict := self._judge(query, found)):
             own = (at for at in named if found.rows[at][PERSON] == verdict.match.person)
             passed |= {at for at in own if found.scores[at] >= verdict.bar}
         return passed
 
-    def _judge(self, query: Query, found: Shortlist, asked: int) -> Verdict | None:
-        """Name the query's person, if they lead their rivals by enough.
+    def _with_rivals(self, query: Query, found: Shortlist) -> Shortlist:
+        """Widen a shortlist until it has enough people, whom one person's entries can crowd out."""
+        for size in (*WIDER, None):
+            people = {row[PERSON] for row in found.rows if row[NAME] is not None}
+            if len(people) > open_set.RIVALS or len(people) == self._named_people or not found.rows:
+                return found
+            if size:
+                [(_, found)] = self._shortlists([query], size, self._named)
+        others = reads.rival_sample(self.session, self._named, people)
+        return self._score(query, sorted([*(row[0] for row in found.rows), *others]))
 
-        `asked` is how many named entries `found` was asked for, so fewer means it has them all.
-        """
+    def _judge(self, query: Query, found: Shortlist) -> Verdict | None:
+        """Name the query's person, if they lead their rivals by enough."""
         calibration = self.manifest.calibration
         assert calibration is not None
-        while len(ranked := found.best_by_person()) <= open_set.RIVALS and len(found.rows) >= asked:
-            asked = max(self._rival_entries, 4 * asked)
-            [(_, found)] = self._shortlists([query], asked, self._named)
+        found = self._with_rivals(query, found)
+        ranked = found.best_by_person()
         if not ranked:
             return None
         people, row = len(ranked), found.rows[ranked[0]]
@@ -138,7 +149,7 @@ class Search:
         pictures = reads.count_entries(self.session, row[PERSON], open_set.MOST_PICTURES)
         same_camera = self.camera is None or row[CAMERA] in (None, self.camera)
         lead = open_set.lead_needed(calibration, people, self.rate, pictures, same_camera)
-        bar = float(open_set.rival_level(found.scores[ranked])) + lead
+        bar = float(open_set.rival_level(found.scores[ranked])) + lead / query.agreement
         best = _match(row, found.scores[ranked[0]], True)
         return Verdict(best, bar) if best.score >= bar else None
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 
 import numpy as np
@@ -145,6 +145,13 @@ def rename(session: Session, who: Who, name: str) -> None:
 def reassign(session: Session, ids: Sequence[int], who: Who) -> None:
     text, value = session.among("id", ids)
     session.run(f"UPDATE entries SET person = ? WHERE {text}", reads.person_id(session, who), value)
+
+
+def label_pictures(session: Session, cameras: Mapping[str, str | None], when: Time | None) -> None:
+    statement = """UPDATE entries SET camera = COALESCE(?, camera), "time" = COALESCE(?, "time")
+    WHERE source = ? AND kind = 'indexed'"""
+    rows = [(checks.camera(name), checks.seconds(when), path) for path, name in cameras.items()]
+    session.run_many(statement, rows)
 
 
 def relabel(session: Session, source: str, camera: str | None, start: Time | None) -> None:

@@ -18,6 +18,7 @@ from reid_sdk.metrics import Similarity, single_camera
 
 SIZES = (1, 2, 3, 5, 9, 16, 32, 64, 128, 256, 512)
 NEW_CAMERAS = 1.0  # the drift allowed for when the pictures are not from the cameras in use
+DOUBT = 1.5
 HIGHEST_RATE = 0.5
 TRIALS = 20_000  # for each size
 MOST_PEOPLE, MOST_PICTURES = 1_024, 8_192
@@ -28,6 +29,7 @@ class Site:
     """Pictures of people who could be taken for each other: one place, or one dataset."""
 
     by_person: np.ndarray  # (pictures, people) best scores; -inf where there is none to match
+    by_picture: np.ndarray  # the same, had each person enrolled one picture
     own: np.ndarray  # (pictures,) the column of each picture's person
     strangers: np.ndarray  # scores of pairs of pictures of different people
 
@@ -40,38 +42,45 @@ class Site:
             views = np.array([s.camera or f"\n{at}" for at, s in enumerate(samples)])
         order = np.argsort(own, kind="stable")
         starts = np.searchsorted(own[order], np.arange(own.max() + 1))
-        best, strangers = [], []
+        one = order[np.random.default_rng(0).integers(starts, [*starts[1:], len(own)])]
+        best, single, strangers = [], [], []
         for rows in blocks(len(samples), len(samples)):
             scores, same = similarity(rows), own[rows, None] == own
             strangers.append(scores[~same][:: 1 + len(samples) ** 2 // 2_000_000])
             scores = np.where(same & (views[rows, None] == views), -np.inf, scores)
+            single.append(scores[:, one])
             best.append(np.maximum.reduceat(scores[:, order], starts, axis=1))
-        return cls(np.concatenate(best), own, np.concatenate(strangers))
+        return cls(np.concatenate(best), np.concatenate(single), own, np.concatenate(strangers))
 
     @property
     def people(self) -> int:
         return self.by_person.shape[1]
 
-    def stranger_leads(self, size: int, trials: int = TRIALS) -> np.ndarray:
-        """The best person's lead when a stranger is shown to `size` people."""
-        return np.concatenate([_lead(others) for _, others in self._draws(size, trials)])
+    def stranger_leads(self, size: int, trials: int) -> np.ndarray:
+        """(2, trials): a stranger's lead among `size` people, by all pictures and by one."""
+        tables = (self.by_person, self.by_picture)
+        return np.array(
+            [np.hstack([_lead(o) for _, o in self._draws(t, size, trials)]) for t in tables]
+        )
 
     def true_leads(self, size: int) -> np.ndarray:
         """The same for people who are enrolled, and -inf where someone else came first."""
         leads = []
-        for true, others in self._draws(size - 1, TRIALS):
+        for true, others in self._draws(self.by_person, size - 1, TRIALS):
             scores = np.column_stack([true, others])[np.isfinite(true)]
             leads.append(np.where(scores.argmax(axis=1) == 0, _lead(scores), -np.inf))
         return np.concatenate(leads)
 
-    def _draws(self, size: int, trials: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _draws(
+        self, scores: np.ndarray, size: int, trials: int
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each picture's score for its own person, and for `size` random others."""
         rng, rows = np.random.default_rng(size), np.arange(len(self.own))
         for _ in range(1 + trials // len(rows)):
             keys = rng.random(self.by_person.shape, np.float32)
             keys[rows, self.own] = 2
             chosen = np.argpartition(keys, size, axis=1)[:, :size]
-            yield self.by_person[rows, self.own], self.by_person[rows[:, None], chosen]
+            yield scores[rows, self.own], scores[rows[:, None], chosen]
 
 
 def thin(samples: Sequence[Sample]) -> list[Sample]:
@@ -105,15 +114,19 @@ def fit_calibration(
         )
     rates = np.geomspace(max(3 / pairs, 2 / TRIALS), HIGHEST_RATE, 12)
     sizes = [size for size in SIZES if size <= max(RIVALS + 1, 0.9 * most)]
+    levels = (0.9, 0.999)
+    scores = np.quantile(np.concatenate([site.strangers for site in sites]), levels)
+    spread, centre = np.polyfit([NormalDist().inv_cdf(level) for level in levels], scores, 1)
     leads = []
     for size in sizes:
         large = [site for site in sites if site.people > size]
         total = sum(site.people for site in large)
         pooled = np.hstack([s.stranger_leads(size, TRIALS * s.people // total) for s in large])
-        leads.append(np.quantile(pooled, 1 - rates).round(4).tolist())
-    levels = (0.9, 0.999)
-    scores = np.quantile(np.concatenate([site.strangers for site in sites]), levels)
-    spread, centre = np.polyfit([NormalDist().inv_cdf(level) for level in levels], scores, 1)
+        # A quantile from few people may be far too low, so each is raised by its likely error.
+        found = np.quantile(pooled, 1 - rates, axis=1).max(axis=1) + DOUBT * spread / math.sqrt(
+            total
+        )
+        leads.append(found.round(4).tolist())
     return Calibration(
         sizes=tuple(sizes),
         rates=tuple(rates.tolist()),

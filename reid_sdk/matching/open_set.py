@@ -7,6 +7,7 @@ lead over the next few people hardly moves, so that is what is judged, as far as
 from __future__ import annotations
 
 import math
+import numbers
 from statistics import NormalDist
 
 import numpy as np
@@ -19,6 +20,7 @@ RIVALS = 8
 AIM = 0.8  # on other cameras, aim at this share of the rate, so that the rate is a ceiling
 # What other cameras add to a stranger's lead, in spreads. Chosen on WARD and VIPeR.
 SAME_CAMERA, A_PICTURE, MOST_PICTURES = 0.7, 0.15, 64
+UNNAMED = 1.1
 HALVED_AT = 12  # rivals
 # Past the calibrated sizes, leads shrink as a normal curve's do, but less, and then stop.
 CAUTION, MOST_PEOPLE = 0.7, 512
@@ -58,12 +60,12 @@ def lead_needed(
 def score_needed(calibration: Calibration, entries: int, rate: float) -> float:
     """For unnamed entries, whose runners-up may be the same person and so cannot be rivals."""
     tail = _above(_aim(calibration, rate) / entries)
-    return calibration.centre + calibration.spread * (tail + calibration.drift * SAME_CAMERA)
+    return calibration.centre + calibration.spread * (tail + calibration.drift * UNNAMED)
 
 
 def check_rate(calibration: Calibration, rate: float) -> None:
     lowest, highest = calibration.rates[0] / _aim(calibration, 1), calibration.rates[-1]
-    if not lowest * (1 - 1e-9) <= rate <= highest:
+    if not isinstance(rate, numbers.Real) or not lowest * (1 - 1e-9) <= rate <= highest:
         raise ReidError(
             f"this model's calibration covers rates from {lowest:.2g} to {highest:g}, not {rate}: "
             "run reid calibrate on more people for a lower one"

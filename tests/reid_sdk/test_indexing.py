@@ -32,6 +32,12 @@ def test_a_changed_file_replaces_its_entry(reid, files):
     assert (best.source, best.camera, best.score) == (str(changed), "door", pytest.approx(1))
 
 
+def test_files_that_are_held_take_a_new_camera_and_keep_it(reid, files):
+    for camera in (None, "hall", None):
+        index_images(reid, [(path, camera) for path, _ in files])
+    assert reid.gallery.cameras() == {"hall": 10}
+
+
 def test_bad_files_are_named_and_the_rest_kept(reid, files, tmp_path):
     files[3][0].write_bytes(files[3][0].read_bytes()[:500])
     files[5][0].unlink()

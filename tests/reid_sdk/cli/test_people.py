@@ -1,6 +1,7 @@
 import json
 
 from reid_sdk import Gallery
+from reid_sdk.gallery import NewEntry
 from tests.support import error_of, run_reid, unit_vectors, write_figure
 
 
@@ -19,7 +20,8 @@ def test_the_gallery_commands(tmp_path):
         return run_reid("gallery", *arguments, "--gallery", gallery, cwd=tmp_path).stdout
 
     with Gallery(tmp_path / "g.db") as gallery:
-        gallery.add(["ana", "bo", gallery.new_person()], unit_vectors(3), cameras="door")
+        gallery.new_people([NewEntry(unit_vectors(1, seed=1)[0])])
+        gallery.add(["ana", "bo"], unit_vectors(2), cameras="door")
     run("rename", "id:1", "cy")
     run("merge", "bo", "ana")
     run("backup", "copy.db")

@@ -9,7 +9,7 @@ import pytest
 
 from reid_sdk import Filter, Gallery, ReidError
 from reid_sdk.errors import UnknownPersonError
-from reid_sdk.gallery import NewEntry, Source
+from reid_sdk.gallery import NewEntry, Source, search
 from tests.support import unit_vectors
 
 VECTORS = unit_vectors(60)
@@ -74,6 +74,11 @@ def test_a_refused_write_changes_nothing(gallery):
         "no time zone": lambda: gallery.add("a", VECTORS[0], times=datetime(2026, 1, 1)),  # noqa: DTZ001
         "Unix seconds": lambda: gallery.add("a", VECTORS[0], times=1.7e12),
         "no person 7": lambda: gallery.add(["a", 7], VECTORS[:2]),
+        "'12' is not the ID": lambda: gallery.erase("12"),
+        "'bo' is not the ID": lambda: gallery.entries(Filter(people=["bo"])),
+        "the kinds are": lambda: gallery.entries(Filter(kinds="index")),
+        "an age is": lambda: gallery.expire("30d"),
+        "covers rates": lambda: gallery.identify(VECTORS[0], rate=None),
         "k must be": lambda: gallery.search(VECTORS[0], k=0),
     }
     for message, call in refusals.items():
@@ -136,7 +141,8 @@ def test_rename_and_merge(gallery):
 
 
 def test_identify_names_only_the_named(gallery):
-    gallery.add(["a", None, gallery.new_person()], VECTORS[:3])
+    gallery.add(["a", None], VECTORS[:2])
+    gallery.new_people([NewEntry(VECTORS[2])])
     assert [m and m.name for m in gallery.identify(VECTORS[:4])] == ["a", None, None, None]
     assert [matches[0].confident for matches in gallery.search(VECTORS[:4])] == [True] * 3 + [False]
 
@@ -152,6 +158,21 @@ def test_forget_lists_sources_and_keeps_everyone_else(gallery):
         gallery.forget("p3")
 
 
+def test_forget_takes_an_indexed_copy_of_the_same_picture(gallery):
+    places = [("ana", "/a.jpg", None), (None, "/a.jpg", None), ("ana", "/v", 1), (None, "/v", 2)]
+    ids = gallery.write([NewEntry(VECTORS[0], who, source=s, offset=at) for who, s, at in places])
+    gallery.forget("ana")
+    assert found(gallery, VECTORS[0]) == ids[3:]
+
+
+def test_rivals_are_found_behind_a_crowd_of_one_persons_entries(gallery, monkeypatch):
+    monkeypatch.setattr(search, "WIDER", (40,))
+    alike = VECTORS[0] + 0.3 * VECTORS  # so alike that nobody leads the others
+    gallery.add("ana", alike[[1] * 50] + 0.1 * VECTORS[2])
+    gallery.add(NAMES[20:], alike[20:])
+    assert [m and m.name for m in gallery.identify(alike[2])] == [None]
+
+
 def test_expiry_counts_from_when_an_entry_was_added(gallery):
     old = time.time() - 7200
     gallery.write(
@@ -161,7 +182,8 @@ def test_expiry_counts_from_when_an_entry_was_added(gallery):
             NewEntry(VECTORS[2], "filmed long ago", time=0),
         ]
     )
-    assert gallery.expire(3600, Filter(kinds=["indexed"])).entries == 1
+    assert gallery.expire(0, Filter(added_until=1000)).entries == 0
+    assert gallery.expire(3600, Filter(kinds="indexed")).entries == 1
     assert gallery.expire(timedelta(hours=1)).people == 1
     assert [person.name for person in gallery.people()] == ["filmed long ago"]
 

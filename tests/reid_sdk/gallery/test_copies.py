@@ -13,12 +13,13 @@ VECTORS = unit_vectors(24)
 
 @pytest.fixture
 def filled(gallery):
-    whos = ["ana", gallery.new_person(), None] * 8
+    [(unnamed, _)] = gallery.new_people([NewEntry(VECTORS[1], None, "tracked")])
+    whos = ["ana", unnamed, None] * 8
     entries = [
         NewEntry(v, who, "indexed", "door", 1e9 + n, f"/{n}", n / 2, (0, 1, 2, 3), b"\xff", b"\xfe")
         for n, (v, who) in enumerate(zip(VECTORS, whos, strict=True))
     ]
-    gallery.write(entries, [Source("/0", 5, 6)])
+    gallery.write([entries[0], *entries[2:]], [Source("/0", 5, 6)])
     gallery.add("last", -VECTORS[0])
     gallery.forget("last")
     return gallery
@@ -32,7 +33,7 @@ def test_a_backup_is_the_same_gallery_in_either_direction(filled, new_location, 
     with Gallery(restored) as copy:
         assert copy.entries() == filled.entries()
         assert copy.search(VECTORS) == filled.search(VECTORS)
-        assert (copy.thumbnail(1), copy.sources(["/0"])) == (b"\xff", {"/0": Source("/0", 5, 6)})
+        assert (copy.thumbnail(2), copy.sources(["/0"])) == (b"\xff", {"/0": Source("/0", 5, 6)})
         assert copy.add("new", VECTORS[0]) == [26]
         assert copy.person("new").person == 4
     with pytest.raises(ReidError, match=r"new (name|database)"):
@@ -49,7 +50,9 @@ def test_import_adds_an_export_once(filled, new_location, tmp_path):
         imported = other.entries(after=2)
         for ours, theirs in zip(filled.entries(), imported, strict=True):
             assert dataclasses.replace(theirs, entry=ours.entry, person=ours.person) == ours
-        assert np.array_equal(other.vectors([entry.entry for entry in imported]), VECTORS)
+        assert np.array_equal(
+            other.vectors([entry.entry for entry in imported]), filled.vectors(range(1, 25))
+        )
         assert other.sources(["/0"])
 
 

@@ -38,12 +38,13 @@ def test_a_crash_of_the_server_loses_nothing_and_the_gallery_reconnects(postgres
 def test_erasure_leaves_no_name_in_the_planners_statistics(postgres):
     with Gallery(postgres.new_database()) as gallery:
         gallery.add(["secret", "bo", "cy"], unit_vectors(3))
-        for name in ("bo", "secret", "cy"):
-            gallery.forget(name)
-            with gallery.connection.reading() as (session, _):
-                assert name not in str(
-                    session.run("SELECT s::text FROM pg_stats s WHERE tablename = 'people'")
-                )
+        with gallery.connection.writing() as session:
+            session.run("ANALYZE people")
+        gallery.expire(0)
+        with gallery.connection.reading() as (session, _):
+            assert session.run("SELECT attname FROM pg_stats WHERE tablename = 'people'") == [
+                ("id",)
+            ]
 
 
 @pytest.mark.parametrize("password", ["hunter2", "hun%zzter2", "a@hunter2"])

@@ -43,9 +43,9 @@ def shares(model, size, bias, rate=0.05):
 
 
 @pytest.mark.parametrize(("size", "rate"), [(1, 0.05), (4, 0.2), (40, 0.05)])
-def test_on_the_calibrated_site_the_rate_is_the_one_asked_for(size, rate):
+def test_on_the_calibrated_site_the_rate_is_a_little_under_the_one_asked_for(size, rate):
     named, found = shares(calibrated(0), size, 0, rate)
-    assert named == pytest.approx(rate, rel=0.45)
+    assert 0.4 * rate <= named <= rate
     assert found > 0.9
 
 
