@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,7 +17,7 @@ from export.precision import BITS, lower
 from export.tensorrt import build_engine
 from reid_sdk.backends.engines import load_tensorrt
 from reid_sdk.figures import draw_figure
-from reid_sdk.images import Size, to_model_input
+from reid_sdk.images import Size
 from reid_sdk.manifest import Provenance
 from training.checkpoint import Checkpoint
 from training.recipe import RECIPES, load_recipe
@@ -27,13 +28,11 @@ def drawn(size: Size) -> np.ndarray:
 
 
 def untrained(name: str, overrides: Sequence[str] = ()) -> Checkpoint:
-    """Random weights, with BatchNorm statistics that keep their activations in a real range."""
+    """The weights that a recipe starts from."""
     recipe = load_recipe(name, overrides)
     torch.manual_seed(0)
-    network = recipe.network.build(pretrained=False)
-    images = torch.from_numpy(to_model_input(drawn(recipe.network.size)))
-    torch.optim.swa_utils.update_bn([images], network)
-    return Checkpoint(recipe=recipe, provenance=Provenance(), epoch=0, weights=network.state_dict())
+    weights = recipe.network.build(pretrained=recipe.start == "imagenet").state_dict()
+    return Checkpoint(recipe=recipe, provenance=Provenance(), epoch=0, weights=weights)
 
 
 def row(name: str) -> dict[str, str]:
@@ -45,6 +44,7 @@ def row(name: str) -> dict[str, str]:
         model = lower(traced.model, precision, crops)
         cosine = check_parity(model, traced.reference, crops)
         cells[precision.upper()] = f"{len(build_engine(model, 32)) / 1e6:.0f} MB, {cosine:.4f}"
+    print(*cells.values(), sep="; ", file=sys.stderr)
     return cells
 
 

@@ -81,6 +81,8 @@ def round_again(quantised: onnx.ModelProto, exact: onnx.ModelProto, crops: np.nd
         and set(layer.input[1:]) <= set(floats)
         and nodes[layer.name].input[1] in makers  # or else it was left in floats
     ]
+    if not layers:
+        return
     seen = {layer.name: Moments(floats[layer.input[1]].shape) for layer in layers}
     for values in tap(exact, (layer.input[0] for layer in layers), crops[:PICTURES]):
         for layer in layers:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import onnx
@@ -63,7 +64,7 @@ def _value(op: ov.Node, at: int) -> np.ndarray:
     return source.data
 
 
-def _window(op: ov.Node) -> dict[str, object]:
+def _window(op: ov.Node) -> dict[str, Any]:
     given = op.get_attributes()
     return {"strides": given["strides"], "pads": [*given["pads_begin"], *given["pads_end"]]}
 
@@ -126,6 +127,8 @@ def _instance_norm(new: Builder, op: ov.Node, inputs: list[str]) -> str:
         per_channel = axes == list(range(2, len(shape))) and given["eps_mode"] == "INSIDE_SQRT"
     if not (per_channel and given["normalize_variance"]):
         raise NotImplementedError("unless it is an instance norm")
+    if math.prod(shape[2:]) == 1:  # one value less its mean, which TensorRT refuses to compute
+        return new.constant(np.zeros([1, *shape[1:]]))
     scale, shift = new.constant(np.ones(shape[1])), new.constant(np.zeros(shape[1]))
     return new.node("InstanceNormalization", inputs[0], scale, shift, epsilon=given["eps"])
 

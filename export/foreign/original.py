@@ -19,7 +19,15 @@ from reid_sdk.images import Size
 from reid_sdk.manifest import METADATA_KEY
 from reid_sdk.model import LARGEST, dimensions
 
-UNREADABLE = (DecodeError, ValueError, RuntimeError, onnx.checker.ValidationError)
+UNREADABLE = (
+    DecodeError,
+    ValueError,
+    RuntimeError,
+    onnx.checker.ValidationError,
+    onnx.version_converter.ConvertError,
+    onnx.shape_inference.InferenceError,
+)
+FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.FLOAT16)
 
 
 @dataclass(frozen=True)
@@ -86,12 +94,13 @@ def _read_onnx(path: Path, size: Size | None) -> tuple[onnx.ModelProto, ov.Model
     constants = {tensor.name for tensor in graph.initializer}
     inputs = [value for value in graph.input if value.name not in constants]  # old files list both
     shape = _fixed_shape([dimensions(value) for value in inputs], size, path)
-    frozen = dimensions(inputs[0])[0] > 0
+    frozen, kind = dimensions(inputs[0])[0] > 0, inputs[0].type.tensor_type.elem_type
+    if kind not in FLOATS:
+        raise ModelError(f"{path} takes {onnx.TensorProto.DataType.Name(kind)}, and not floats")
     network = ov.Core().read_model(model.SerializeToString())
     network.reshape(shape)
     weights = b"".join(tensor.raw_data for tensor in graph.initializer)
 
-    kind = inputs[0].type.tensor_type.elem_type
     images = onnx.helper.make_tensor_value_info(inputs[0].name, kind, shape)
     graph.ClearField("input")
     graph.ClearField("value_info")

@@ -10,10 +10,10 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from export.foreign.batch import free_batch
 from export.foreign.builder import Builder
 from export.foreign.original import read_original
 from export.foreign.presets import Pixels
+from export.foreign.rewrites import free_batch, squeeze_in_place_of_indexing
 from export.parity import Reference
 from reid_sdk.errors import ModelError
 from reid_sdk.images import Size
@@ -37,6 +37,7 @@ def wrap(
         or not max(shape[1:]) == math.prod(shape[1:]) <= MOST_VALUES
     ):
         raise ModelError(f"{path}: its output is {shape}, and not one embedding for each picture")
+    squeeze_in_place_of_indexing(model)
     if original.frozen:
         free_batch(model)
     manifest = Manifest(

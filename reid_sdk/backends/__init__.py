@@ -6,6 +6,7 @@ import logging
 import re
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 
 from reid_sdk.backends import nvidia
 from reid_sdk.backends.base import Backend, UnavailableError
@@ -51,6 +52,7 @@ BACKENDS: dict[str, Callable[[ModelFile, int], Backend]] = {
     "onnxruntime": _onnxruntime,
 }
 ON_GPU = ("tensorrt", "cuda")  # in the order that "auto" tries them, before "cpu"
+GPU_PACKAGES = ("cuda", "onnxruntime")  # one of which each of them imports
 
 
 def open_backend(model: ModelFile, device: str = "auto") -> Backend:
@@ -66,7 +68,8 @@ def open_backend(model: ModelFile, device: str = "auto") -> Backend:
 
 def _first_that_works(model: ModelFile) -> Backend:
     """A runtime that is not installed is passed over. One that is, and fails, is logged."""
-    for name in ON_GPU if nvidia.gpus() else ():
+    installed = any(map(find_spec, GPU_PACKAGES))  # waking a GPU's driver can take a second
+    for name in ON_GPU if installed and nvidia.gpus() else ():
         try:
             return BACKENDS[name](model, 0)
         except UnavailableError:

@@ -68,7 +68,7 @@ class Buffer:
         self.on_device = call(driver.cuMemAlloc, size)
         context.held.callback(driver.cuMemFree, self.on_device)
         memory = (ctypes.c_byte * size).from_address(int(self._pinned))
-        self.array = np.frombuffer(memory, dtype).reshape(shape)
+        self.array = np.ctypeslib.as_array(memory).view(dtype).reshape(shape)
 
     def upload(self, rows: int, stream: Stream) -> None:
         size = self.array[:rows].nbytes

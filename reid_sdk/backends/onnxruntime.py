@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 import threading
+from contextlib import redirect_stdout
 
 import numpy as np
 import onnxruntime as ort
@@ -54,7 +56,8 @@ def _open_session(model: ModelFile, gpu: Gpu | None) -> ort.InferenceSession:
             raise DeviceError(
                 f"this ONNX Runtime is built without CUDA: uninstall it, and {CUDA_LIBRARIES}"
             )
-        ort.preload_dlls()
+        with redirect_stdout(sys.stderr):  # it prints what it cannot find
+            ort.preload_dlls()
         # An exhaustive search would run again for every new number of crops.
         providers.insert(0, (CUDA, {"device_id": gpu.index, "cudnn_conv_algo_search": "HEURISTIC"}))
     try:

@@ -53,7 +53,9 @@ class OpenVinoBackend:
         for _ in range(self.streams):
             self._idle.put({count: each.create_infer_request() for count, each in compiled.items()})
         with _FIRST_RUN:
-            self.run(np.zeros((1, *model.manifest.size, 3), np.uint8))
+            shape = self.run(np.zeros((1, *model.manifest.size, 3), np.uint8))[0].shape
+        if shape != (1, model.manifest.dimension):
+            raise ModelError(f"{model.origin}: OpenVINO gives {shape}, and not one embedding")
 
     def run(self, crops: np.ndarray) -> list[np.ndarray]:
         requests = self._idle.get()

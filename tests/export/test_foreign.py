@@ -88,7 +88,29 @@ def test_a_class_token_an_expand_and_a_resize_are_freed_too(wrapped):
     )
     images = FED["torchreid"].transpose(0, 3, 1, 2).astype(np.float32)
     rows = np.array([session.run(None, {"x": [x, x]})[0][0].ravel() for x in images])
-    assert_embeds(wrapped(graph), rows / np.linalg.norm(rows, axis=1, keepdims=True))
+    model = wrapped(graph)
+    assert_embeds(model, rows / np.linalg.norm(rows, axis=1, keepdims=True))
+    tensorrt()
+    assert build_engine(model, 8)
+
+
+def test_fastreids_head_survives_int8(wrapped, crops_folder):
+    nodes = [
+        node("Conv", ["x", "kernels"], ["sums"], strides=[8, 8]),
+        node("Relu", ["sums"], ["maps"]),
+        node("GlobalAveragePool", ["maps"], ["mean"]),
+        node("Pow", ["mean", "power"], ["pooled"]),
+        node("BatchNormalization", ["pooled", "gains", "zeros", "zeros", "gains"], ["neck"]),
+        node("Gather", ["neck", "first"], ["row"], axis=2),
+        node("Gather", ["row", "first"], ["y"], axis=2),
+    ]
+    gains = np.arange(1, 9, dtype=np.float32)
+    constants = {"kernels": KERNELS, "power": np.float32(0.9), "first": 0}
+    constants |= {"gains": gains, "zeros": 0 * gains}
+    graph = graph_of(nodes, constants, {"x": [1, 3, *SIZE]}, {"y": [1, 8]}, opset=9)
+    rows = small_network(RGB)[1].mean(axis=(2, 3)) ** 0.9 * gains**0.5
+    model = wrapped(graph, "fastreid", precision="int8", calibrate=crops_folder)
+    assert_embeds(model, rows / np.linalg.norm(rows, axis=1, keepdims=True), 0.99)
 
 
 def test_a_half_precision_file_with_weights_listed_as_inputs(wrapped):
@@ -148,6 +170,8 @@ def intel_network(extra=lambda x: x):
     mean = ops.reduce_mean(x, [2, 3], True)
     gate = ops.mvn(ops.reshape(mean, [0, 2, -1], True), [2], True, 1e-5, "inside_sqrt")
     x = ops.multiply(x, ops.sigmoid(ops.reshape(gate, ops.shape_of(mean), True)))
+    lone = ops.mvn(ops.reshape(mean, [0, 8, -1], True), [2], True, 1e-5, "inside_sqrt")
+    x = ops.multiply(x, ops.sigmoid(ops.reshape(lone, ops.shape_of(mean), True)))
     x = ops.avg_pool(x, [2, 2], [0, 0], [0, 0], [2, 2], True)
     x = ops.matmul(ops.reshape(x, [1, -1], True), weights(16, 64), False, True)
     return ov.Model(ops.prelu(x, weights(16)), [images])

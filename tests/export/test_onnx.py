@@ -25,7 +25,7 @@ from tests.support import python
 from training.checkpoint import Checkpoint
 from training.networks import NetworkSettings
 
-SHALLOW = ["network.blocks=[1,1,1]", "network.height=64", "network.width=32"]
+SHALLOW = ["start=random", "network.blocks=[1,1,1]", "network.height=64", "network.width=32"]
 # Each has every operation of its full size. `python -m benchmarks.engines` builds those.
 KINDS = {
     "stripes": ("default", SHALLOW),
