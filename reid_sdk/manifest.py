@@ -41,6 +41,7 @@ class Calibration(Frozen):
     sizes: tuple[PositiveInt, ...]  # people enrolled, rising
     rates: tuple[float, ...]  # shares of strangers named, rising
     leads: tuple[tuple[float, ...], ...]  # for each size, the lead that gives each rate
+    single_leads: tuple[tuple[float, ...], ...] = ()  # the same, where people have one picture each
     centre: float  # the normal curve that fits the upper tail of strangers' single scores
     spread: float
     drift: float  # 1 allows for cameras other than those that it was fitted on, and 0 does not

@@ -146,7 +146,10 @@ class Search:
         people, row = len(ranked), found.rows[ranked[0]]
         if people > open_set.RIVALS:
             people = self._named_people
-        pictures = reads.count_entries(self.session, row[PERSON], open_set.MOST_PICTURES)
+        pictures = [
+            reads.count_entries(self.session, found.rows[at][PERSON], open_set.MOST_PICTURES)
+            for at in ranked[:2]
+        ]
         same_camera = self.camera is None or row[CAMERA] in (None, self.camera)
         lead = open_set.lead_needed(calibration, people, self.rate, pictures, same_camera)
         bar = float(open_set.rival_level(found.scores[ranked])) + lead / query.agreement

@@ -117,20 +117,20 @@ def fit_calibration(
     levels = (0.9, 0.999)
     scores = np.quantile(np.concatenate([site.strangers for site in sites]), levels)
     spread, centre = np.polyfit([NormalDist().inv_cdf(level) for level in levels], scores, 1)
-    leads = []
+    leads, single_leads = [], []
     for size in sizes:
         large = [site for site in sites if site.people > size]
         total = sum(site.people for site in large)
         pooled = np.hstack([s.stranger_leads(size, TRIALS * s.people // total) for s in large])
         # A quantile from few people may be far too low, so each is raised by its likely error.
-        found = np.quantile(pooled, 1 - rates, axis=1).max(axis=1) + DOUBT * spread / math.sqrt(
-            total
-        )
-        leads.append(found.round(4).tolist())
+        found = np.quantile(pooled, 1 - rates, axis=1) + DOUBT * spread / math.sqrt(total - RIVALS)
+        leads.append(found[:, 0].round(4).tolist())
+        single_leads.append(found.max(axis=1).round(4).tolist())
     return Calibration(
         sizes=tuple(sizes),
         rates=tuple(rates.tolist()),
         leads=tuple(map(tuple, leads)),
+        single_leads=tuple(map(tuple, single_leads)),
         centre=round(centre, 4),
         spread=round(spread, 4),
         drift=drift,

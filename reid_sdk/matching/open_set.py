@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Sequence
 from statistics import NormalDist
 
 import numpy as np
@@ -21,6 +22,7 @@ AIM = 0.8  # on other cameras, aim at this share of the rate, so that the rate i
 # What other cameras add to a stranger's lead, in spreads. Chosen on WARD and VIPeR.
 SAME_CAMERA, A_PICTURE, MOST_PICTURES = 0.7, 0.15, 64
 UNNAMED = 1.1
+MANY_PICTURES = 16
 HALVED_AT = 12  # rivals
 # Past the calibrated sizes, leads shrink as a normal curve's do, but less, and then stop.
 CAUTION, MOST_PEOPLE = 0.7, 512
@@ -39,21 +41,25 @@ def rival_level(scores: np.ndarray) -> np.ndarray:
 
 
 def lead_needed(
-    calibration: Calibration, people: int, rate: float, pictures: int = 1, same_camera: bool = True
+    calibration: Calibration,
+    people: int,
+    rate: float,
+    pictures: Sequence[int] = (1,),
+    same_camera: bool = True,
 ) -> float:
     """The lead over `rival_level` that a stranger reaches at most `rate` of the time.
 
-    `pictures` is how many the best person has, and `same_camera` whether the query may be from the
-    camera of their best one. Both help a stranger, most of all where there are few rivals.
+    `pictures` is how many the best person has, and then the runner-up. Many give a stranger more
+    chances, and few make leads vary more. `same_camera` is whether the query may be from the camera
+    of the best entry, which helps a stranger too.
     """
     aim, people = _aim(calibration, rate), min(people, MOST_PEOPLE)
-    by_size = [
-        np.interp(math.log(aim), np.log(calibration.rates), row) for row in calibration.leads
-    ]
-    lead = float(np.interp(math.log(people), np.log(calibration.sizes), by_size))
+    tables = (calibration.single_leads or calibration.leads, calibration.leads)
+    ends = [_look_up(calibration, table, people, aim) for table in tables]
+    lead = float(np.interp(math.log(min(pictures)), [0, math.log(MANY_PICTURES)], ends))
     if people > (largest := calibration.sizes[-1]):
         lead *= (_normal_lead(people, aim) / _normal_lead(largest, aim)) ** CAUTION
-    luck = A_PICTURE * math.log(min(pictures, MOST_PICTURES)) + SAME_CAMERA * same_camera
+    luck = A_PICTURE * math.log(min(pictures[0], MOST_PICTURES)) + SAME_CAMERA * same_camera
     return lead + calibration.drift * calibration.spread * luck / (1 + (people - 1) / HALVED_AT)
 
 
@@ -74,6 +80,13 @@ def check_rate(calibration: Calibration, rate: float) -> None:
 
 def _aim(calibration: Calibration, rate: float) -> float:
     return rate * AIM if calibration.drift else rate
+
+
+def _look_up(
+    calibration: Calibration, table: Sequence[Sequence[float]], people: int, rate: float
+) -> float:
+    by_size = [np.interp(math.log(rate), np.log(calibration.rates), row) for row in table]
+    return float(np.interp(math.log(people), np.log(calibration.sizes), by_size))
 
 
 def _above(share: float) -> float:
