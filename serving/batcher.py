@@ -8,9 +8,12 @@ never reaches another's batch.
 from __future__ import annotations
 
 import asyncio
+import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -58,6 +61,10 @@ class Batcher:
             worker.join()
 
     def _work(self) -> None:
+        # A worker that wakes must not take the event loop's core, as the loop brings the next work.
+        if sys.platform == "linux":
+            with suppress(OSError):  # some sandboxes forbid it, which costs only a little speed
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         while jobs := self._gather():
             crops = [job.crops for job in jobs]
             # NumPy would let go of the GIL for each crop, and wait for the event loop to return it.

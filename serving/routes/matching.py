@@ -11,7 +11,6 @@ from pydantic_core import to_json
 from reid_sdk.errors import ImageError
 from reid_sdk.gallery import Gallery, Match, NewEntry
 from reid_sdk.images import encode_jpeg, encode_png
-from reid_sdk.matching.nearest import unit
 from serving import schemas
 from serving.audit import audited
 from serving.errors import LimitError, NoGalleryError
@@ -74,8 +73,9 @@ async def search(request: Request) -> schemas.Found:
         own = form.entries or []
         with audited("search", request) as line:
             vectors, maps = _stored(gallery, own) if own else (features.vectors, features.maps)
+            queries, agreement = _queries(form, vectors, maps)
             ranked = gallery.search(
-                _queries(form, vectors, maps),
+                queries,
                 form.k + len(own),
                 camera=form.camera,
                 where=form.where,
@@ -83,6 +83,7 @@ async def search(request: Request) -> schemas.Found:
                 rate=form.rate,
                 maps=maps,
                 exact=form.exact,
+                agreement=agreement,
             )
             found = [[m for m in row if m.entry not in own][: form.k] for row in ranked]
             line |= {"queries": form.count, "people": _people(m for row in found for m in row)}
@@ -99,9 +100,14 @@ async def identify(request: Request) -> schemas.Identified:
 
     def name(gallery: Gallery, features: Features) -> schemas.Identified:
         with audited("identify", request) as line:
-            queries = _queries(form, features.vectors, features.maps)
+            queries, agreement = _queries(form, features.vectors, features.maps)
             found = gallery.identify(
-                queries, camera=form.camera, where=form.where, rate=form.rate, maps=features.maps
+                queries,
+                camera=form.camera,
+                where=form.where,
+                rate=form.rate,
+                maps=features.maps,
+                agreement=agreement,
             )
             line |= {"queries": form.count, "people": _people(found)}
         return schemas.Identified(matches=found)
@@ -137,12 +143,16 @@ def _stored(gallery: Gallery, entries: list[int]) -> tuple[np.ndarray, np.ndarra
 
 def _queries(
     form: schemas.Identification, vectors: np.ndarray, maps: np.ndarray | None
-) -> np.ndarray:
+) -> tuple[np.ndarray, float]:
+    """The rows to search with, and how well the pictures of a pooled one agree."""
     if not form.pool:
-        return vectors
+        return vectors, 1.0
     if maps is not None:
         raise ImageError("feature maps cannot be pooled: search with each picture")
-    return unit(vectors.sum(axis=0, keepdims=True))
+    if not (seen := vectors.any(axis=1)).any():
+        raise ImageError("pooling needs at least one picture")
+    mean = vectors[seen].mean(axis=0, keepdims=True)
+    return mean, float(np.linalg.norm(mean))
 
 
 def _people(matches: Iterable[Match | None]) -> list[int]:

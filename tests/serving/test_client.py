@@ -87,6 +87,9 @@ def test_answers_equal_the_librarys(matcher):
         else:
             [ours], [theirs] = (r.search(queries, pool=True) for r in (client, reid))
             assert [m.score for m in ours] == pytest.approx([m.score for m in theirs], abs=1e-5)
+            for pictures in (queries[:1] * 2, queries[:2], queries[1:]):
+                [ours], [theirs] = (r.identify(pictures, pool=True) for r in (client, reid))
+                assert (ours and ours.entry) == (theirs and theirs.entry)
 
 
 def test_a_name_of_digits_is_not_an_id(server):

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, given, settings
@@ -20,7 +22,11 @@ def test_no_generated_request_is_a_server_error(mode):
     picture, statuses = png(1), set()
     with running() as server:
         server.client.enroll("ana", [picture] * 3, camera="door", time=1e9)
-        schema = schemathesis.openapi.from_url(f"{server.url}/openapi.json")
+        document = server.http.get("/openapi.json").text
+        if mode.is_negative:  # schemathesis 4.32 can crash while it mutates a binary field
+            document = document.replace(',"format":"binary"', "")
+            assert '"binary"' not in document
+        schema = schemathesis.openapi.from_dict(json.loads(document))
         for operation in (found.ok() for found in schema.get_all_operations()):
             if mode.is_negative and not (operation.body or operation.query):
                 continue
@@ -36,7 +42,7 @@ def test_no_generated_request_is_a_server_error(mode):
                 ):
                     others = set(case.body) - {"frame", "boxes", "entries"}
                     case.body = {name: case.body[name] for name in others} | {"images": [picture]}
-                answer = case.call_and_validate(checks=ANSWERS_AS_DOCUMENTED)
+                answer = case.call_and_validate(server.url, checks=ANSWERS_AS_DOCUMENTED)
                 statuses.add((case.path, answer.status_code))
 
             check()
