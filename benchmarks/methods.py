@@ -14,8 +14,9 @@ from benchmarks.method_runs import Trial, cuhk03_all, cuhk03_detected, some_peop
 from benchmarks.report import publish, table
 from benchmarks.research_data import MARKET, listed
 from benchmarks.shortlist import shortlist_against_exact
+from training.recipe import load_recipe
 
-SUBSET_PEOPLE = 120
+SUBSET_PEOPLE = 100
 MARGINS = {
     "Adaptive, mu 8, gamma 2.1": (),
     "Fixed at 0.125 and 0.45": ("method.fixed=[0.125,0.45]",),
@@ -86,17 +87,22 @@ def starting_from(trial: Trial) -> str:
 
 def mcrn() -> str:
     start = starting_from(source_only())
+    alike = ("optimiser.rate=3e-3", "augmentation={}")  # the same for both continuations
+    settings = ("method.temperature=0.05", "method.clustering.eps=0.55")
+    adapted = Trial.of("mcrn-small", cuhk03_detected(), start, *alike, *settings, target=MARKET)
+    longer = load_recipe("mcrn-small", [starting_from(adapted), "epochs=10", "method.steps=130"])
     trials = {
-        "Source only": source_only(),
-        "Then MCRN": Trial.of("mcrn-small", cuhk03_detected(), start, target=MARKET),
-        "Then the source again, for as many steps": source_only(start, "optimiser.rate=3e-3"),
+        "A: source only": source_only(),
+        "B: A, then 800 steps of MCRN": adapted,
+        "C: B, then 1,300 steps of MCRN with no source set": Trial(longer, [], [MARKET]),
+        "A, then 856 more steps on the source": source_only(start, *alike),
     }
     return table([{"Training": n, "Market-1501": t.cell(MARKET)} for n, t in trials.items()])
 
 
 def ablations() -> str:
     source, target = (some_people(path, SUBSET_PEOPLE) for path in (cuhk03_detected(), MARKET))
-    shared = (starting_from(source_only()), "epochs=4", "method.steps=30", "method.people=12")
+    shared = (starting_from(source_only()), "epochs=3", "method.steps=30", "method.people=10")
     trials = {"Source only": source_only()} | {
         name: Trial.of("mcrn-small", source, *shared, *changes, target=target)
         for name, changes in ABLATIONS.items()

@@ -22,6 +22,7 @@ class OptimiserSettings(Settings):
     kind: Literal["adamw", "muon", "adam", "sgd"] = "adamw"
     rate: PositiveFloat = 2e-3
     backbone_factor: PositiveFloat = 1.0  # of the rate, for the pretrained layers
+    matcher_factor: PositiveFloat = 1.0
     weight_decay: NonNegativeFloat = 0.05
     clip: NonNegativeFloat = 0.0  # the gradient's largest norm; 0 is no limit
     warmup: float = Field(0.03, ge=0, lt=1)  # share of the run
@@ -111,8 +112,9 @@ class Optimiser:
     def _groups(self, named: dict[str, Any]) -> list[dict[str, Any]]:
         """The papers' optimisers decay every parameter. AdamW spares scales and shifts."""
         settings, groups = self.settings, defaultdict(list)
+        factors = {"backbone": settings.backbone_factor, "matcher": settings.matcher_factor}
         for name, parameter in named.items():
-            factor = settings.backbone_factor if name.startswith("backbone.") else 1.0
+            factor = factors.get(name.partition(".")[0], 1.0)
             decayed = parameter.ndim > 1 or settings.kind in ("sgd", "adam")
             groups[factor, settings.weight_decay * decayed].append(parameter)
         self._factors += [factor for factor, _ in groups]
