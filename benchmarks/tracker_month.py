@@ -16,7 +16,7 @@ from reid_sdk.cameras import MultiCameraTracker
 from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size
 
-DAYS, SHOWN, VISITS, FRAMES = 30, (1, 2, 10, 20, 30), 240, 3  # visits a day, and frames of each
+DAYS, SHOWN, VISITS, FRAMES = 30, (1, 2, 10, 20, 30), 120, 3  # visits a day, and frames of each
 FIGURES, REGULARS = 200, 4
 BOX = np.array([[200, 100, 264, 228]], np.float32)
 

@@ -1,12 +1,14 @@
 """The log odds that tracks are of one person.
 
-Scores are in strangers' standard deviations, by the model's calibration, so the weights below hold
-for any model. They come from a logistic fit over two unrelated models and five sets of people.
+Scores are in strangers' standard deviations, by the model's calibration, so the weights below carry
+over between models. They began as a logistic fit on two unrelated models and five sets of people,
+and were then adjusted on replays of those sets.
 """
 
 from __future__ import annotations
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
@@ -19,9 +21,13 @@ from reid_sdk.cameras.tracks import Identity, Look, Track, feet
 from reid_sdk.manifest import Calibration
 
 # A link's odds rise with its score, and fall with that of each side's best other match.
-SCORE, OWN_RIVAL, THEIR_RIVAL, PRIOR = 3.2, 1.25, 0.62, -5.4
+SCORE, OWN_RIVAL, THEIR_RIVAL, PRIOR = 3.2, 0.9, 0.6, -6.0
 FLOOR = 1.5  # the least that a rival is taken to score, as when there is none
 SAME_CAMERA = 1.0  # what strangers gain from sharing a camera whose bias is not yet known
+# They also fall when many look alike, as all in dark coats do: when these ranks score above usual.
+CROWDING, CROWD = 1.2, range(4, 20)
+FEW, MANY = 10, 0.2  # past FEW people, the odds fall by MANY each time that they grow e-fold
+USUAL = 100  # the latest comparisons that show what is usual
 SHORTLIST = 5
 HOPELESS = -4.0  # odds that are not worth working out exactly
 
@@ -47,6 +53,7 @@ class Evidence:
     ) -> None:
         self._roster, self._site, self._window = roster, site, window
         self._centre, self._spread = calibration.centre, calibration.spread
+        self._crowds: deque[float] = deque(maxlen=USUAL)
 
     def candidates(self, track: Track) -> list[Candidate]:
         """Who a track could be, best first. Its identity stands for its other tracks."""
@@ -58,7 +65,9 @@ class Evidence:
         count = min(SHORTLIST, len(scores))
         rows = np.argpartition(-scores, count - 1)[:count]
         rows = rows[np.argsort(-scores[rows])].tolist()
-        found = []
+        if crowded := len(scores) >= 2 * CROWD.stop:
+            self._crowds.append(self._crowd(scores))
+        prior, found = PRIOR - MANY * math.log(max(1, len(scores) / FEW)), []
         for row in rows:
             identity = roster.identities[row]
             theirs = rest if identity is own else identity.tracks
@@ -66,7 +75,7 @@ class Evidence:
                 continue
             score, floor = self._standard(scores[row]), self._floor(track.camera, theirs)
             moved = max((course_odds(track, other) for other in theirs[-4:]), key=abs)
-            base = SCORE * score + PRIOR + moved
+            base = SCORE * score + prior + moved
             if base - (OWN_RIVAL + THEIR_RIVAL) * floor < HOPELESS:
                 continue
             recent = any(_gap(track, other) <= self._window for other in theirs)
@@ -78,6 +87,9 @@ class Evidence:
             mine = self._standard(scores[rivals[0]]) if rivals else floor
             odds = base - OWN_RIVAL * max(floor, mine)
             odds -= THEIR_RIVAL * max(floor, self._standard(others.max()))
+            if crowded:
+                usual = sum(self._crowds) / len(self._crowds)
+                odds -= CROWDING * (self._crowds[-1] + self._crowd(others) - 2 * usual)
             found.append(Candidate(odds, identity))
         return sorted(found, key=lambda candidate: -candidate.odds)
 
@@ -108,6 +120,10 @@ class Evidence:
         least = self._site.least_seconds(a.camera, b.camera) if self._site else None
         # Cameras report in turn, so two open tracks a moment apart may both still be in view.
         return max(least, HOLD) if least is not None and a.open and b.open else least
+
+    def _crowd(self, scores: np.ndarray) -> float:
+        best = -np.sort(np.partition(-scores, CROWD.stop)[: CROWD.stop])
+        return self._standard(best[CROWD.start :].mean())
 
     def _floor(self, camera: str, theirs: Sequence[Track]) -> float:
         shared = sum(track.camera == camera for track in theirs) / len(theirs)

@@ -14,11 +14,8 @@ from reid_sdk.cameras.site import Site
 from reid_sdk.cameras.tracks import Identity, Look, Track
 from reid_sdk.manifest import Manifest
 
-LINK, LEAVE, NEW = (
-    2.0,
-    1.0,
-    -3.0,
-)  # log odds: to join a person, to stay, and to rule all out at once
+# Log odds: to join a person, to stay with them, and under which a newcomer is plainly new.
+LINK, LEAVE, NEW = 2.0, 1.5, -3.0
 PROBATION_LOOKS, PROBATION_SECONDS = 3, 0.25  # how long a doubtful newcomer waits for an ID
 KNOWN_LOOKS = 2  # clear ones, before a later look can contradict them
 DOUBTS = 2  # looks in a row that must contradict a track

@@ -24,7 +24,7 @@ class Roster:
         self._arrived: Counter[str] = Counter()  # tracks since
 
     def scores(self, vector: np.ndarray) -> np.ndarray:
-        """Cosines, in the order of `identities`."""
+        """In the order of `identities`."""
         return self._rows[: len(self.identities)] @ vector
 
     def scores_of(self, rows: list[int], vector: np.ndarray) -> np.ndarray:
@@ -37,13 +37,16 @@ class Roster:
         return _unit(vector - self._biases.get(camera, 0))
 
     def pool(self, tracks: Sequence[Track]) -> np.ndarray:
-        total = np.zeros(self._rows.shape[1], np.float32)
-        for track in tracks[-POOLED:]:
-            if track.looks:
-                total += (
-                    track.weight / (track.weight + 1) * self.unbiased(track.vector, track.camera)
-                )
-        return _unit(total)
+        """Shorter than a unit when the tracks disagree.
+
+        At unit length, two lookalikes who were merged would score well with both, and stay so.
+        """
+        seen = [track for track in tracks[-POOLED:] if track.looks]
+        weights = [track.weight / (track.weight + 1) for track in seen]
+        mean = np.zeros(self._rows.shape[1], np.float32)
+        for track, weight in zip(seen, weights, strict=True):
+            mean += weight / sum(weights) * self.unbiased(track.vector, track.camera)
+        return mean / (float(mean @ mean) ** 0.25 or 1)
 
     def trust(self, camera: str) -> float:
         """How far a camera's bias is known, from 0 to 1."""

@@ -178,7 +178,9 @@ class MultiCameraTracker:
         if not tracks or not self._catch_up.anyone_enrolled:
             return
         vectors = [track.vector for track in tracks]
-        matches = self._gallery.identify(vectors, where=ENROLLED, rate=self._rate)
+        matches = self._gallery.identify(
+            vectors, camera=tracks[0].camera, where=ENROLLED, rate=self._rate
+        )
         found = [(m, t) for m, t in zip(matches, tracks, strict=True) if m and m.person]
         for match, track in sorted(found, key=lambda pair: -pair[0].score):
             person = self._ledger.identity(match.person or 0, match.name, track.start)
