@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import NamedTuple
@@ -51,18 +52,24 @@ def qaconv_scores(matcher: Matcher, queries: np.ndarray, gallery: np.ndarray) ->
     return scores
 
 
-def correspondences(query: np.ndarray, entry: np.ndarray) -> list[Correspondence]:
-    """The locations of two (C, H, W) maps that are each other's best match, most alike first."""
+def correspondences(
+    query: np.ndarray, entry: np.ndarray, others: Sequence[np.ndarray]
+) -> list[Correspondence]:
+    """The locations of two (C, H, W) maps that are each other's best match.
+
+    Those come first whose cosine most exceeds their usual one with `others`. By cosine alone
+    the background would lead, since it matches everyone.
+    """
     channels, _, width = query.shape
-    a, b = (side.reshape(channels, -1).astype(np.float32) for side in (query, entry))
+    a, b, *rest = (_widen(side.reshape(channels, -1)) for side in (query, entry, *others))
     correlation = a.T @ b
+    usual = np.median([(a.T @ other).max(axis=1) for other in rest], axis=0)
     forth, back = correlation.argmax(axis=1).tolist(), correlation.argmax(axis=0)
-    found = [
-        Correspondence(divmod(i, width), divmod(j, width), float(correlation[i, j]))
-        for i, j in enumerate(forth)
-        if back[j] == i
+    return [
+        Correspondence(divmod(i, width), divmod(forth[i], width), float(correlation[i, forth[i]]))
+        for i in np.argsort(usual - correlation.max(axis=1)).tolist()
+        if back[forth[i]] == i
     ]
-    return sorted(found, key=lambda link: -link.cosine)
 
 
 def _score_tile(queries: np.ndarray, entries: np.ndarray, weights: np.ndarray) -> np.ndarray:

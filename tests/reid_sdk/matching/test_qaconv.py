@@ -59,11 +59,12 @@ def test_every_finite_half_widens_exactly():
     assert qaconv._widen(halves).tobytes() == halves.astype(np.float32).tobytes()
 
 
-def test_correspondences_follow_a_shift():
-    _, (query, other) = drawn(2, (64, 6, 3))
+def test_correspondences_follow_a_shift_and_put_a_shared_background_last():
+    _, (query, other, stranger) = drawn(3, (64, 6, 3))
     other[:, 2:] = query[:, :4]
-    links = correspondences(query, other)
-    assert {(link.query, link.entry) for link in links[:12]} == {
-        ((row, column), (row + 2, column)) for row in range(4) for column in range(3)
+    stranger[:, 0] = query[:, 0]
+    links = correspondences(query, other, [stranger])
+    assert {(link.query, link.entry) for link in links[:9]} == {
+        ((row, column), (row + 2, column)) for row in (1, 2, 3) for column in range(3)
     }
-    assert [link.cosine > 0.99 for link in links] == [at < 12 for at in range(len(links))]
+    assert sum(link.cosine > 0.99 for link in links) == 12
