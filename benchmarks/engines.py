@@ -16,6 +16,7 @@ from export.parity import check_parity
 from export.precision import BITS, lower
 from export.tensorrt import build_engine
 from reid_sdk.backends.engines import load_tensorrt
+from reid_sdk.errors import ModelError
 from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size
 from reid_sdk.manifest import Provenance
@@ -42,8 +43,11 @@ def row(name: str) -> dict[str, str]:
     cells, crops = {"Recipe": f"`{name}`"}, drawn(traced.model.manifest.size)
     for precision in BITS:
         model = lower(traced.model, precision, crops)
-        cosine = check_parity(model, traced.reference, crops)
-        cells[precision.upper()] = f"{len(build_engine(model, 32)) / 1e6:.0f} MB, {cosine:.4f}"
+        try:
+            parity = f"{check_parity(model, traced.reference, crops):.4f}"
+        except ModelError as error:
+            parity = f"export refused ({str(error).rpartition(': ')[2]})"
+        cells[precision.upper()] = f"{len(build_engine(model, 32)) / 1e6:.0f} MB, {parity}"
     print(*cells.values(), sep="; ", file=sys.stderr)
     return cells
 

@@ -36,6 +36,8 @@ def correlation_maxima(queries: Tensor, gallery: Tensor) -> tuple[Tensor, Tensor
             f"the fused kernel takes up to {MOST_CHANNELS} channels and {MOST_LOCATIONS} "
             f"locations, not {channels} and {locations}: use the plain one"
         )
+    if queries.is_cuda and torch.cuda.get_device_capability(queries.device) < (8, 0):
+        raise ReidError("the fused kernel needs an Ampere GPU or later: use the plain one")
     device = queries.device.type
     dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else queries.dtype
     a = queries.to(dtype).mT.contiguous()  # (Q, L, C)
