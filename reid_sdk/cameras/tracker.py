@@ -177,9 +177,12 @@ class MultiCameraTracker:
         tracks = [track for track in tracks if track.clear_looks and not track.doubts]
         if not tracks or not self._catch_up.anyone_enrolled:
             return
-        vectors = [track.vector for track in tracks]
         matches = self._gallery.identify(
-            vectors, camera=tracks[0].camera, where=ENROLLED, rate=self._rate
+            [track.vector for track in tracks],
+            camera=tracks[0].camera,
+            where=ENROLLED,
+            rate=self._rate,
+            agreement=[np.linalg.norm(track.total) / track.weight for track in tracks],
         )
         found = [(m, t) for m, t in zip(matches, tracks, strict=True) if m and m.person]
         for match, track in sorted(found, key=lambda pair: -pair[0].score):

@@ -32,7 +32,7 @@ def index(
     device: options.DeviceOption = "auto",
     camera: options.CameraOption = None,
     camera_folders: Annotated[
-        bool, typer.Option("--camera-folders", help="Each subfolder's name is a camera.")
+        bool, typer.Option("--camera-folders", help="Each folder's name is a camera.")
     ] = False,
     time: options.TimeOption = None,
     recordings: video_options.RecordingsOption = None,
@@ -112,5 +112,6 @@ def _index_videos(
 
 
 def _subfolder(file: Path, root: Path) -> str | None:
+    """The folder just under `root`, or else the one that holds the file."""
     parts = file.relative_to(root).parts
-    return parts[0] if len(parts) > 1 else None
+    return parts[0] if len(parts) > 1 else file.parent.resolve().name or None

@@ -9,7 +9,7 @@ from reid_sdk.images import decode
 from reid_sdk.video.files import read_video
 from tests.reid_sdk.video.test_detectors import family_rows, write_detector
 from tests.scenes import band_model, crop, film, scene
-from tests.support import error_of, run_reid
+from tests.support import error_of, run_reid, write_figure
 
 TABLE = """path,camera,start,detections
 door.mp4,door,2026-05-01T12:10:00Z,door.det
@@ -128,3 +128,11 @@ def test_explaining_needs_a_matcher(indexed, tmp_path):
     cv2.imwrite(str(tmp_path / "q.png"), crop(1))
     search = "search", tmp_path / "q.png", *indexed[1]
     assert "needs a QAConv model" in error_of(*search, "--explain", tmp_path / "why.png")
+
+
+def test_a_folder_that_is_given_itself_is_a_camera_too(tmp_path):
+    for name in ("door/a.jpg", "site/hall/monday/b.jpg"):
+        write_figure(tmp_path / name, 1)
+    run_reid("index", "door", "site", "--camera-folders", "--gallery", "g.db", cwd=tmp_path)
+    with Gallery(tmp_path / "g.db") as gallery:
+        assert gallery.cameras() == {"door": 1, "hall": 1}
