@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import (
-    AwareDatetime,
     BaseModel,
     ConfigDict,
     Field,
@@ -20,7 +19,7 @@ from pydantic import (
 from pydantic_core import core_schema
 
 from reid_sdk.gallery import Entry, Filter, Match, Person
-from reid_sdk.gallery.checks import MAX_LABEL
+from reid_sdk.gallery.checks import MAX_LABEL, TypedTime
 from reid_sdk.gallery.reads import LAST_ID
 from reid_sdk.gallery.records import Kind, Who
 from reid_sdk.matching.open_set import DEFAULT_RATE
@@ -83,7 +82,7 @@ class Enrolment(Pictures):
     name: Label | None = None
     person: Id | None = None
     camera: Label | None = None
-    time: AwareDatetime | None = Field(None, description="With its zone, or Unix seconds.")
+    time: TypedTime | None = Field(None, description="With its zone, or Unix seconds.")
     keep_pictures: bool = True
 
     @property
@@ -101,10 +100,10 @@ class Where(Asked):
     """The fields of the SDK's `Filter`."""
 
     cameras: list[Label] | None = Field(None, description="Only entries from these cameras.")
-    since: AwareDatetime | None = Field(None, description="Captured from this time.")
-    until: AwareDatetime | None = Field(None, description="Captured before this time.")
-    added_since: AwareDatetime | None = None
-    added_until: AwareDatetime | None = None
+    since: TypedTime | None = Field(None, description="Captured from this time.")
+    until: TypedTime | None = Field(None, description="Captured before this time.")
+    added_since: TypedTime | None = None
+    added_until: TypedTime | None = None
     people: list[Id] | None = None
     kinds: list[Kind] | None = None
     named: bool | None = None

@@ -2,25 +2,23 @@
 
 from __future__ import annotations
 
-import re
-from contextlib import suppress
 from datetime import datetime
 from typing import Annotated
 
 import typer
-from pydantic import AwareDatetime, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from reid_sdk.gallery import Filter
+from reid_sdk.gallery.checks import TypedTime
 
 
 def parse_time(text: str) -> datetime:
-    # Other bare numbers, such as 20260501, would be read as seconds or milliseconds from 1970.
-    if not re.fullmatch(r"[\d.]+", text) or re.fullmatch(r"\d{10}(\.\d*)?", text):
-        with suppress(ValidationError):
-            return TypeAdapter(AwareDatetime).validate_python(text)
-    raise typer.BadParameter(
-        f"{text!r}: give a time with its zone, as in 2026-05-01T14:30+02:00, or Unix seconds"
-    )
+    try:
+        return TypeAdapter(TypedTime).validate_python(text)
+    except ValidationError as error:
+        raise typer.BadParameter(
+            f"{text!r}: give a time with its zone, as in 2026-05-01T14:30+02:00, or Unix seconds"
+        ) from error
 
 
 def _time(description: str) -> object:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import numbers
+import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import datetime, timezone
-from typing import Any, get_args
+from typing import Annotated, Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import AwareDatetime, BeforeValidator
 
 from reid_sdk.errors import GalleryError
 from reid_sdk.gallery.records import Kind, Time
@@ -44,6 +46,16 @@ def seconds(time: Time | None) -> float | None:
     if not isinstance(time, numbers.Real) or not 0 <= time < LAST_SECOND:
         raise GalleryError(f"{time!r} is not an aware datetime or Unix seconds, from 1970 to 9999")
     return float(time)
+
+
+def _not_a_bare_date(value: object) -> object:
+    if isinstance(value, str) and re.fullmatch(r"(19|20)(\d{2}|\d{4}|\d{6}|\d{10}|\d{12})", value):
+        raise ValueError("this looks like a date, and would be read as Unix time; add its zone")
+    return value
+
+
+# A time as someone types it: with its zone, or as Unix seconds.
+TypedTime = Annotated[AwareDatetime, BeforeValidator(_not_a_bare_date)]
 
 
 def moment(unix_seconds: float) -> datetime:

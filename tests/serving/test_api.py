@@ -89,6 +89,7 @@ def test_lists_come_in_pages(server):
     [
         ("search", {"camra": "door"}, "camra: Extra inputs"),
         ("search", {"since": "2026-01-01T10:00"}, "timezone"),
+        ("search", {"since": "20260501"}, "looks like a date"),
         ("search", {"k": "0"}, "k: "),
         ("search", {"k": ["1", "2"]}, "'k' is given twice"),
         ("search", {"entries": "1"}, "give one of: images, frame with boxes, entries"),
