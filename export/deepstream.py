@@ -12,6 +12,7 @@ import typer
 
 from export import source
 from export.bundle import ForceOption, write_bundle
+from reid_sdk.backends.reference import with_reference
 from reid_sdk.cli.run import run_command
 from reid_sdk.model import ModelFile
 
@@ -88,8 +89,10 @@ def embeddings_only(model: ModelFile) -> ModelFile:
     log.warning("nvtracker compares embeddings only, so QAConv's matcher is left out.")
     graph = model.graph()
     del graph.graph.output[1:]
-    manifest = model.manifest.model_copy(update={"matcher": None, "calibration": None})
-    return ModelFile.assemble(graph, manifest, model.origin)
+    # Another space, or the full model's gallery would take entries that have no feature map.
+    changes = {"matcher": None, "calibration": None, "space": f"{model.manifest.space}-pooled"}
+    manifest = model.manifest.model_copy(update=changes)
+    return with_reference(ModelFile.assemble(graph, manifest, model.origin))
 
 
 def to_yaml(sections: dict[str, Section]) -> str:

@@ -11,6 +11,7 @@ from export.source import CalibrateOption, export_checkpoint
 from reid_sdk.cli.run import run_command
 from reid_sdk.errors import ModelError
 from reid_sdk.manifest import Precision
+from reid_sdk.model import check_destination
 
 __all__ = ["command", "export_checkpoint"]
 
@@ -28,6 +29,7 @@ def command(
         raise ModelError(f"{out}: --out would replace the checkpoint")
     if out.is_dir():
         raise ModelError(f"{out}: --out is a folder; name a file")
+    check_destination(out)
     model, cosine = export_checkpoint(ckpt, out.stem, precision, calibrate)
     model.save(out)
     print(f"Wrote {out}: {precision}, {len(model.data) / 1e6:.1f} MB, lowest cosine {cosine:.5f}")

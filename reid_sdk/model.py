@@ -106,6 +106,12 @@ class ModelFile:
             draft.write_bytes(self.data)
 
 
+def check_destination(out: Path) -> None:
+    """So that a slip cannot replace a checkpoint, a gallery or a model's external weights."""
+    if out.suffix.lower() != ".onnx":
+        raise ModelError(f"{out}: --out names a model, and must end in .onnx")
+
+
 def dimensions(value: ValueInfoProto) -> list[int]:
     """A tensor's shape, with 0 for an axis that varies."""
     return [max(axis.dim_value, 0) for axis in value.type.tensor_type.shape.dim]

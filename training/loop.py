@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from reid_sdk.errors import ReidError
+from reid_sdk.errors import DeviceError, ReidError
 from reid_sdk.manifest import Provenance
 from training import validation
 from training.checkpoint import Checkpoint
@@ -44,11 +44,14 @@ def train(
     `data` is labelled. `target` is the unlabelled pictures that MCRN adapts to.
     """
     with joining(choose_device(device)) as team:
-        run = Run(recipe, data, target, RunFolder(out), team)
-        if not run.history:
-            run.finish_epoch({})
-        while not run.finished:
-            run.finish_epoch(run.train_epoch())
+        try:
+            run = Run(recipe, data, target, RunFolder(out), team)
+            if not run.history:
+                run.finish_epoch({})
+            while not run.finished:
+                run.finish_epoch(run.train_epoch())
+        except torch.OutOfMemoryError as error:
+            raise DeviceError("the GPU ran out of memory: lower method.people") from error
     return run.folder.best
 
 
@@ -159,7 +162,8 @@ class Run:
             similarity = validation.compare(self.method, self.data.held_out_rows)
             score = validation.score(similarity, held_out)
             calibration = validation.calibrate(similarity, held_out)
-        is_best = score is None or all(score.mean_ap >= row["mean_ap"] for row in self.history[1:])
+        rivals = self.history[0 if self.method.context.warm else 1 :]  # a trained start competes
+        is_best = score is None or all(score.mean_ap >= row["mean_ap"] for row in rivals)
         row = {"epoch": len(self.history), **values, **(score.model_dump() if score else {})}
         self.history.append(row)
         self._say("  ".join(f"{name} {value:.4g}" for name, value in row.items()))
@@ -179,6 +183,8 @@ class Run:
         )
         if self.team.leads:
             self.folder.save(checkpoint, self.history, is_best=is_best, is_last=self.finished)
+            if self.finished and self.losses and Checkpoint.load(self.folder.best).epoch == 0:
+                log.warning("No epoch beat the start on validation, so best.pt is the start.")
 
     def _check_shares(self, rows: np.ndarray) -> None:
         """BatchNorm needs two pictures of each domain in every process."""

@@ -92,7 +92,10 @@ class Optimiser:
             for part in self._parts:
                 self._scaler.unscale_(part)
             for parameters in filter(None, self._clipped):
-                nn.utils.clip_grad_norm_(parameters, self.settings.clip)
+                norm = nn.utils.get_total_norm([p.grad for p in parameters if p.grad is not None])
+                # A NaN would spread to a part that the scaler has already judged finite.
+                norm = norm.nan_to_num(torch.inf)
+                nn.utils.clip_grads_with_norm_(parameters, self.settings.clip, norm)
         for part in self._parts:
             self._scaler.step(part)
             part.zero_grad()

@@ -12,6 +12,7 @@ from export.source import CalibrateOption, PrecisionOption, convert
 from reid_sdk.cli.run import printable
 from reid_sdk.errors import ModelError
 from reid_sdk.images import Size
+from reid_sdk.model import check_destination
 
 LONGEST_SIDE = 2048
 
@@ -39,6 +40,7 @@ def command(
 
     if out.resolve() in (file.resolve(), file.with_suffix(".bin").resolve()) or out.is_dir():
         raise ModelError(f"{out}: --out must name a file other than the original")
+    check_destination(out)
     if size and not 0 < min(size) <= max(size) <= LONGEST_SIDE:
         raise ModelError(f"--size: a side must be from 1 to {LONGEST_SIDE}")
     if std and not min(std) > 0:

@@ -17,6 +17,7 @@ from reid_sdk.evaluation import extract, similarity
 from reid_sdk.manifest import Calibration
 from reid_sdk.matching.calibration import Site, fit_calibration, thin
 from reid_sdk.matching.open_set import DEFAULT_RATE, lead_needed
+from reid_sdk.model import check_destination
 from reid_sdk.plots import plotting
 
 
@@ -34,8 +35,8 @@ def calibrate(
     """Fit when `identify` says "unknown", on your own labelled crops."""
     if not out and not gallery:
         raise ReidError("say where the calibration goes: --out FILE, --gallery G, or both")
-    if out and out.suffix.lower() != ".onnx":
-        raise ReidError(f"{out}: --out names a model, and must end in .onnx")
+    if out:
+        check_destination(out)
     dataset = read_dataset(data)
     samples = thin(dataset.query + dataset.gallery or dataset.train)
     with ReIdentifier(model, device=device, gallery=gallery, create=False) as reid:

@@ -114,6 +114,7 @@ def test_a_bad_path_is_named_and_nothing_is_lost(tmp_path):
         ("no such checkpoint", tmp_path / "bset.pt", None),
         ("cut off", path, None),
         ("would replace the checkpoint", path, path),
+        ("must end in .onnx", path, tmp_path / "last.pt"),
         ("is a folder", path, tmp_path),
     ):
         with pytest.raises(ModelError, match=cause):

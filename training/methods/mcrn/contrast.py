@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 import torch
-from pydantic import Field, PositiveFloat
+from pydantic import Field, PositiveFloat, field_validator
 from torch import Tensor
 
 from training.settings import Settings
@@ -20,6 +20,13 @@ class Contrast(Settings):
     synthesis: Literal["soni", "qnni", "rnni", "none"] = "soni"
     hard_share: float = Field(0.03, gt=0, le=1)  # G, as a share of the clusters
     beta: tuple[float, float] = (0.2, 0.5)
+
+    @field_validator("beta")
+    @classmethod
+    def _check_range(cls, beta: tuple[float, float]) -> tuple[float, float]:
+        if not 0 <= beta[0] <= beta[1] <= 1:
+            raise ValueError("give the low end and then the high one, from 0 to 1")
+        return beta
 
     def losses(
         self,
