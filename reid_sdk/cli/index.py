@@ -20,6 +20,7 @@ from reid_sdk.indexing import IndexReport, describe, index_images
 from reid_sdk.video import files as videos
 from reid_sdk.video.detectors import DEFAULT, detector_for_each
 from reid_sdk.video.detectors.base import Detector
+from reid_sdk.video.feeds import refuse_addresses
 from reid_sdk.video.frames import DEFAULT_FPS, Sampler, VideoError
 from reid_sdk.video.indexing import index_recording
 from reid_sdk.video.recordings import Recording, in_capture_order
@@ -41,6 +42,7 @@ def index(
     detections: video_options.DetectionsOption = None,
 ) -> None:
     """Add pictures and videos to a gallery. Run it again to resume, or to add what is new."""
+    refuse_addresses(paths)
     if camera and camera_folders:
         raise ReidError("give --camera or --camera-folders, not both")
     Sampler(fps)

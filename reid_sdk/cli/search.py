@@ -20,6 +20,7 @@ from reid_sdk.images import decode
 from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.sheets import match_tiles, write_sheet
 from reid_sdk.video.detectors import DEFAULT
+from reid_sdk.video.outputs import refuse_overwriting
 
 COLUMNS = ("score", "confident", "entry", "name", "camera", "time", "offset", "source")
 FIRST_TRY = 64  # matches, when all that are confident are wanted
@@ -51,6 +52,7 @@ def search(
     """Rank a gallery's entries by likeness to a person. Several crops make one query."""
     if (box is not None) + (person is not None) + (len(images) > 1) > 1:
         raise ReidError("give one picture with either --box or --person, or else several crops")
+    refuse_overwriting([sheet, explain], [*images, gallery, model, detector])
     with ReIdentifier(model, device=device, gallery=gallery, create=False) as reid:
         if reid.manifest.matcher:
             print("Ranking with the model's QAConv matcher.", file=sys.stderr)

@@ -53,7 +53,8 @@ def track(
     layout = Site.load(site) if site else None
     found, streams = parse_sources(sources)
     feeds = recorded_feeds(video_options.described(found, recordings, time, detections), frame_rate)
-    run = TrackingRun(feeds, streams, fps=fps, out=out, video=video)
+    also_read = recordings, site, gallery, model, detector
+    run = TrackingRun(feeds, streams, fps=fps, out=out, video=video, also_read=also_read)
     detector_of = detector_for_each(detector)
     for recording in [feed.recording for feed in feeds] + [None] * bool(streams):
         detector_of(recording)  # so that a bad one stops the run now, and not hours in
@@ -68,7 +69,7 @@ def track(
         video_options.stopping() as stop,
         tqdm(unit=" frames", disable=None if out else True) as bar,
     ):
-        if seconds is not None:
+        if seconds is not None and seconds < threading.TIMEOUT_MAX:
             timer = threading.Timer(seconds, stop.set)
             timer.daemon = True
             timer.start()

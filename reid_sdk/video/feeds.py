@@ -25,6 +25,7 @@ from reid_sdk.video.recordings import Recording, in_capture_order
 log = logging.getLogger(__name__)
 
 NAMED = re.compile(r"([^=/:\\]+)=(.+)", re.DOTALL)
+LOGIN = re.compile(r"[^/:\\]{2,}:.*@")  # an address with no scheme; one letter is a drive
 
 
 class Stream(NamedTuple):
@@ -68,6 +69,14 @@ def parse_sources(texts: Iterable[str]) -> tuple[list[Recording], list[Stream]]:
             paths = list(find_images(Path(text), files.SUFFIXES)) or [Path(text)]
             recordings += [Recording(path, camera) for path in paths]
     return recordings, streams
+
+
+def refuse_addresses(paths: Iterable[Path]) -> None:
+    """For a command that reads only files, before any message can quote a password."""
+    for text in map(str, paths):
+        address = named[2] if (named := NAMED.fullmatch(text)) else text
+        if (ADDRESS.match(address) or LOGIN.match(address)) and not _exists(text):
+            raise VideoError(f"{without_secrets(address)}: not a file; use reid track for a stream")
 
 
 def recorded_feeds(recordings: Sequence[Recording], frame_rate: float | None) -> list[Feed]:

@@ -16,6 +16,7 @@ from reid_sdk.video import annotate, results
 from reid_sdk.video.detectors.base import Detector
 from reid_sdk.video.feeds import Feed, Stream, replay, watch
 from reid_sdk.video.frames import Frame, VideoError
+from reid_sdk.video.outputs import refuse_overwriting, set_aside
 from reid_sdk.video.recordings import Recording
 
 JSON_LINES, MOT = ".jsonl", ".txt"
@@ -35,6 +36,7 @@ class TrackingRun:
         fps: float,
         out: Path | None = None,
         video: Path | None = None,
+        also_read: Sequence[Path | str | None] = (),
     ) -> None:
         if out and out.suffix.lower() not in (JSON_LINES, MOT):
             raise VideoError(f"{out}: its name must end in {JSON_LINES}, or {MOT} for MOT text")
@@ -46,12 +48,9 @@ class TrackingRun:
         self._texts = results.Names(out, several=several) if out and is_mot else None
         self._videos = video and results.Names(video, several=several)
         recordings = [feed.recording for feed in feeds if feed.recording]
-        inputs = {
-            path.resolve() for one in recordings for path in (one.path, one.detections) if path
-        }
-        for path in (n.of(feed) for n in (self._texts, self._videos) if n for feed in feeds):
-            if path.resolve() in inputs:
-                raise VideoError(f"{path}: it is being read, so write to another name")
+        inputs = [path for one in recordings for path in (one.path, one.detections)]
+        outputs = [n.of(feed) for n in (self._texts, self._videos) if n for feed in feeds]
+        refuse_overwriting([out, video, *outputs], [*inputs, *also_read])
         self.written: list[Path] = []
         self._reached: dict[Feed, int] = {}  # each one's last frame
         self._sinks: list[TextIO] = []
@@ -67,6 +66,7 @@ class TrackingRun:
             out, redrawn = self._out, self._videos and self._feeds
             spool = out.with_name(f"{out.name}.partial") if out else Path(folder, "log")
             spool.parent.mkdir(parents=True, exist_ok=True)
+            set_aside(spool)
             try:
                 with spool.open("w", encoding="utf-8") as file:
                     self._sinks = [file] if out else [sys.stdout, file] if redrawn else [sys.stdout]

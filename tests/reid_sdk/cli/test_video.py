@@ -136,3 +136,42 @@ def test_a_folder_that_is_given_itself_is_a_camera_too(tmp_path):
     run_reid("index", "door", "site", "--camera-folders", "--gallery", "g.db", cwd=tmp_path)
     with Gallery(tmp_path / "g.db") as gallery:
         assert gallery.cameras() == {"door": 1, "hall": 1}
+
+
+def test_track_will_not_write_over_its_list(site, tmp_path):
+    table = tmp_path / "list.txt"
+    table.write_text("path,camera\ndoor.mp4,door\n")
+    track = "track", site[0] / "door.mp4", "--recordings", table
+    assert "is being read" in error_of(*track, "--out", table)
+    assert table.read_text() == "path,camera\ndoor.mp4,door\n"
+
+
+@pytest.mark.parametrize("option", ["--sheet", "--explain"])
+def test_search_will_not_write_over_its_query(indexed, tmp_path, option):
+    query = tmp_path / "q.png"
+    cv2.imwrite(str(query), crop(1))
+    assert "is being read" in error_of("search", query, *indexed[1], option, query)
+    assert np.array_equal(decode(query), crop(1))
+
+
+def test_what_killed_runs_left_is_kept(site, tmp_path):
+    (tmp_path / "a.jsonl.partial.1").write_text("first")
+    (tmp_path / "a.jsonl.partial").write_text("second")
+    done = run_reid("track", site[0] / "yard.mp4", *site[1:], "--out", tmp_path / "a.jsonl")
+    assert "a.jsonl.partial.2" in done.stderr
+    assert [path.read_text() for path in sorted(tmp_path.glob("*.partial*"))] == ["first", "second"]
+
+
+def test_endless_seconds_are_no_limit(site):
+    track = "track", site[0] / "yard.mp4", *site[1:]
+    done = run_reid(*track, "--seconds", "inf")
+    assert done.stdout
+    assert "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("start", ["rtsp://", "door=rtsp://", ""])
+def test_index_refuses_an_address_without_showing_its_password(tmp_path, start):
+    address = f"{start}admin:hunter2@127.0.0.1:1/main"
+    error = error_of("index", address, "--gallery", tmp_path / "g.db")
+    assert "127.0.0.1:1/main: not a file; use reid track" in error
+    assert "hunter2" not in error
