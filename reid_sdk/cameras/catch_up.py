@@ -47,9 +47,9 @@ class CatchUp:
             stale |= self._follow(identity, held, time)
         for camera in stale:
             self._linker.roster.refit(camera)  # so that nothing of the erased stays in its bias
+        read = len(entries) + self._follow_departed(time)
         self._last_entry, ledger.version = max(held, default=self._last_entry), version
-        busy = len(entries) > ENTRIES_A_SECOND
-        self._rest_until = wall.monotonic() + busy * len(entries) / ENTRIES_A_SECOND
+        self._rest_until = wall.monotonic() + (read > ENTRIES_A_SECOND) * read / ENTRIES_A_SECOND
 
     def _load(
         self, entries: list[Entry], identities: dict[int, Identity], time: float, clock: int
@@ -64,6 +64,7 @@ class CatchUp:
                 by_wall = time - (wall.time() - entry.added.timestamp())
                 seen, on = min(by_wall, time if entry.offset is None else entry.offset), NO_CLOCK
             made = Identity(seen, settled=True, person=entry.person, name=entry.name)
+            made.forgotten = time - self._linker.window  # it may have been here before
             identity = identities.setdefault(entry.person, made)
             track = self._linker.load(identity, entry.camera, on, seen, vector.copy())
             track.person = entry.person
@@ -79,14 +80,14 @@ class CatchUp:
         gone = [t for t in identity.tracks if not kept or (t in entries and t not in kept)]
         ledger.drop(gone)
         if not kept and gone and not self._gallery.entries(Filter(people=[person or 0]), limit=1):
-            ledger.events.append(Event("erased", time, person))
+            ledger.announce(Event("erased", time, person))
         own = [entry for entry in kept.values() if entry.person == person]
         if own and own[0].name != identity.name:
-            identity.name = own[0].name
-            ledger.events.append(Event("named", time, person, identity.name))
+            identity.name, identity.pinned = own[0].name, True
+            ledger.announce(Event("named", time, person, identity.name))
         for track, entry in kept.items():
             if entry.person and entry.person != track.identity.person:
-                other = ledger.identity(entry.person, entry.name, track.start)
+                other = ledger.identity(entry.person, entry.name, track.start, time)
                 if own or identity.person is None:
                     self._linker.move(track, other)
                 else:
@@ -94,3 +95,26 @@ class CatchUp:
                     self._linker.merge(identity, other)
                     ledger.note_merge(person or 0, other, time)
         return {track.camera for track in gone}
+
+    def _follow_departed(self, time: float) -> int:
+        """Report on those announced by name who have no track left. Return the entries read."""
+        ledger = self._ledger
+        departed = ledger.names.keys() - {one.person for one in self._linker.roster.identities}
+        entries = self._gallery.entries(Filter(people=departed)) if departed else []
+        # An enrolled entry is the best witness, since it does not expire.
+        held = {e.person: e for e in sorted(entries, key=lambda e: e.kind == "enrolled")}
+        for person in sorted(departed):
+            if entry := held.get(person):
+                if entry.name != ledger.names[person]:
+                    ledger.announce(Event("named", time, person, entry.name))
+                ledger.witnesses[person] = entry.entry
+            elif (entry := self._witness(person)) and entry.person:
+                ledger.announce(Event("merged", time, entry.person, entry.name, previous=person))
+            else:
+                ledger.announce(Event("erased", time, person))
+        return len(entries)
+
+    def _witness(self, person: int) -> Entry | None:
+        wanted = self._ledger.witnesses.get(person)
+        found = self._gallery.entries(after=wanted - 1, limit=1) if wanted else []
+        return found[0] if found and found[0].entry == wanted else None

@@ -45,6 +45,7 @@ class History:
             self._became[event.previous] = event.person
         elif event.kind == "erased":
             self._became[event.person] = None
+            self._names.pop(event.person, None)
         elif event.track is not None:
             self._people[event.track] = event.person
         if event.name:

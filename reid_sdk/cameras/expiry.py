@@ -13,24 +13,34 @@ ROUNDS = 24  # in each period of keeping: an erasure rewrites the file, so they 
 
 
 class Expiry:
-    """An entry's age is by the wall, or by the cameras' clock when that runs faster."""
+    """An entry's age is by the wall, or by the cameras' clock when that runs faster.
+
+    Only the cameras that this tracker has been given are expired: another may keep its own longer.
+    """
 
     def __init__(self, gallery: Gallery, keep: float) -> None:
         self._gallery, self._keep = gallery, keep
         self._started = wall.time()
         self._rounds: deque[tuple[float, float]] = deque()  # each one's time on both clocks
+        self._given: set[str] = set()
 
-    def run(self, time: float, cameras: set[str]) -> None:
+    def is_due(self, camera: str, time: float) -> bool:
+        if camera not in self._given:
+            return True
+        last, by_wall = self._rounds[-1]
+        return max(abs(time - last), wall.time() - by_wall) >= self._keep / ROUNDS
+
+    def run(self, camera: str, time: float, written: set[str]) -> None:
         now, rounds = wall.time(), self._rounds
-        if rounds and max(abs(time - rounds[-1][0]), now - rounds[-1][1]) < self._keep / ROUNDS:
-            return
         rounds.append((time, now))
-        old = self._gallery.entries(replace(TRACKED, added_until=max(0, now - self._keep)))
+        self._given.add(camera)
+        given = replace(TRACKED, cameras=self._given, added_until=max(0, now - self._keep))
+        old = self._gallery.entries(given)
         until = None
         while time - rounds[0][0] >= self._keep or now - rounds[0][1] >= self._keep:
             until = rounds.popleft()[1]
         if until is not None:  # only this tracker's entries are on this clock
-            own = replace(TRACKED, cameras=cameras, added_since=self._started, added_until=until)
+            own = replace(TRACKED, cameras=written, added_since=self._started, added_until=until)
             old += self._gallery.entries(own)
         # Someone who was named but never enrolled would go with their tracked entries.
         named = {entry.person for entry in old if entry.name and entry.person}

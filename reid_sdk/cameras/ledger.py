@@ -29,11 +29,26 @@ class Ledger:
         self.stored: dict[Track, Stored] = {}
         self.cameras: set[str] = set()  # whose tracks it has written
         self.version = -1  # the gallery's, if nobody else has written to it
+        self.names: dict[int, str] = {}  # as events have given them, by person
+        self.witnesses: dict[int, int] = {}  # an entry of each, to show whom they are merged into
         self._unsaved: dict[Track, None] = {}
 
-    def identity(self, person: int, name: str | None, time: float) -> Identity:
-        known = (one for one in self.linker.roster.identities if one.person == person)
-        return next(known, None) or Identity(time, settled=True, person=person, name=name)
+    def identity(self, person: int, name: str | None, born: float, time: float) -> Identity:
+        for one in self.linker.roster.identities:
+            if one.person == person:
+                return one
+        tracked = Filter(people=[person], kinds=["tracked"])
+        seen_before = person in self.names or self.gallery.entries(tracked, limit=1)
+        forgotten = time - self.linker.window if seen_before else None
+        return Identity(born, settled=True, person=person, name=name, forgotten=forgotten)
+
+    def announce(self, event: Event) -> None:
+        self.events.append(event)
+        if gone := {"erased": event.person, "merged": event.previous}.get(event.kind):
+            self.names.pop(gone, None)
+            self.witnesses.pop(gone, None)
+        if event.person and event.name:
+            self.names[event.person] = event.name
 
     def apply(self, time: float) -> None:
         """Give IDs to new people, and record the linker's other changes."""
@@ -47,7 +62,7 @@ class Ledger:
             if parent := change.parent:
                 heir = change.track
                 where = {"camera": heir.camera, "track": heir.number, "parent": parent.number}
-                self.events.append(Event("split", heir.start, since=parent.end, **where))  # type: ignore[arg-type]
+                self.announce(Event("split", heir.start, since=parent.end, **where))  # type: ignore[arg-type]
         changes.clear()
         urgent = False
         for track in tracks:
@@ -58,7 +73,7 @@ class Ledger:
                 first: Kind = "new" if track in founded else "linked"
                 kind: Kind = first if previous is None else "corrected"
                 who = identity.person, identity.name
-                self.events.append(Event(kind, time, *who, track.camera, track.number, previous))
+                self.announce(Event(kind, time, *who, track.camera, track.number, previous))
                 track.person = identity.person
             # Erasing a person finds only what is stored as theirs, and is seen only through that.
             if track not in founded and (track.person != previous or self._has_grown(track, 1)):
@@ -85,7 +100,8 @@ class Ledger:
     def drop(self, tracks: list[Track]) -> None:
         self.linker.drop(tracks)
         for track in tracks:
-            self.stored.pop(track, None)
+            if (stored := self.stored.pop(track, None)) and track.person in self.names:
+                self.witnesses[track.person] = stored.entry
 
     def _merge(self, change: Change, time: float) -> None:
         previous, change.old.person, into = change.old.person, None, change.new
@@ -99,7 +115,7 @@ class Ledger:
             self.note_merge(previous, into, time)
 
     def note_merge(self, previous: int, into: Identity, time: float) -> None:
-        self.events.append(Event("merged", time, into.person, into.name, previous=previous))
+        self.announce(Event("merged", time, into.person, into.name, previous=previous))
         for track in into.tracks:
             if track.person == previous:
                 track.person = into.person

@@ -97,13 +97,13 @@ class Linker:
 
     def give(self, track: Track, identity: Identity) -> None:
         """Hand a track to the person it was recognised as, with its whole identity if possible."""
-        if not self._evidence or identity is track.identity:
+        if not self._evidence or identity is track.identity or _is_pinned(track):
             return
         if not identity.tracks or self._evidence.possible([track], identity.tracks):
             own = track.identity
             if own.settled and own.name is None and self._can_merge(own, identity):
                 self.merge(own, identity)
-            else:
+            elif self._can_move(track, identity):
                 self.move(track, identity)
 
     def move(self, track: Track, identity: Identity) -> None:
@@ -155,13 +155,13 @@ class Linker:
 
     def _review(self, track: Track) -> None:
         own = track.identity
-        if track.named or own.row < 0:
+        if track.named or own.row < 0 or _is_pinned(track):
             return
         found = self._evidence.candidates(track) if self._evidence else []
         odds, best = found[0] if found else (-np.inf, own)
         stays = any(c.identity is own and c.odds >= LEAVE for c in found)
         alone = len(own.tracks) == 1
-        if odds >= LINK and best is not own:
+        if odds >= LINK and best is not own and self._can_move(track, best):
             if not own.settled or not alone or own.name is not None:
                 self.move(track, best)
             elif self._can_merge(own, best):
@@ -182,6 +182,11 @@ class Linker:
             for track in near.tracks[-RECONSIDERED:]:
                 if not track.open and not track.loaded:
                     self._review(track)
+
+    def _can_move(self, track: Track, to: Identity) -> bool:
+        """One that outlasts the window may have shared a frame with a track no longer listed."""
+        unchecked = to.forgotten is not None and to.forgotten >= track.start
+        return not unchecked or track.end - track.start <= self.window
 
     def _can_merge(self, a: Identity, b: Identity) -> bool:
         """Tracks that are no longer listed cannot be checked, so they must predate the other."""
@@ -212,3 +217,7 @@ class Linker:
                 later = identity.tracks[at + 1 :]
                 track.open = all(evidence.least_gap(track, other) is None for other in later)
         self.roster.refresh(identity)
+
+
+def _is_pinned(track: Track) -> bool:
+    return track.identity.pinned and track is track.identity.tracks[0]

@@ -165,13 +165,16 @@ class MultiCameraTracker:
             self._linker.shift(time - self._time)
             self._expiry.shift(time - self._time)
         self._time, self._new_clock = time, False
-        self._expiry.run(time, self._ledger.cameras)
         self._catch_up.run(time, follower.clock)
-        if abs(time - self._tidied) >= TIDY_EVERY:
+        expiring = self._expiry.is_due(camera, time)
+        if expiring or abs(time - self._tidied) >= TIDY_EVERY:
             self._tidied = time
             follower.end_silent(time)
             self._record(time)
             self._ledger.drop(self._linker.past_window(time))
+        if expiring:  # after the old tracks have gone, or their people would be reported as erased
+            self._expiry.run(camera, time, self._ledger.cameras)
+            self._catch_up.run(time, follower.clock)
 
     def _name(self, tracks: list[Track]) -> None:
         tracks = [track for track in tracks if track.clear_looks and not track.doubts]
@@ -186,7 +189,7 @@ class MultiCameraTracker:
         )
         found = [(m, t) for m, t in zip(matches, tracks, strict=True) if m and m.person]
         for match, track in sorted(found, key=lambda pair: -pair[0].score):
-            person = self._ledger.identity(match.person or 0, match.name, track.start)
+            person = self._ledger.identity(match.person or 0, match.name, track.start, track.end)
             self._linker.give(track, person)
             track.named = track.identity is person
 

@@ -36,6 +36,7 @@ class Identity:
     settled: bool = False  # until then it is one new track, which may yet be someone known
     person: int | None = None  # the gallery's ID
     name: str | None = None
+    pinned: bool = False  # renamed by hand, so its first track stays, and with it the person
     forgotten: float | None = None  # up to when it had tracks that are no longer listed
     row: int = -1  # in `Roster`
 

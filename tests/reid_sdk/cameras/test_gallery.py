@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 import pytest
 
 from reid_sdk import Filter, Gallery, ReIdentifier
-from reid_sdk.cameras import MultiCameraTracker
+from reid_sdk.cameras import History, MultiCameraTracker
 from tests.scenes import NOBODY, band_model, crop, scene, walk
 
 HOUR, DAY = 3600, 86400
@@ -153,3 +153,61 @@ def test_restart_names_erasure_and_expiry_on_postgres(postgres):
         for day in (1, 2, 3):
             tracker.update("yard", scene()[0], NOBODY, time=day * DAY)
         assert [entry.kind for entry in reid.gallery.entries()] == ["enrolled"]
+
+
+@pytest.mark.parametrize(
+    ("keep", "starts"), [(DAY, (0, 3000, 3300, 3900, 2 * DAY)), (10, (0, 5, 20, 40, 55))]
+)
+def test_expiry_takes_no_id_from_past_boxes(reid, keep, starts):
+    with MultiCameraTracker(reid, keep=keep) as tracker:
+        ids = [walk(tracker, "door", start, (at, 50))[0] for at, start in enumerate(starts)]
+    assert ids[0] not in [person.person for person in reid.gallery.people()]
+    assert [event.kind for event in tracker.events()] == ["new"] * 5
+
+
+def test_a_tracker_expires_only_the_cameras_that_it_is_given(reid, skip_ahead):
+    with MultiCameraTracker(reid, keep=30 * DAY) as earlier:
+        for person, camera in enumerate(("door", "hall", "yard")):
+            walk(earlier, camera, 0, (person, 50))
+    skip_ahead(2 * DAY)
+    tracker = MultiCameraTracker(reid)
+    for camera in ("door", "hall"):
+        tracker.update(camera, *scene(), time=0)
+    assert reid.gallery.cameras() == {"yard": 1}
+
+
+@pytest.mark.parametrize("rival", ["tracked", "enrolled"])
+def test_a_renamed_person_outlasts_a_better_match(tracker, reid, rival):
+    if rival == "tracked":
+        walk(tracker, "door", 0, (1, 50))
+    else:
+        reid.enroll("bo", crop(1))
+    frame, boxes = scene((9, 0))
+    for at in range(4):
+        half = boxes - (20, 0, 20, 0)
+        [early] = tracker.update("yard", frame, half, time=20 + at / 5, track_ids=[1]).tolist()
+    reid.gallery.rename(early, "ana")
+    assert walk(tracker, "yard", 20.8, (1, 4), track_ids=[1]) == [early]
+    tracker.finish()
+    assert reid.gallery.person("ana").person == early
+
+
+@pytest.mark.parametrize("later", [2 * HOUR, 3 * DAY])
+def test_changes_to_named_people_are_reported_after_the_link_window(tracker, reid, later):
+    ana, bo, cy, di, ed = (reid.enroll(name, crop(at)) for at, name in enumerate("abcde"))
+    people = [(at, 20 + 100 * at) for at in range(4)]
+    assert walk(tracker, "door", 0, *people) == [ana, bo, cy, di]
+    for now in (100, later / 2, later):
+        tracker.update("door", *scene(), time=now)
+    reid.forget(ana)
+    reid.gallery.rename(bo, "bob")
+    reid.gallery.merge(cy, ed)
+    tracker.finish()
+    reid.enroll("f", crop(9))  # another write must not repeat the events
+    tracker.finish()
+    history, events = History(), tracker.events()
+    for event in events:
+        history.add(event)
+    assert [event.kind for event in events[4:]] == ["erased", "named", "merged"]
+    assert [history.person(track, 0) for track in (1, 2, 3, 4)] == [-1, bo, ed, di]
+    assert [history.name(person) for person in (ana, bo, ed, di)] == [None, "bob", "e", "d"]

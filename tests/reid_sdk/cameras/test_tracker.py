@@ -239,3 +239,26 @@ def test_people_seen_at_once_never_share_an_id_then_or_later(seed):
         for ids in (seen.people.tolist(), final):
             known = [person for person in ids if person > 0]
             assert len(set(known)) == len(known)
+
+
+@pytest.mark.parametrize("returns", [False, True])
+def test_a_lookalike_who_outstays_the_window_does_not_get_the_same_id(reid, returns):
+    ana, tracker = reid.enroll("ana", crop(1)), MultiCameraTracker(reid, link_window=30)
+    for at in range(10):
+        both = tracker.observe("door", *scene((1, 50), (1, 300)), time=at / 5, track_ids=[1, 2])
+    twin = 1 - both.people.tolist().index(ana)
+    for now in range(2, 140):
+        tracker.update("door", *scene((1, (50, 300)[twin])), time=now, track_ids=[twin + 1])
+        if returns and now > 100:
+            tracker.update("yard", *scene((1, 50)), time=now, track_ids=[1])
+    history = history_of(tracker)
+    assert [history.person(track, 1) for track in both.tracks] == both.people.tolist()
+
+
+def test_someone_enrolled_after_a_long_stay_is_named(reid):
+    tracker = MultiCameraTracker(reid, link_window=30)
+    for now in range(140):
+        if now == 100:
+            ana = reid.enroll("ana", crop(1))
+        ids = tracker.update("door", *scene((1, 50)), time=now, track_ids=[1])
+    assert ids.tolist() == [ana]
