@@ -15,27 +15,24 @@ ROUNDS = 24  # in each period of keeping: an erasure rewrites the file, so they 
 class Expiry:
     """An entry's age is by the wall, or by the cameras' clock when that runs faster.
 
-    Only the cameras that this tracker has been given are expired: another may keep its own longer.
+    Each entry carries its own period, so any tracker erases what others left, and never early.
     """
 
     def __init__(self, gallery: Gallery, keep: float) -> None:
         self._gallery, self._keep = gallery, keep
         self._started = wall.time()
         self._rounds: deque[tuple[float, float]] = deque()  # each one's time on both clocks
-        self._given: set[str] = set()
 
-    def is_due(self, camera: str, time: float) -> bool:
-        if camera not in self._given:
+    def is_due(self, time: float) -> bool:
+        if not self._rounds:
             return True
         last, by_wall = self._rounds[-1]
         return max(abs(time - last), wall.time() - by_wall) >= self._keep / ROUNDS
 
-    def run(self, camera: str, time: float, written: set[str]) -> None:
+    def run(self, time: float, written: set[str]) -> None:
         now, rounds = wall.time(), self._rounds
         rounds.append((time, now))
-        self._given.add(camera)
-        given = replace(TRACKED, cameras=self._given, added_until=max(0, now - self._keep))
-        old = self._gallery.entries(given)
+        old = self._gallery.entries(replace(TRACKED, expires_until=now))
         until = None
         while time - rounds[0][0] >= self._keep or now - rounds[0][1] >= self._keep:
             until = rounds.popleft()[1]

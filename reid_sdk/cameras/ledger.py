@@ -23,7 +23,8 @@ class Stored(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, gallery: Gallery, linker: Linker, most_vectors: int) -> None:
+    def __init__(self, gallery: Gallery, linker: Linker, most_vectors: int, keep: float) -> None:
+        self._keep = keep
         self.gallery, self.linker, self._most_vectors = gallery, linker, most_vectors
         self.events: deque[Event] = deque(maxlen=MAX_EVENTS)
         self.stored: dict[Track, Stored] = {}
@@ -152,6 +153,7 @@ class Ledger:
             time=track.end if is_time else None,
             offset=None if is_time else track.end,
             thumbnail=best.thumbnail if best else None,
+            keep=self._keep,
         )
 
     def _note(self, tracks: list[Track], entries: list[int]) -> None:

@@ -70,7 +70,10 @@ class MultiCameraTracker:
         )
         self._follower = Follower(reid.embedder, self._linker, pictures=keep_pictures)
         most_vectors = checks.count(most_vectors, "most_vectors", 10_000)
-        self._gallery, self._ledger = reid.gallery, Ledger(reid.gallery, self._linker, most_vectors)
+        self._gallery, self._ledger = (
+            reid.gallery,
+            Ledger(reid.gallery, self._linker, most_vectors, keep),
+        )
         self._catch_up, self._expiry = CatchUp(self._ledger), Expiry(reid.gallery, keep)
         self._rate = max(NAME_RATE, manifest.calibration.rates[0] / AIM)
         self._time: float | None = None
@@ -166,14 +169,14 @@ class MultiCameraTracker:
             self._expiry.shift(time - self._time)
         self._time, self._new_clock = time, False
         self._catch_up.run(time, follower.clock)
-        expiring = self._expiry.is_due(camera, time)
+        expiring = self._expiry.is_due(time)
         if expiring or abs(time - self._tidied) >= TIDY_EVERY:
             self._tidied = time
             follower.end_silent(time)
             self._record(time)
             self._ledger.drop(self._linker.past_window(time))
         if expiring:  # after the old tracks have gone, or their people would be reported as erased
-            self._expiry.run(camera, time, self._ledger.cameras)
+            self._expiry.run(time, self._ledger.cameras)
             self._catch_up.run(time, follower.clock)
 
     def _name(self, tracks: list[Track]) -> None:

@@ -44,6 +44,7 @@ class Line(Record):
     offset: float | None = None
     box: Box | None = None
     added: AwareDatetime
+    keep: float | None = None
     file: Source | None = None
     vector: bytes  # little-endian float32
     feature_map: bytes | None = None  # little-endian float16
@@ -80,10 +81,12 @@ def _lines(session: Session, ids: list[int]) -> Iterator[Line]:
     entries = [Entry(*reads.entry_fields(rows[entry])) for entry in ids]
     files = reads.sources(session, {entry.source for entry in entries if entry.source})
     blobs = {field: reads.blobs(session, *place, ids) for field, place in BLOBS.items()}
+    text, value = session.among("id", ids)
+    keeps = dict(session.run(f"SELECT id, keep FROM entries WHERE {text}", value))
     for entry in entries:
         values = {name: getattr(entry, name) for name in Entry.__slots__}
         values |= {field: found.get(entry.entry) for field, found in blobs.items()}
-        yield Line(**values, file=files.get(entry.source or ""))
+        yield Line(**values, keep=keeps[entry.entry], file=files.get(entry.source or ""))
 
 
 def exported_model(path: Path) -> ModelFile:
@@ -143,7 +146,18 @@ def _entry(line: Line, people: dict[int, int], manifest: Manifest) -> NewEntry:
             )
     except ValueError as error:
         raise GalleryError("an exported vector does not have its model's size") from error
-    same = ("kind", "camera", "time", "source", "offset", "box", "thumbnail", "crop", "added")
+    same = (
+        "kind",
+        "camera",
+        "time",
+        "source",
+        "offset",
+        "box",
+        "thumbnail",
+        "crop",
+        "added",
+        "keep",
+    )
     return NewEntry(
         vector,
         line.name or people.get(line.person or 0),

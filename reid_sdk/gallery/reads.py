@@ -46,6 +46,7 @@ def conditions(session: Session, where: Filter | None) -> tuple[str, list[object
         '"time" < ?': where.until,
         "added >= ?": where.added_since,
         "added < ?": where.added_until,
+        "added + keep < ?": where.expires_until,
     }
     parts += [(text, checks.seconds(time)) for text, time in times.items() if time is not None]
     texts = [text for text, _ in parts]

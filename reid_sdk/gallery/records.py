@@ -31,6 +31,7 @@ class NewEntry:
     crop: bytes | None = None  # PNG at the model's size, for re-embedding
     feature_map: np.ndarray | None = None  # the second output of a QAConv model
     added: Time | None = None  # now, unless it was first added to another gallery
+    keep: float | None = None  # seconds after `added` from which it counts as expired
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,6 +79,7 @@ class Filter:
     kinds: Collection[Kind] | None = None
     named: bool | None = None
     source: str | None = None
+    expires_until: Time | None = None  # only entries that were given a `keep`
 
 
 class Source(NamedTuple):

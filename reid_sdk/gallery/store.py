@@ -32,7 +32,8 @@ CREATE TABLE entries (
     source TEXT,
     "offset" DOUBLE PRECISION,
     x1 DOUBLE PRECISION, y1 DOUBLE PRECISION, x2 DOUBLE PRECISION, y2 DOUBLE PRECISION,
-    added DOUBLE PRECISION NOT NULL
+    added DOUBLE PRECISION NOT NULL,
+    keep DOUBLE PRECISION        -- seconds after which any tracker may erase it
 );
 CREATE INDEX entries_by_person ON entries (person) WHERE person IS NOT NULL;
 CREATE INDEX entries_by_source ON entries (source) WHERE source IS NOT NULL;

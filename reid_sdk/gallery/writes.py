@@ -13,7 +13,7 @@ from reid_sdk.gallery.records import Erasure, NewEntry, Source, Time, Who
 from reid_sdk.gallery.store import Index, Session
 from reid_sdk.manifest import Manifest
 
-COLUMNS = 'id, person, kind, camera, "time", source, "offset", x1, y1, x2, y2, added'
+COLUMNS = 'id, person, kind, camera, "time", source, "offset", x1, y1, x2, y2, added, keep'
 NO_BOX = (None,) * 4
 
 
@@ -34,6 +34,7 @@ def add_entries(
             None if e.offset is None else float(e.offset),
             *(NO_BOX if e.box is None else map(float, e.box)),
             checks.seconds(e.added) or now,
+            e.keep,
         )
         for id_, person, e in zip(ids, people, entries, strict=True)
     )

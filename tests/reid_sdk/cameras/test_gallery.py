@@ -165,14 +165,12 @@ def test_expiry_takes_no_id_from_past_boxes(reid, keep, starts):
     assert [event.kind for event in tracker.events()] == ["new"] * 5
 
 
-def test_a_tracker_expires_only_the_cameras_that_it_is_given(reid, skip_ahead):
-    with MultiCameraTracker(reid, keep=30 * DAY) as earlier:
-        for person, camera in enumerate(("door", "hall", "yard")):
+def test_any_tracker_expires_each_entry_by_its_own_period(reid, skip_ahead):
+    for person, (camera, keep) in enumerate({"door": DAY, "yard": 30 * DAY}.items()):
+        with MultiCameraTracker(reid, keep=keep) as earlier:
             walk(earlier, camera, 0, (person, 50))
     skip_ahead(2 * DAY)
-    tracker = MultiCameraTracker(reid)
-    for camera in ("door", "hall"):
-        tracker.update(camera, *scene(), time=0)
+    MultiCameraTracker(reid).update("hall", *scene(), time=0)
     assert reid.gallery.cameras() == {"yard": 1}
 
 
