@@ -91,11 +91,16 @@ def mcrn() -> str:
     settings = ("method.temperature=0.05", "method.clustering.eps=0.55")
     adapted = Trial.of("mcrn-small", cuhk03_detected(), start, *alike, *settings, target=MARKET)
     longer = load_recipe("mcrn-small", [starting_from(adapted), "epochs=10", "method.steps=130"])
+    control = source_only(start, *alike)
+    changes = {"start": str(control.folder / "best.pt"), "epochs": 12}
+    changes |= {"optimiser": longer.optimiser, "augmentation": longer.augmentation}
+    longer_control = Trial(control.recipe.model_copy(update=changes), control.data)
     trials = {
         "A: source only": source_only(),
         "B: A, then 800 steps of MCRN": adapted,
         "C: B, then 1,300 steps of MCRN with no source set": Trial(longer, [], [MARKET]),
-        "A, then 856 more steps on the source": source_only(start, *alike),
+        "D: A, then 856 more steps on the source": control,
+        "E: D, then 1,284 more steps on the source": longer_control,
     }
     return table([{"Training": n, "Market-1501": t.cell(MARKET)} for n, t in trials.items()])
 
