@@ -21,9 +21,11 @@ from training import validation
 from training.checkpoint import Checkpoint
 from training.data.pictures import Pictures
 from training.data.run_data import read_run_data
+from training.discriminants import refit_projection
 from training.encoder import Encoder
 from training.hardware import choose_device, choose_dtype
 from training.methods.base import Context, Method
+from training.networks.stripes import StripeNet
 from training.optimiser import Optimiser
 from training.recipe import Recipe
 from training.run_folder import RunFolder
@@ -50,6 +52,8 @@ def train(
                 run.finish_epoch({})
             while not run.finished:
                 run.finish_epoch(run.train_epoch())
+            if recipe.epochs:
+                run.conclude()
         except torch.OutOfMemoryError as error:
             raise DeviceError("the GPU ran out of memory: lower method.people") from error
     return run.folder.best
@@ -157,34 +161,55 @@ class Run:
 
     def finish_epoch(self, values: dict[str, float]) -> None:
         """Validate, and save. No label speaks for a target, so its latest epoch counts as best."""
-        held_out, score, calibration = self.data.held_out, None, None
-        if len(held_out):
-            similarity = validation.compare(self.method, self.data.held_out_rows)
-            score = validation.score(similarity, held_out)
-            calibration = validation.calibrate(similarity, held_out)
+        checkpoint = self._validated()
+        score = checkpoint.provenance.scores.get("validation")
         rivals = self.history[0 if self.method.context.warm else 1 :]  # a trained start competes
         is_best = score is None or all(score.mean_ap >= row["mean_ap"] for row in rivals)
         row = {"epoch": len(self.history), **values, **(score.model_dump() if score else {})}
         self.history.append(row)
         self._say("  ".join(f"{name} {value:.4g}" for name, value in row.items()))
-        scores = {"validation": score} if score else {}
-        checkpoint = Checkpoint(
+        resume = {
+            "data": self.data.fingerprint,
+            "method": self.method.state_dict(),
+            "optimiser": self.optimiser.state_dict(),
+            "history": self.history,
+        }
+        checkpoint = checkpoint.model_copy(update={"epoch": len(self.losses), "resume": resume})
+        if self.team.leads:
+            self.folder.save(checkpoint, self.history, is_best=is_best, is_last=self.finished)
+
+    def conclude(self) -> None:
+        """Offer best.pt the last epoch with its projection refitted. last.pt stays as trained."""
+        refitted = None
+        if self.recipe.discriminants and isinstance(self.network, StripeNet):
+            refit_projection(self.network, self.encoder, self.data.people)
+            self.team.agree(self.network)
+            refitted = self._validated()
+        if not self.team.leads:
+            return
+        best = Checkpoint.load(self.folder.best)
+        if refitted:
+            before, after = (c.provenance.scores["validation"].mean_ap for c in (best, refitted))
+            log.info("With discriminants, mean_ap is %.4g against %.4g.", after, before)
+            if after > before:
+                (best := refitted).save(self.folder.best)
+        if best.epoch == 0:
+            log.warning("No epoch beat the start on validation, so best.pt is the start.")
+
+    def _validated(self) -> Checkpoint:
+        """The network as it is now, with what the held-out people say of it."""
+        held_out, scores, calibration = self.data.held_out, {}, None
+        if len(held_out):
+            similarity = validation.compare(self.method, self.data.held_out_rows)
+            scores["validation"] = validation.score(similarity, held_out)
+            calibration = validation.calibrate(similarity, held_out)
+        return Checkpoint(
             recipe=self.recipe,
             provenance=self.provenance.model_copy(update={"scores": scores}),
             calibration=calibration,
-            epoch=len(self.history) - 1,
+            epoch=len(self.losses),
             weights=self.network.state_dict(),
-            resume={
-                "data": self.data.fingerprint,
-                "method": self.method.state_dict(),
-                "optimiser": self.optimiser.state_dict(),
-                "history": self.history,
-            },
         )
-        if self.team.leads:
-            self.folder.save(checkpoint, self.history, is_best=is_best, is_last=self.finished)
-            if self.finished and self.losses and Checkpoint.load(self.folder.best).epoch == 0:
-                log.warning("No epoch beat the start on validation, so best.pt is the start.")
 
     def _check_shares(self, rows: np.ndarray) -> None:
         """BatchNorm needs two pictures of each domain in every process."""

@@ -36,6 +36,7 @@ class Recipe(Settings):
     start: str = "imagenet"  # or "random", "default" (the bundled weights) or a checkpoint's path
     seed: NonNegativeInt = 0
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    discriminants: bool = False  # refit the last layer at the end, if validation gains
     validation_share: float = Field(0.1, gt=0, lt=1)
     validation_limit: PositiveInt = 200  # people
     weights: dict[str, PositiveFloat] = Field(default_factory=dict)  # by the name of a set
@@ -56,6 +57,8 @@ class Recipe(Settings):
             raise ValueError('the four-branch network has no ImageNet weights: set start="random"')
         if self.weights and method != "classifier":
             raise ValueError("only the classifier method draws sets by weights")
+        if self.discriminants and (network.kind != "stripes" or method == "mcrn"):
+            raise ValueError("discriminants need the stripes network and labels: set them false")
         return self
 
     @classmethod

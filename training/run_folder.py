@@ -31,7 +31,7 @@ class RunFolder:
         if not last.resume or last.resume["data"] != fingerprint:
             changed.append("data")
         # The schedule follows the share of the run that is done, so a run can be lengthened.
-        if refused := [name for name in changed if name != "epochs"]:
+        if refused := [name for name in changed if name not in ("epochs", "discriminants")]:
             raise ReidError(
                 f"{self.path} holds a run with other {' and '.join(refused)}: use another --out"
             )

@@ -104,7 +104,7 @@ def _add(new: Builder, op: ov.Node, inputs: list[str]) -> str:
 
 def _pool(new: Builder, op: ov.Node, inputs: list[str]) -> str:
     given = op.get_attributes()
-    window = _window(op) | {"ceil_mode": int(given["rounding_type"] != "floor")}
+    window: dict[str, Any] = _window(op) | {"ceil_mode": int(given["rounding_type"] != "floor")}
     if op.get_type_name() == "MaxPool":
         return new.node("MaxPool", inputs[0], kernel_shape=given["kernel"], **window)
     window["count_include_pad"] = int(not given["exclude-pad"])

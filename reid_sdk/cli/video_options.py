@@ -41,7 +41,7 @@ def described(
     known = {
         (one.path.resolve(), one.camera): replace(
             one,
-            start=start and start.timestamp(),
+            start=start.timestamp() if start else None,
             detections=detections[at] if detections else None,
         )
         for at, one in enumerate(recordings)

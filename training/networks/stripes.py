@@ -53,6 +53,17 @@ class StripeNet(Standardising):
             nn.BatchNorm1d(settings.dimension, affine=False),
         )
 
+    @property
+    def projection(self) -> tuple[nn.Linear, nn.BatchNorm1d]:
+        linear, norm = self.head[-2:]
+        assert isinstance(linear, nn.Linear)
+        assert isinstance(norm, nn.BatchNorm1d)
+        return linear, norm
+
+    def pooled(self, images: Tensor) -> Tensor:
+        """What `projection` takes."""
+        return self.head[:-2](self.backbone(self.standardise(images)))
+
     def forward(self, images: Tensor) -> Tensor:
         features = self.head(self.backbone(self.standardise(images)))
         return nn.functional.normalize(features.float())
