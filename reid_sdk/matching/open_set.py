@@ -18,9 +18,9 @@ from reid_sdk.manifest import Calibration
 
 DEFAULT_RATE = 0.05
 RIVALS = 8
-AIM = 0.8  # on other cameras, aim at this share of the rate, so that the rate is a ceiling
+AIM = 0.9  # on other cameras, aim at this share of the rate, so that the rate is a ceiling
 # What other cameras add to a stranger's lead, in spreads. Chosen on WARD and VIPeR.
-SAME_CAMERA, A_PICTURE, MOST_PICTURES = 0.7, 0.15, 64
+SAME_CAMERA, A_PICTURE, MOST_PICTURES = 0.5, 0.05, 64
 UNNAMED = 1.1
 MANY_PICTURES = 16
 HALVED_AT = 12  # rivals

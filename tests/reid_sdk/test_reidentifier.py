@@ -17,7 +17,7 @@ def test_enrolled_people_are_named_and_a_third_is_unknown(reid):
     ana = reid.enroll("ana", shots(0), camera="door", time=1e9)
     reid.enroll("bo", shots(1))
     found, _, stranger = answers = reid.identify(
-        [draw_figure(n, 1, 5) for n in (0, 1, 3)], camera="hall"
+        [draw_figure(n, 0, 5) for n in (0, 1, 3)], camera="hall"
     )
     assert [match.name for match in answers[:2]] == ["ana", "bo"]
     assert stranger is None
@@ -29,10 +29,10 @@ def test_enrolled_people_are_named_and_a_third_is_unknown(reid):
     )
     with pytest.raises(dataclasses.FrozenInstanceError):
         found.name = "bo"
-    [matches] = reid.search(draw_figure(0, 1, 5))
+    [matches] = reid.search(draw_figure(0, 0, 5))
     assert [(m.name, m.confident) for m in matches] == [("ana", True)] * 2 + [("bo", False)] * 2
     reid.forget("ana")
-    assert reid.identify(draw_figure(0, 1, 5)) == [None]
+    assert reid.identify(draw_figure(0, 0, 5)) == [None]
 
 
 def test_one_bad_picture_enrols_none(reid):

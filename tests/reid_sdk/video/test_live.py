@@ -96,7 +96,8 @@ def test_a_slow_consumer_stays_current_and_survives_a_disconnect(server, caplog)
     watchdog.cancel()
     assert len(behind) == 16
     assert np.median(behind) < 10  # a queue would be 25 frames longer with each second
-    received, dropped, reconnections = caplog.records[-1].args[1:]
+    [summary] = [record for record in caplog.records if record.name.endswith(".feeds")]
+    received, dropped, reconnections = summary.args[1:]
     assert received - dropped in (18, 19)
     assert (dropped > 18, reconnections) == (True, 1)
     assert PASSWORD not in caplog.text
