@@ -63,7 +63,7 @@ def calibrate(
 def _found(site: Site, calibration: Calibration, size: int, rates: list[float]) -> list[float]:
     leads = site.true_leads(size)
     needed = [
-        lead_needed(calibration, size, rate, [len(site.own) // site.people]) for rate in rates
+        lead_needed(calibration, size, rate, (len(site.own) // site.people,)) for rate in rates
     ]
     return [100 * np.count_nonzero(leads >= lead) / max(1, len(leads)) for lead in needed]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import re
 import unicodedata
@@ -102,11 +103,12 @@ def unit_rows(embeddings: ArrayLike, dimension: int) -> np.ndarray:
         rows = rows.reshape(-1, dimension)
     if rows.ndim != 2 or rows.shape[1] != dimension:
         raise GalleryError(f"embeddings must have shape (N, {dimension}), not {rows.shape}")
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    if not np.isfinite(lengths).all():
-        raise GalleryError(f"embedding {np.isfinite(lengths).argmin()} holds NaN or infinity")
-    scaled = (lengths > 0) & (np.abs(lengths - 1) > 1e-5)
-    rows[scaled] /= lengths[scaled, None]
+    squares = np.einsum("ij,ij->i", rows, rows)
+    for at, square in enumerate(squares.tolist()):
+        if not math.isfinite(square):
+            raise GalleryError(f"embedding {at} holds NaN or infinity")
+        if square and abs(square - 1) > 2e-5:
+            rows[at] /= math.sqrt(square)
     return rows
 
 

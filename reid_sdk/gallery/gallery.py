@@ -52,6 +52,7 @@ class Gallery:
         """With no `model`, an existing gallery uses its own copy and a new one the default."""
         self.connection = Connection(location, model, create=create)
         self._index, self._biases = self.connection.store.index, CameraBiases()
+        self._memo: dict[int, int] = {}
 
     @property
     def model(self) -> ModelFile:
@@ -318,6 +319,7 @@ class Gallery:
                 state,
                 self._index,
                 self._biases,
+                self._memo,
                 manifest,
                 checks.camera(camera),
                 where,
@@ -333,10 +335,10 @@ class Gallery:
             raise GalleryError(
                 "this model ranks with its matcher: search with pictures, or give maps="
             )
-        lengths = np.broadcast_to(np.clip(agreement, 1e-6, 1), len(vectors)).tolist()
+        lengths = _one_each(agreement, len(vectors), "agreements")
         queries = [
-            Query(v, None if maps is None else maps[at], lengths[at])
-            for at, v in enumerate(vectors)
+            Query(vector, None if maps is None else maps[at], min(1.0, max(1e-6, length)))
+            for at, (vector, length) in enumerate(zip(vectors, lengths, strict=False))
         ]
         return (
             queries[at : at + QUERIES_AT_ONCE] for at in range(0, len(queries), QUERIES_AT_ONCE)

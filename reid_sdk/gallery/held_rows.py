@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from reid_sdk.gallery.codebook import Codebook
 
 UNSCANNED = 2_048  # rows added or dropped before the scanner is built again
-SHORTLIST, SHORTLIST_A_MATCH = 128, 8
+# A short scan leaves time for a long shortlist, which it needs: its nearest are less distinct.
+LONG_SHORTLIST, LONG_SCAN, SHORTLIST_A_MATCH = 1_024, 1_000_000, 8
 
 
 class Vectors:
@@ -80,7 +81,8 @@ class Codes(Vectors):
             self._scanned, self._dropped = len(self.ids), self._dropped[:0]
             self._scanner = self.codebook.scanner(self.rows) if self._scanned else None
         recent = np.arange(self._scanned, len(self.ids))
-        size = min(self._scanned, SHORTLIST + SHORTLIST_A_MATCH * k + len(self._dropped))
+        least = int(LONG_SHORTLIST * max(0, 1 - self._scanned / LONG_SCAN))
+        size = min(self._scanned, least + SHORTLIST_A_MATCH * k + len(self._dropped))
         scanned = (
             self.codebook.scan(self._scanner, queries, size)
             if size

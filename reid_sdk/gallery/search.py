@@ -17,10 +17,10 @@ from reid_sdk.manifest import Manifest
 from reid_sdk.matching import open_set
 from reid_sdk.matching.qaconv import qaconv_scores
 
-SPARE = 8  # beyond k, since an index orders near ties, and codes, only roughly
+SPARE = 4  # beyond k, since an index orders near ties, and codes, only roughly
 RESCORED = 200  # the shortlist for a matcher, camera normalisation or re-ranking
 RIVAL_ENTRIES = 32  # the first try at a shortlist that holds enough people
-WIDER = (RESCORED, 1_000)
+WIDER = (40, RESCORED, 1_000)
 MAPS_AT_ONCE = 128
 PERSON, NAME, CAMERA = 1, 2, 4  # places in a row of `reads.ENTRY`
 
@@ -63,6 +63,7 @@ class Search:
     state: State
     index: Index
     biases: CameraBiases
+    memo: dict[int, int]  # kept between searches: the named people, by the version that had them
     manifest: Manifest
     camera: str | None  # the queries'
     where: Filter | None
@@ -105,7 +106,13 @@ class Search:
 
     @cached_property
     def _named_people(self) -> int:
-        return reads.named_people(self.session, self.where, open_set.MOST_PEOPLE)
+        if self.where is None and self.state.changes in self.memo:
+            return self.memo[self.state.changes]
+        people = reads.named_people(self.session, self.where, open_set.MOST_PEOPLE)
+        if self.where is None:
+            self.memo.clear()
+            self.memo[self.state.changes] = people
+        return people
 
     @property
     def _rival_entries(self) -> int:
@@ -131,7 +138,12 @@ class Search:
             if len(people) > open_set.RIVALS or len(people) == self._named_people or not found.rows:
                 return found
             if size:
-                [(_, found)] = self._shortlists([query], size, self._named)
+                # A filter costs time, and changes nothing where everyone near has a name.
+                everyone = all(row[NAME] is not None for row in found.rows) and size == WIDER[0]
+                [(_, wider)] = self._shortlists(
+                    [query], size, self.where if everyone else self._named
+                )
+                found = wider if len(wider.rows) >= len(found.rows) or not everyone else found
         others = reads.rival_sample(self.session, self._named, people)
         return self._score(query, sorted([*(row[0] for row in found.rows), *others]))
 
@@ -151,7 +163,7 @@ class Search:
             for at in ranked[:2]
         ]
         same_camera = self.camera is None or row[CAMERA] in (None, self.camera)
-        lead = open_set.lead_needed(calibration, people, self.rate, pictures, same_camera)
+        lead = open_set.lead_needed(calibration, people, self.rate, tuple(pictures), same_camera)
         bar = float(open_set.rival_level(found.scores[ranked])) + lead / query.agreement
         best = _match(row, found.scores[ranked[0]], True)
         return Verdict(best, bar) if best.score >= bar else None

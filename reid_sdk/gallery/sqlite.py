@@ -19,7 +19,13 @@ from reid_sdk.gallery.store import SCHEMA, SHUFFLE, Index, Session
 
 APPLICATION_ID = int.from_bytes(b"ReID", "big")
 PATIENCE = 600  # seconds to wait for another process's write, which may be a whole re-index
-SETTINGS = ("page_size = 8192", "foreign_keys = ON", "secure_delete = ON", "synchronous = EXTRA")
+SETTINGS = (
+    "page_size = 8192",
+    "cache_size = -32768",
+    "foreign_keys = ON",
+    "secure_delete = ON",
+    "synchronous = EXTRA",
+)
 
 
 class SqliteSession:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Sequence
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -40,11 +41,12 @@ def rival_level(scores: np.ndarray) -> np.ndarray:
     return rival_weight(count) * rivals.sum(axis=-1) / max(1, count)
 
 
+@lru_cache(maxsize=1024)
 def lead_needed(
     calibration: Calibration,
     people: int,
     rate: float,
-    pictures: Sequence[int] = (1,),
+    pictures: tuple[int, ...] = (1,),
     same_camera: bool = True,
 ) -> float:
     """The lead over `rival_level` that a stranger reaches at most `rate` of the time.
