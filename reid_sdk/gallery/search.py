@@ -123,7 +123,12 @@ class Search:
         calibration = self.manifest.calibration
         if calibration is None or not best:
             return set()
-        bar = open_set.score_needed(calibration, self.state.entries, self.rate) / query.agreement
+        bar = (
+            open_set.score_needed(
+                calibration, self.state.entries, self.rate, cosine=not self.manifest.matcher
+            )
+            / query.agreement
+        )
         passed = {at for at in best if found.rows[at][NAME] is None and found.scores[at] >= bar}
         named = [at for at in best if found.rows[at][NAME] is not None]
         if named and (verdict := self._judge(query, found)):

@@ -13,7 +13,7 @@ from reid_sdk.datasets import Sample
 from reid_sdk.errors import DatasetError
 from reid_sdk.manifest import Calibration
 from reid_sdk.matching.nearest import blocks
-from reid_sdk.matching.open_set import AIM, DEFAULT_RATE, RIVALS, rival_level
+from reid_sdk.matching.open_set import AIM, DEFAULT_RATE, RIVALS, TAIL_LEVELS, rival_level
 from reid_sdk.metrics import Similarity, single_camera
 
 SIZES = (1, 2, 3, 5, 9, 16, 32, 64, 128, 256, 512)
@@ -114,9 +114,8 @@ def fit_calibration(
         )
     rates = np.geomspace(max(3 / pairs, 2 / TRIALS), HIGHEST_RATE, 12)
     sizes = [size for size in SIZES if size <= max(RIVALS + 1, 0.9 * most)]
-    levels = (0.9, 0.999)
-    scores = np.quantile(np.concatenate([site.strangers for site in sites]), levels)
-    spread, centre = np.polyfit([NormalDist().inv_cdf(level) for level in levels], scores, 1)
+    scores = np.quantile(np.concatenate([site.strangers for site in sites]), TAIL_LEVELS)
+    spread, centre = np.polyfit([NormalDist().inv_cdf(level) for level in TAIL_LEVELS], scores, 1)
     leads, single_leads = [], []
     for size in sizes:
         large = [site for site in sites if site.people > size]

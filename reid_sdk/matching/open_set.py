@@ -19,10 +19,11 @@ from reid_sdk.manifest import Calibration
 
 DEFAULT_RATE = 0.05
 RIVALS = 8
+TAIL_LEVELS = (0.9, 0.999)  # the quantiles of strangers' scores that `centre` and `spread` fit
 AIM = 0.9  # on other cameras, aim at this share of the rate, so that the rate is a ceiling
 # What other cameras add to a stranger's lead, in spreads. Chosen on WARD and VIPeR.
 SAME_CAMERA, A_PICTURE, MOST_PICTURES = 0.5, 0.05, 64
-UNNAMED = 1.1
+UNNAMED = 0.4
 MANY_PICTURES = 16
 HALVED_AT = 12  # rivals
 # Past the calibrated sizes, leads shrink as a normal curve's do, but less, and then stop.
@@ -65,10 +66,18 @@ def lead_needed(
     return lead + calibration.drift * calibration.spread * luck / (1 + (people - 1) / HALVED_AT)
 
 
-def score_needed(calibration: Calibration, entries: int, rate: float) -> float:
+def score_needed(calibration: Calibration, entries: int, rate: float, *, cosine: bool) -> float:
     """For unnamed entries, whose runners-up may be the same person and so cannot be rivals."""
-    tail = _above(_aim(calibration, rate) / entries)
-    return calibration.centre + calibration.spread * (tail + calibration.drift * UNNAMED)
+    tail = _above(_aim(calibration, rate) / entries) + calibration.drift * UNNAMED
+    if not cosine:
+        return calibration.centre + calibration.spread * tail
+    # A straight line would pass 1 in a large gallery, so extend it in Fisher's z.
+    low, high = (_above(1 - level) for level in TAIL_LEVELS)
+    ends = np.clip(
+        [calibration.centre + calibration.spread * z for z in (low, high)], -0.999, 0.999
+    )
+    first, last = np.arctanh(ends).tolist()
+    return math.tanh(first + (last - first) * (tail - low) / (high - low))
 
 
 def check_rate(calibration: Calibration, rate: float) -> None:

@@ -7,6 +7,7 @@ from reid_sdk import Gallery, ReidError
 from reid_sdk.datasets import Sample
 from reid_sdk.matching.calibration import NEW_CAMERAS, Site, fit_calibration
 from reid_sdk.matching.nearest import unit
+from reid_sdk.matching.open_set import score_needed
 from reid_sdk.metrics import cosine
 from reid_sdk.model import ModelFile
 
@@ -74,6 +75,13 @@ def test_a_match_from_another_camera_needs_less():
             for camera in (None, "door", "hall")
         )
     assert unnamed == same < other
+
+
+def test_a_near_copy_is_confident_in_a_gallery_of_any_size():
+    calibration = ModelFile.load("default").manifest.calibration
+    bars = [score_needed(calibration, 10**power, 0.05, cosine=True) for power in range(9)]
+    assert bars == sorted(bars)
+    assert bars[-1] < 0.98
 
 
 def test_a_rate_beyond_the_data_is_refused():
