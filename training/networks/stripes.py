@@ -55,7 +55,7 @@ class StripeNet(Standardising):
 
     @property
     def projection(self) -> tuple[nn.Linear, nn.BatchNorm1d]:
-        linear, norm = self.head[-2:]
+        *_, linear, norm = self.head
         assert isinstance(linear, nn.Linear)
         assert isinstance(norm, nn.BatchNorm1d)
         return linear, norm
