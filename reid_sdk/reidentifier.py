@@ -16,6 +16,7 @@ from reid_sdk.gallery.records import Time, Who
 from reid_sdk.images import Color, Image, Images, encode_jpeg, encode_png
 from reid_sdk.manifest import Manifest
 from reid_sdk.matching.open_set import DEFAULT_RATE
+from reid_sdk.matching.pooling import pool_query
 from reid_sdk.model import ModelFile
 
 QUERIES_AT_ONCE = 256
@@ -165,13 +166,10 @@ class ReIdentifier:
     def _features(
         self, images: Images, color: Color, *, pool: bool
     ) -> Iterator[tuple[np.ndarray, np.ndarray | None, float]]:
-        parts = self.embedder.features(images, color, QUERIES_AT_ONCE)
-        if not pool:
-            yield from ((vectors, maps, 1.0) for vectors, maps in parts)
-        elif self.manifest.matcher:
-            raise ImageError("feature maps cannot be pooled: search with each picture")
-        elif rows := [vectors for vectors, _ in parts]:
-            mean = np.concatenate(rows).mean(axis=0, keepdims=True)
-            yield mean, None, float(np.linalg.norm(mean))
+        if pool:
+            has_maps = self.manifest.matcher is not None
+            mean, agreement = pool_query(self.embed(images, color=color), has_maps=has_maps)
+            yield mean, None, agreement
         else:
-            raise ImageError("pooling needs at least one picture")
+            for vectors, maps in self.embedder.features(images, color, QUERIES_AT_ONCE):
+                yield vectors, maps, 1.0

@@ -145,10 +145,9 @@ class Search:
             if size:
                 # A filter costs time, and changes nothing where everyone near has a name.
                 everyone = all(row[NAME] is not None for row in found.rows) and size == WIDER[0]
-                [(_, wider)] = self._shortlists(
-                    [query], size, self.where if everyone else self._named
-                )
-                found = wider if len(wider.rows) >= len(found.rows) or not everyone else found
+                if not everyone or len(found.rows) < size:
+                    where = self.where if everyone else self._named
+                    [(_, found)] = self._shortlists([query], size, where)
         others = reads.rival_sample(self.session, self._named, people)
         return self._score(query, sorted([*(row[0] for row in found.rows), *others]))
 

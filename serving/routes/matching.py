@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from reid_sdk.errors import ImageError
 from reid_sdk.gallery import Gallery, Match, NewEntry
 from reid_sdk.images import encode_jpeg, encode_png
+from reid_sdk.matching.pooling import pool_query
 from serving import schemas
 from serving.audit import audited
 from serving.errors import LimitError, NoGalleryError
@@ -145,14 +146,7 @@ def _queries(
     form: schemas.Identification, vectors: np.ndarray, maps: np.ndarray | None
 ) -> tuple[np.ndarray, float]:
     """The rows to search with, and how well the pictures of a pooled one agree."""
-    if not form.pool:
-        return vectors, 1.0
-    if maps is not None:
-        raise ImageError("feature maps cannot be pooled: search with each picture")
-    if not (seen := vectors.any(axis=1)).any():
-        raise ImageError("pooling needs at least one picture")
-    mean = vectors[seen].mean(axis=0, keepdims=True)
-    return mean, float(np.linalg.norm(mean))
+    return pool_query(vectors, has_maps=maps is not None) if form.pool else (vectors, 1.0)
 
 
 def _people(matches: Iterable[Match | None]) -> list[int]:
