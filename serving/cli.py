@@ -69,7 +69,7 @@ def serve(
         ReIdentifier(model, device=device, gallery=gallery) as reid,
         closing(Service(reid, limits, can_enroll=gallery is not None)) as service,
     ):
-        server = new_server(create_app(service, key), tls_cert, tls_key)
+        server = new_server(create_app(service, key), limits, tls_cert, tls_key)
         for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises it again when it is done
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))
         if gallery is None:

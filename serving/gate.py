@@ -1,10 +1,10 @@
-"""What every request passes first: access, room and size are settled before its body is read."""
+"""What every request passes first: access, room and size are checked before its body is read."""
 
 from __future__ import annotations
 
 import re
 import time
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import anyio
 from starlette.requests import ClientDisconnect
@@ -64,16 +64,23 @@ class Gate:
         limits = self._service.limits
         is_form = headers.get(b"content-type", b"").lower().startswith(b"multipart/")
         most = limits.body_bytes if is_form else min(JSON_BYTES, limits.body_bytes)
-        chunked = b"transfer-encoding" in headers
-        size = most if chunked else int(headers.get(b"content-length", 0))
-        _check_size(size, most)
+        stated = int(headers.get(b"content-length", 0))
+        _check_size(stated, most)
         if is_form:
             self._service.queue.check(1)
-        self._requests.check(1)
-        self._bytes.take(size)
+        self._bytes.check(stated)
         self._requests.take(1)
+        held = 0
+
+        def hold(size: int) -> None:
+            """Only bytes that have come take room, so a slow upload keeps no other out."""
+            nonlocal held
+            _check_size(held + size, most)
+            self._bytes.take(size)
+            held += size
+
         try:
-            unread = [{"type": "http.request", "body": await self._read(receive, most)}]
+            unread = [{"type": "http.request", "body": await self._read(receive, hold)}]
 
             async def replay() -> Message:
                 return unread.pop() if unread else await receive()
@@ -81,15 +88,14 @@ class Gate:
             await self._app(scope, replay, send)
         finally:
             self._requests.give_back(1)
-            self._bytes.give_back(size)
+            self._bytes.give_back(held)
 
-    async def _read(self, receive: Receive, most: int) -> bytes:
-        chunks, size, seconds = [], 0, self._service.limits.wait_seconds
+    async def _read(self, receive: Receive, hold: Callable[[int], None]) -> bytes:
+        chunks, seconds = [], self._service.limits.wait_seconds
         with anyio.move_on_after(seconds):
             while (message := await receive())["type"] == "http.request":
                 chunks.append(message.get("body", b""))
-                size += len(chunks[-1])
-                _check_size(size, most)
+                hold(len(chunks[-1]))
                 if not message.get("more_body"):
                     return b"".join(chunks)
             raise ClientDisconnect

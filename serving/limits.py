@@ -24,6 +24,9 @@ class Limits(Frozen):
     queue: PositiveInt = Field(1024, description="Pictures accepted and not yet answered.")
     requests: PositiveInt = Field(256, description="Requests accepted and not yet answered.")
     wait_seconds: PositiveFloat = Field(60, description="For a body, or a turn at the gallery.")
+    connections: PositiveInt = Field(4096, description="Past this, the longest idle is closed.")
+    # Longer than clients and balancers keep a connection, so that they are the ones to end it.
+    idle_seconds: PositiveFloat = Field(75, description="To read an answer and send new headers.")
 
     @property
     def request_pixels(self) -> int:

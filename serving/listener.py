@@ -3,41 +3,21 @@
 from __future__ import annotations
 
 import ipaddress
+import math
 import os
 import socket
+from functools import partial
 from pathlib import Path
 
 import uvicorn
 from starlette.types import ASGIApp
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from reid_sdk.errors import ReidError
-from serving.limits import HEAD_BYTES
+from serving.connections import LimitedConnection, most_connections
+from serving.limits import Limits
 
 BACKLOG = 2048
-KEEP_ALIVE = 75  # seconds: longer than clients and balancers keep a connection, so they end it
 DRAIN_SECONDS = 120
-
-
-class BoundedHeads(HttpToolsProtocol):
-    """httptools would gather a request's headers without end, before any of our checks runs."""
-
-    _head: int | None = 0  # bytes so far, or None within a body
-
-    def data_received(self, data: bytes) -> None:
-        if self._head is not None:
-            self._head += len(data)
-        super().data_received(data)
-        if self._head is not None and self._head > HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response(f"The headers are over the limit of {HEAD_BYTES:,} bytes.")
-
-    def on_headers_complete(self) -> None:
-        self._head = None
-        super().on_headers_complete()
-
-    def on_message_complete(self) -> None:
-        self._head = 0
-        super().on_message_complete()
 
 
 def listen(host: str, port: int, *, has_key: bool) -> socket.socket:
@@ -61,12 +41,13 @@ def address_of(listener: socket.socket, *, tls: bool = False) -> str:
 
 
 def new_server(
-    app: ASGIApp, certificate: Path | None = None, private_key: Path | None = None
+    app: ASGIApp, limits: Limits, certificate: Path | None = None, private_key: Path | None = None
 ) -> uvicorn.Server:
     """Told to exit, it stops listening and finishes the requests that it has accepted."""
+    idle, most = limits.idle_seconds, most_connections(limits)
     config = uvicorn.Config(
         app,
-        http=BoundedHeads,
+        http=partial(LimitedConnection, idle_seconds=idle, most=most),  # type: ignore[arg-type]
         ws="none",
         lifespan="off",
         log_config=None,
@@ -75,7 +56,7 @@ def new_server(
         server_header=False,
         proxy_headers="FORWARDED_ALLOW_IPS" in os.environ,  # or a client could forge the audit
         backlog=BACKLOG,
-        timeout_keep_alive=KEEP_ALIVE,
+        timeout_keep_alive=math.ceil(idle),
         timeout_graceful_shutdown=DRAIN_SECONDS,
         ssl_certfile=certificate,
         ssl_keyfile=private_key,

@@ -83,12 +83,18 @@ def running(model=None, gallery=None, key=None, can_enroll=True, **limits):
         Client(address_of(listener), key, retries=0) as client,
     ):
         url, port = address_of(listener), listener.getsockname()[1]
-        server = new_server(create_app(service, key))
+        server = new_server(create_app(service, key), service.limits)
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
         try:
             yield SimpleNamespace(
-                url=url, port=port, reid=reid, service=service, http=http, client=client
+                url=url,
+                port=port,
+                reid=reid,
+                service=service,
+                http=http,
+                client=client,
+                connections=server.server_state.connections,
             )
         finally:
             server.should_exit = True

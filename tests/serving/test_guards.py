@@ -110,11 +110,18 @@ def test_headers_have_a_limit(idle_server):
         assert connection.recv(999).startswith(b"HTTP/1.1 400")
 
 
-def test_stalled_uploads_hold_bounded_room_and_give_it_back():
+def test_stalled_uploads_hold_room_for_what_they_sent_and_give_it_back():
     with running(body_bytes=50_000) as server:
         stalled = [send_head(server, "Content-Length: 50000") for _ in range(8)]
-        until(lambda: metric(server.http, "reid_open_requests") == 8)
+        stalled += [send_head(server, "Transfer-Encoding: chunked") for _ in range(8)]
+        until(lambda: metric(server.http, "reid_open_requests") == 16)
+        assert server.http.post("/v1/embed", files=images(jpeg(1))).status_code == 200
+        for connection in stalled[:8]:
+            connection.sendall(bytes(49_999))
+        until(lambda: metric(server.http, "reid_held_bytes") == 8 * 49_999)
         assert server.http.post("/v1/embed", files=images(jpeg(1))).status_code == 503
+        stalled[-1].sendall(b"10\r\n" + bytes(16) + b"\r\n")
+        assert stalled[-1].recv(999).startswith(b"HTTP/1.1 503")
         for connection in stalled:
             connection.close()
         until(lambda: metric(server.http, "reid_held_bytes") == 0)
