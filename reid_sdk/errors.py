@@ -46,3 +46,8 @@ def summarise(error: ValidationError) -> str:
         ": ".join(filter(None, [".".join(map(str, found["loc"])), found["msg"]]))
         for found in error.errors()
     )
+
+
+def one_line(reason: object) -> str:
+    """A library's message, fit to be part of ours."""
+    return " ".join(str(reason).split())

@@ -11,7 +11,7 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 from pydantic import ValidationError
 
-from reid_sdk.errors import ModelError, summarise
+from reid_sdk.errors import ModelError, one_line, summarise
 from reid_sdk.files import replacing
 from reid_sdk.manifest import BUNDLED, FORMAT, METADATA_KEY, Manifest
 from reid_sdk.onnx_schema import GraphProto, ModelProto, TensorProto, ValueInfoProto
@@ -74,7 +74,7 @@ class ModelFile:
         except ValidationError as error:
             raise ModelError(f"{origin}: bad manifest: {summarise(error)}") from error
         except (DecodeError, ValueError) as error:
-            reason = " ".join(str(error).split())
+            reason = one_line(error)
             raise ModelError(f"{origin}: cut off, or not a valid ONNX file: {reason}") from error
         _check_shapes(graph.graph, manifest, origin)
         return cls(data, manifest, origin)
@@ -142,7 +142,7 @@ def _download(address: str) -> Path:
     try:
         return Path(hf_hub_download(parts[1], parts[3] or USUAL_NAME, revision=parts[2]))
     except Exception as error:  # the hub's client passes on its HTTP library's errors too
-        raise ModelError(f"{address}: cannot fetch it: {' '.join(str(error).split())}") from error
+        raise ModelError(f"{address}: cannot fetch it: {one_line(error)}") from error
 
 
 def _set_metadata(graph: ModelProto, values: dict[str, str]) -> None:

@@ -14,7 +14,7 @@ from google.protobuf.message import DecodeError
 from export.foreign.builder import IR_VERSION, OPSET
 from export.foreign.intel import to_onnx
 from reid_sdk.backends.openvino import SETTINGS
-from reid_sdk.errors import ModelError
+from reid_sdk.errors import ModelError, one_line
 from reid_sdk.images import Size
 from reid_sdk.manifest import METADATA_KEY
 from reid_sdk.model import LARGEST, dimensions
@@ -58,7 +58,7 @@ def read_original(path: Path, size: Size | None, output: str | None) -> Original
     try:
         graph, network, frozen, weights = read(path, size)
     except UNREADABLE as error:
-        reason = " ".join(str(error).split())
+        reason = one_line(error)
         raise ModelError(f"{path}: cut off, or not a model that we can read: {reason}") from error
     names = [value.name for value in graph.graph.output]
     if output not in names and (output or len(names) > 1):

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from reid_sdk.backends.base import UnavailableError
 from reid_sdk.backends.nvidia import Gpu
-from reid_sdk.errors import DeviceError, ModelError
+from reid_sdk.errors import DeviceError, ModelError, one_line
 from reid_sdk.extras import needs_extra
 from reid_sdk.files import replacing
 
@@ -43,7 +43,7 @@ class TensorRt:
         class Logger(api.ILogger):  # type: ignore[misc]
             def log(self, severity: Any, message: str) -> None:
                 if int(severity) <= int(api.ILogger.ERROR):
-                    errors.append(" ".join(message.split()))
+                    errors.append(one_line(message))
 
         self.logger, self._errors = Logger(), errors
 
@@ -63,7 +63,7 @@ class TensorRt:
         parser = self.api.OnnxParser(network, self.logger)
         if not parser.parse(graph):
             self.complaint()
-            reason = " ".join(parser.get_error(0).desc().split())
+            reason = one_line(parser.get_error(0).desc())
             raise ModelError(f"{origin}: {self.version} cannot parse it: {reason}")
         config, images = builder.create_builder_config(), network.get_input(0)
         for profile in profiles:

@@ -11,7 +11,7 @@ import onnxruntime as ort
 
 from reid_sdk.backends.crop_input import CROPS, taking_crops
 from reid_sdk.backends.nvidia import Gpu
-from reid_sdk.errors import DeviceError, ModelError
+from reid_sdk.errors import DeviceError, ModelError, one_line
 from reid_sdk.model import ModelFile
 
 CUDA = "CUDAExecutionProvider"
@@ -40,7 +40,7 @@ class OnnxRuntimeBackend:
                 self._session.run_with_iobinding(binding)
                 return [np.array(output) for output in binding.copy_outputs_to_cpu()]
             except Exception as error:  # its errors have no base class of their own
-                raise DeviceError(f"{self.device} failed: {_reason(error)}") from error
+                raise DeviceError(f"{self.device} failed: {one_line(error)}") from error
 
     def close(self) -> None:
         del self._session
@@ -65,16 +65,12 @@ def _open_session(model: ModelFile, gpu: Gpu | None) -> ort.InferenceSession:
     except Exception as error:
         if gpu:
             raise DeviceError(
-                f"cuda cannot load {model.origin}: {_reason(error)}; for CUDA, {CUDA_LIBRARIES}"
+                f"cuda cannot load {model.origin}: {one_line(error)}; for CUDA, {CUDA_LIBRARIES}"
             ) from error
         raise ModelError(
-            f"{model.origin}: ONNX Runtime cannot load it: {_reason(error)}"
+            f"{model.origin}: ONNX Runtime cannot load it: {one_line(error)}"
         ) from error
     session.disable_fallback()
     if gpu and CUDA not in session.get_providers():  # it would run on the CPU, and only log that
         raise DeviceError(f"ONNX Runtime cannot start CUDA on {gpu.name}: {CUDA_LIBRARIES}")
     return session
-
-
-def _reason(error: Exception) -> str:
-    return " ".join(str(error).split())

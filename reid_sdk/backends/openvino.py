@@ -9,7 +9,7 @@ import numpy as np
 import openvino as ov
 
 from reid_sdk.backends.base import UnavailableError
-from reid_sdk.errors import ModelError
+from reid_sdk.errors import ModelError, one_line
 from reid_sdk.model import ModelFile
 from reid_sdk.onnx_schema import ModelProto, TensorProto
 
@@ -46,7 +46,7 @@ class OpenVinoBackend:
                 graph.reshape([count, *model.manifest.size, 3])
                 compiled[count] = core.compile_model(graph, "CPU", settings)
         except RuntimeError as error:
-            reason = " ".join(str(error).split())
+            reason = one_line(error)
             raise ModelError(f"{model.origin}: OpenVINO cannot load it: {reason}") from error
         self.streams: int = compiled[count].get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._idle: SimpleQueue[dict[int, ov.InferRequest]] = SimpleQueue()

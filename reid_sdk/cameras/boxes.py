@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reid_sdk.errors import ImageError
-from reid_sdk.images import clip_boxes
-from reid_sdk.images.decode import check_array
+from reid_sdk.images import as_frame, clip_boxes
 
 MAX_BOXES = 2_000
 
@@ -32,11 +31,7 @@ class Boxes(NamedTuple):
         scores: ArrayLike | None = None,
         track_ids: ArrayLike | None = None,
     ) -> Boxes:
-        try:
-            check_array(frame)
-        except ValueError as error:
-            raise ImageError(f"frame: {error}") from error
-        inside = clip_boxes(xyxy, *frame.shape[:2])
+        inside = clip_boxes(xyxy, *as_frame(frame)[0].shape[:2])
         if len(inside) > MAX_BOXES:
             raise ImageError(f"{len(inside)} boxes in one frame is over the limit of {MAX_BOXES}")
         kept = (inside[:, 2] > inside[:, 0]) & (inside[:, 3] > inside[:, 1])

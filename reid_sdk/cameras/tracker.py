@@ -25,7 +25,7 @@ from reid_sdk.cameras.tracks import Track
 from reid_sdk.errors import ModelError, ReidError, UnknownPersonError
 from reid_sdk.gallery import checks
 from reid_sdk.gallery.records import Time
-from reid_sdk.images import Color, Image, decode
+from reid_sdk.images import Color, Image, as_frame
 from reid_sdk.matching.open_set import AIM
 from reid_sdk.reidentifier import ReIdentifier
 
@@ -70,10 +70,8 @@ class MultiCameraTracker:
         )
         self._follower = Follower(reid.embedder, self._linker, pictures=keep_pictures)
         most_vectors = checks.count(most_vectors, "most_vectors", 10_000)
-        self._gallery, self._ledger = (
-            reid.gallery,
-            Ledger(reid.gallery, self._linker, most_vectors, keep),
-        )
+        self._gallery = reid.gallery
+        self._ledger = Ledger(reid.gallery, self._linker, most_vectors, keep)
         self._catch_up, self._expiry = CatchUp(self._ledger), Expiry(reid.gallery, keep)
         self._rate = max(NAME_RATE, manifest.calibration.rates[0] / AIM)
         self._time: float | None = None
@@ -113,8 +111,7 @@ class MultiCameraTracker:
     ) -> Sightings:
         """`update`, with each box's track and name as well."""
         camera, seconds = checks.label(camera, "camera"), _seconds(time)
-        if not isinstance(frame, np.ndarray):
-            frame, color = decode(frame, color, label="frame"), "bgr"
+        frame, color = as_frame(frame, color)
         boxes = Boxes.check(frame, xyxy, scores, track_ids)
         with self._follower.lock:
             self._prepare(camera, seconds)

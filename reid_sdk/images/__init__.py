@@ -1,6 +1,6 @@
 """Pictures in, upright uint8 BGR arrays out. Training, export and the SDK all read through here."""
 
-from reid_sdk.images.boxes import clip_boxes, cut_boxes
+from reid_sdk.images.boxes import as_frame, clip_boxes, cut_boxes
 from reid_sdk.images.decode import MAX_PIXELS, Color, Image, Images, decode, each_image
 from reid_sdk.images.encode import encode_jpeg, encode_png
 from reid_sdk.images.folders import find_images
@@ -12,6 +12,7 @@ __all__ = [
     "Image",
     "Images",
     "Size",
+    "as_frame",
     "clip_boxes",
     "cut_boxes",
     "decode",

@@ -9,15 +9,20 @@ from reid_sdk.errors import ImageError
 from reid_sdk.images.decode import Color, Image, check_array, decode
 
 
+def as_frame(frame: Image, color: Color = "bgr") -> tuple[np.ndarray, Color]:
+    """An array is only checked: converting it whole costs more than converting its boxes does."""
+    if not isinstance(frame, np.ndarray):
+        return decode(frame, color, label="frame"), "bgr"
+    try:
+        check_array(frame)
+    except ValueError as error:
+        raise ImageError(f"frame: {error}") from error
+    return frame, color
+
+
 def cut_boxes(frame: Image, xyxy: ArrayLike, color: Color = "bgr") -> list[np.ndarray | None]:
     """Each box's BGR pixels, or None for a box that has none."""
-    if isinstance(frame, np.ndarray):  # cut first: converting it whole costs more than a box does
-        try:
-            check_array(frame)
-        except ValueError as error:
-            raise ImageError(f"frame: {error}") from error
-    else:
-        frame, color = decode(frame, color, label="frame"), "bgr"
+    frame, color = as_frame(frame, color)
     return [
         decode(frame[y1:y2, x1:x2], color) if x2 > x1 and y2 > y1 else None
         for x1, y1, x2, y2 in clip_boxes(xyxy, *frame.shape[:2]).tolist()

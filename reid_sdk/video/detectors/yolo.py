@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import openvino as ov
 
-from reid_sdk.errors import ModelError
+from reid_sdk.errors import ModelError, one_line
 from reid_sdk.images import Size, resize
 from reid_sdk.video.detectors.base import Found, best_boxes, compile_graph, corners
 from reid_sdk.video.frames import Frame
@@ -31,7 +31,7 @@ class Yolo:
             self._model, self._size = compile_graph(graph), Size(height, width)
             blank = self._model(np.zeros((1, 3, height, width), np.float32))[0]
         except RuntimeError as error:
-            reason = " ".join(str(error).split())[-200:]
+            reason = one_line(error)[-200:]
             raise ModelError(f"{path}: OpenVINO cannot run it as a detector: {reason}") from error
         self._cells = np.array(  # x, y and stride
             [(x, y, s) for s in STRIDES for y in range(height // s) for x in range(width // s)]
