@@ -41,7 +41,8 @@ def write_explanation(
     matches = matches[:MOST_MATCHES]
     columns, rows = min(COLUMNS, len(matches)), -(-len(matches) // COLUMNS)
     height = 2.6 / (2 + GAP) * manifest.height / manifest.width
-    with plotting(path, (2.6 * max(2, columns), (height + 0.5) * rows + 0.4)) as figure:
+    size = 2.6 * max(2, columns), (height + 0.5) * rows + 0.4
+    with plotting(path, size, private=True) as figure:
         figure.suptitle("The regions that set each match apart, and their cosines")
         for rank, match in enumerate(matches, 1):
             thumbnail = reid.gallery.thumbnail(match.entry)

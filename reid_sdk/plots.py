@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def plotting(path: Path, size: tuple[float, float] = (6.4, 4.2)) -> Iterator[Figure]:
+def plotting(
+    path: Path, size: tuple[float, float] = (6.4, 4.2), *, private: bool = False
+) -> Iterator[Figure]:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
@@ -24,5 +26,5 @@ def plotting(path: Path, size: tuple[float, float] = (6.4, 4.2)) -> Iterator[Fig
     with rc_context({"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3}):
         figure = Figure(size, layout="constrained")
         yield figure
-        with replacing(path) as draft:
+        with replacing(path, private=private) as draft:
             figure.savefig(draft, dpi=130)

@@ -73,8 +73,7 @@ def write_sheet(rows: Sequence[Sequence[Tile]], path: Path, title: str = "") -> 
             for at, text in enumerate(tile.caption[:CAPTION_LINES]):
                 place = left, upper + TILE.height + 3 + at * LINE
                 pen.text(place, _fit(text, font), FAINT if at else tile.frame or INK, font)
-    with replacing(path) as draft:
-        draft.touch(0o600)  # it shows who was where
+    with replacing(path, private=True) as draft:
         sheet.save(draft)
 
 

@@ -28,7 +28,7 @@ def annotating(path: Path) -> Iterator[Callable[[Frame, Sequence[Row]], None]]:
     """Yield a function that adds a frame. Frames keep their offsets, so it plays in real time."""
     with needs_extra("video", VideoError):
         import av
-    with replacing(path) as draft, av.open(str(draft.absolute()), "w") as container:
+    with replacing(path, private=True) as draft, av.open(str(draft.absolute()), "w") as container:
         stream = container.add_stream("h264", options={"preset": "veryfast"})
         assert isinstance(stream, av.VideoStream)
         stream.pix_fmt, stream.codec_context.time_base = "yuv420p", MILLISECONDS

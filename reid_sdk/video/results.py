@@ -85,12 +85,12 @@ def split_by_feed(rows: Iterable[Row], feeds: Sequence[Feed], folder: Path) -> d
 
 
 def write_json_lines(rows: Iterable[Row], path: Path) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+    with replacing(path, private=True) as draft, draft.open("w", encoding="utf-8") as file:
         write_rows(rows, file)
 
 
 def write_mot(rows: Iterable[Row], path: Path) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+    with replacing(path, private=True) as draft, draft.open("w", encoding="utf-8") as file:
         for row in rows:
             if row["person"] is not None:
                 x1, y1, x2, y2 = row["box"]

@@ -67,6 +67,7 @@ class TrackingRun:
             spool = out.with_name(f"{out.name}.partial") if out else Path(folder, "log")
             spool.parent.mkdir(parents=True, exist_ok=True)
             set_aside(spool)
+            spool.touch(0o600)
             try:
                 with spool.open("w", encoding="utf-8") as file:
                     self._sinks = [file] if out else [sys.stdout, file] if redrawn else [sys.stdout]

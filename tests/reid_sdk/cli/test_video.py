@@ -89,7 +89,7 @@ def test_track_writes_final_ids_and_annotated_videos(site, tmp_path):
     people = {(row["camera"], row["box"][1]): row["person"] for row in rows}
     assert people["yard", 120] == people["door", 20] == people["undated", 20]
     assert {row["person"] for row in rows} == {1, 2, 3}  # even in each track's first frame
-    assert len(list(tmp_path.iterdir())) == 4
+    assert [path.stat().st_mode & 0o777 for path in tmp_path.iterdir()] == [0o600] * 4
     drawn = list(read_video(tmp_path / "a-door.mp4", None))
     assert [frame.offset for frame in drawn] == pytest.approx(np.arange(45) / 5)
     assert np.ptp(drawn[0].picture[10:18, 20:30]) > 60  # the label, over plain ground
