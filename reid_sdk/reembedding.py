@@ -62,7 +62,7 @@ def reembed(
             index = connection.store.index
             writes.remove_entries(session, index, missing, erase=False)
             session.run("UPDATE state SET space = ?", new.manifest.space)
-            session.run("UPDATE model SET data = ?", new.data)
+            writes.keep_model(session, new.data)
             index.rebuild(session)
             writes.request_scrub(session)
             result = Reembedded(reads.state(session).entries, len(missing))

@@ -41,7 +41,7 @@ def back_up(source: Connection, target: Location) -> None:
                 after = rows[-1][0]
         for table in ("people", "entries"):
             new.skip_ids(table, old.last_id(table))
-        new.run("UPDATE model SET data = ?", reads.model_bytes(old))
+        writes.keep_model(new, reads.model_bytes(old))
         new.run("UPDATE state SET entries = ?", state.entries)
         copy.store.index.rebuild(new)
 

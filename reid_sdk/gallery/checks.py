@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import datetime, timezone
+from itertools import repeat
 from typing import Annotated, Any, get_args
 
 import numpy as np
@@ -85,6 +86,14 @@ def choices(values: Any, column: str) -> list[Any]:
 def _listed(values: Any) -> list[Any]:
     several = isinstance(values, Iterable) and not isinstance(values, (str, bytes))
     return list(values) if several else [values]
+
+
+def one_each(values: Any, count: int, what: str) -> Iterable[Any]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return repeat(values)
+    if len(listed := list(values)) != count:
+        raise GalleryError(f"{len(listed)} {what} for {count} embeddings")
+    return listed
 
 
 def count(value: object, what: str, limit: int) -> int:

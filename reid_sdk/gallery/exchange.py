@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 from typing import BinaryIO, Literal, TypeVar
@@ -64,8 +66,7 @@ BLOBS = {
 def export_entries(connection: Connection, path: Path, where: Filter | None) -> int:
     if path.exists():
         raise GalleryError(f"{path} exists: export to a new name")
-    with replacing(path) as draft, connection.reading() as (session, _):
-        draft.touch(0o600)
+    with replacing(path, private=True) as draft, connection.reading() as (session, _):
         ids = reads.entry_ids(session, where)
         header = Header(reid_sdk_export=1, entries=len(ids), model=reads.model_bytes(session))
         with draft.open("w", encoding="utf-8") as file:
@@ -82,11 +83,12 @@ def _lines(session: Session, ids: list[int]) -> Iterator[Line]:
     files = reads.sources(session, {entry.source for entry in entries if entry.source})
     blobs = {field: reads.blobs(session, *place, ids) for field, place in BLOBS.items()}
     text, value = session.among("id", ids)
-    keeps = dict(session.run(f"SELECT id, keep FROM entries WHERE {text}", value))
+    query = f"SELECT id, keep FROM entries WHERE {text} AND keep < ?"  # JSON has no infinity
+    keeps = dict(session.run(query, value, math.inf))
     for entry in entries:
         values = {name: getattr(entry, name) for name in Entry.__slots__}
         values |= {field: found.get(entry.entry) for field, found in blobs.items()}
-        yield Line(**values, keep=keeps[entry.entry], file=files.get(entry.source or ""))
+        yield Line(**values, keep=keeps.get(entry.entry), file=files.get(entry.source or ""))
 
 
 def exported_model(path: Path) -> ModelFile:
@@ -146,24 +148,9 @@ def _entry(line: Line, people: dict[int, int], manifest: Manifest) -> NewEntry:
             )
     except ValueError as error:
         raise GalleryError("an exported vector does not have its model's size") from error
-    same = (
-        "kind",
-        "camera",
-        "time",
-        "source",
-        "offset",
-        "box",
-        "thumbnail",
-        "crop",
-        "added",
-        "keep",
-    )
-    return NewEntry(
-        vector,
-        line.name or people.get(line.person or 0),
-        feature_map=feature_map,
-        **{name: getattr(line, name) for name in same},
-    )
+    same = {name: value for name, value in line if name in NewEntry.__slots__}
+    who = line.name or people.get(line.person or 0)
+    return replace(NewEntry(**same), who=who, vector=vector, feature_map=feature_map)
 
 
 @contextmanager

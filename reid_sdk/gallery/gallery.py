@@ -9,9 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
-from itertools import repeat
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,14 +31,13 @@ from reid_sdk.gallery.records import (
     Time,
     Who,
 )
-from reid_sdk.gallery.search import Query, Search
+from reid_sdk.gallery.search import Search, query_batches
 from reid_sdk.gallery.store import Session
 from reid_sdk.matching.open_set import DEFAULT_RATE, check_rate
 from reid_sdk.model import ModelFile
 
 MAX_K = 100_000
 MAX_RERANKED = 1_000
-QUERIES_AT_ONCE = 256  # in one transaction, so that a long search lets writers in
 
 
 class Gallery:
@@ -90,7 +87,7 @@ class Gallery:
         """Store vectors, and return their entry IDs. One name, camera or time serves for all."""
         vectors = checks.unit_rows(embeddings, self.model.manifest.dimension)
         labels = {"names": names, "cameras": cameras, "times": times}
-        columns = [_one_each(values, len(vectors), what) for what, values in labels.items()]
+        columns = [checks.one_each(values, len(vectors), what) for what, values in labels.items()]
         return self.write(
             [
                 NewEntry(vector, who, "indexed" if who is None else "enrolled", camera, when)
@@ -140,7 +137,7 @@ class Gallery:
         if rerank and self.model.manifest.matcher:
             raise GalleryError("re-ranking works on cosines, and this model ranks with its matcher")
         found: list[list[Match]] = []
-        for queries in self._queries(embeddings, maps, agreement):
+        for queries in query_batches(self.model.manifest, embeddings, maps, agreement):
             with self._searching(camera, where, rate) as search:
                 found += search.rank(queries, k, rerank=rerank, exact=exact)
         return found
@@ -162,7 +159,7 @@ class Gallery:
         if self.model.manifest.calibration is None:
             raise ModelError(f"{self.model.origin} cannot tell strangers yet: run reid calibrate")
         found: list[Match | None] = []
-        for queries in self._queries(embeddings, maps, agreement):
+        for queries in query_batches(self.model.manifest, embeddings, maps, agreement):
             with self._searching(camera, where, rate) as search:
                 found += search.identify(queries)
         return found
@@ -207,12 +204,12 @@ class Gallery:
         if (matcher := self.model.manifest.matcher) is None:
             raise GalleryError(f"{self.model.origin} has no matcher, so it keeps no feature maps")
         with self.connection.reading() as (session, _):
-            return reads.arrays(session, "maps", [entry], "<f2").reshape(matcher.shape)
+            return reads.arrays(session, "maps", [int(entry)], "<f2").reshape(matcher.shape)
 
     def thumbnail(self, entry: int) -> bytes | None:
         """A JPEG, if the entry exists and kept one."""
         with self.connection.reading() as (session, _):
-            return reads.blobs(session, "pictures", "thumbnail", [entry]).get(entry)
+            return reads.blobs(session, "pictures", "thumbnail", [int(entry)]).get(entry)
 
     # Changing
 
@@ -230,7 +227,7 @@ class Gallery:
         with self.connection.writing() as session:
             if model.manifest.space != self.model.manifest.space:
                 raise GalleryError(f"{model} cannot stand in for {self.model}: re-embed instead")
-            session.run("UPDATE model SET data = ?", model.data)
+            writes.keep_model(session, model.data)
         self.connection.model = model
 
     def label_pictures(self, cameras: Mapping[str, str | None], when: Time | None) -> None:
@@ -242,10 +239,6 @@ class Gallery:
         """Set the camera of an indexed recording's entries, and their times from its start."""
         with self.connection.writing() as session:
             writes.relabel(session, source, camera, start)
-
-    def reassign(self, entries: Collection[int], who: Who) -> None:
-        with self.connection.writing() as session:
-            writes.reassign(session, checks.ids(entries, "an entry"), who)
 
     def remove(self, entries: Collection[int]) -> None:
         """Drop entries cheaply. Their bytes may stay in the file until the next erasure."""
@@ -273,12 +266,7 @@ class Gallery:
     def forget(self, who: Who) -> Erasure:
         """Erase a person's entries, and any that were indexed from the same picture files."""
         with self._erasing() as session:
-            person = reads.person_id(session, who)
-            ids = reads.pictures_of(session, person)
-            erased = writes.remove_entries(session, self._index, ids, erase=True)
-            session.run("DELETE FROM people WHERE id = ?", person)  # one who had no entries
-            writes.request_scrub(session)
-        return replace(erased, people=1)
+            return writes.forget(session, self._index, who)
 
     def erase(self, entries: Collection[int]) -> Erasure:
         """Forget entries by ID, such as indexed ones, which belong to no person."""
@@ -325,29 +313,3 @@ class Gallery:
                 where,
                 rate,
             )
-
-    def _queries(
-        self, embeddings: ArrayLike, maps: np.ndarray | None, agreement: ArrayLike
-    ) -> Iterator[list[Query]]:
-        manifest = self.model.manifest
-        vectors = checks.unit_rows(embeddings, manifest.dimension)
-        if manifest.matcher and np.shape(maps) != (len(vectors), *manifest.matcher.shape):  # type: ignore[arg-type]
-            raise GalleryError(
-                "this model ranks with its matcher: search with pictures, or give maps="
-            )
-        lengths = _one_each(agreement, len(vectors), "agreements")
-        queries = [
-            Query(vector, None if maps is None else maps[at], min(1.0, max(1e-6, length)))
-            for at, (vector, length) in enumerate(zip(vectors, lengths, strict=False))
-        ]
-        return (
-            queries[at : at + QUERIES_AT_ONCE] for at in range(0, len(queries), QUERIES_AT_ONCE)
-        )
-
-
-def _one_each(values: Any, count: int, what: str) -> Iterable[Any]:
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        return repeat(values)
-    if len(listed := list(values)) != count:
-        raise GalleryError(f"{len(listed)} {what} for {count} embeddings")
-    return listed

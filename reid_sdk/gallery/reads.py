@@ -80,7 +80,8 @@ def passing(session: Session, ids: Collection[int], where: Filter) -> set[int]:
 def entries(session: Session, where: Filter | None, after: int, limit: int) -> list[Entry]:
     text, values = conditions(session, where)
     query = f"{ENTRY} WHERE {text} AND e.id > ? ORDER BY e.id LIMIT ?"
-    return [Entry(*entry_fields(row)) for row in session.run(query, *values, after, limit)]
+    rows = session.run(query, *values, int(after), int(limit))  # SQLite binds NumPy's as bytes
+    return [Entry(*entry_fields(row)) for row in rows]
 
 
 def entry_rows(session: Session, ids: Collection[int]) -> dict[int, Any]:
@@ -188,5 +189,5 @@ def people(session: Session, named: bool | None, after: int, limit: int) -> list
     FROM people p WHERE {text} AND id > ? ORDER BY id LIMIT ?"""
     return [
         Person(person, name, count, None if added is None else checks.moment(added))
-        for person, name, count, added in session.run(query, after, limit)
+        for person, name, count, added in session.run(query, int(after), int(limit))
     ]

@@ -8,8 +8,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from reid_sdk.gallery import reads
+from reid_sdk.errors import GalleryError
+from reid_sdk.gallery import checks, reads
 from reid_sdk.gallery.camera_biases import CameraBiases
 from reid_sdk.gallery.records import Filter, Match
 from reid_sdk.gallery.store import Index, Session, State
@@ -22,6 +24,7 @@ RESCORED = 200  # the shortlist for a matcher, camera normalisation or re-rankin
 RIVAL_ENTRIES = 32  # the first try at a shortlist that holds enough people
 WIDER = (40, RESCORED, 1_000)
 MAPS_AT_ONCE = 128
+QUERIES_AT_ONCE = 256  # in one transaction, so that a long search lets writers in
 PERSON, NAME, CAMERA = 1, 2, 4  # places in a row of `reads.ENTRY`
 
 
@@ -29,9 +32,21 @@ PERSON, NAME, CAMERA = 1, 2, 4  # places in a row of `reads.ENTRY`
 class Query:
     vector: np.ndarray
     feature_map: np.ndarray | None
-    agreement: (
-        float  # the length of the mean, if it pools pictures; scaling that up raises all scores
-    )
+    agreement: float  # the length of the mean, if it pools pictures: scaling it up raises scores
+
+
+def query_batches(
+    manifest: Manifest, embeddings: ArrayLike, maps: np.ndarray | None, agreement: ArrayLike
+) -> list[list[Query]]:
+    vectors = checks.unit_rows(embeddings, manifest.dimension)
+    if manifest.matcher and np.shape(maps) != (len(vectors), *manifest.matcher.shape):  # type: ignore[arg-type]
+        raise GalleryError("this model ranks with its matcher: search with pictures, or give maps=")
+    lengths = checks.one_each(agreement, len(vectors), "agreements")
+    queries = [
+        Query(vector, None if maps is None else maps[at], min(1.0, max(1e-6, length)))
+        for at, (vector, length) in enumerate(zip(vectors, lengths, strict=False))
+    ]
+    return [queries[at : at + QUERIES_AT_ONCE] for at in range(0, len(queries), QUERIES_AT_ONCE)]
 
 
 @dataclass(frozen=True)

@@ -47,9 +47,8 @@ class SqliteSession:
         return list(range(first, first + count))
 
     def last_id(self, table: str) -> int:
-        return self.run("SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = ?", table)[
-            0
-        ][0]
+        query = "SELECT COALESCE(MAX(seq), 0) FROM sqlite_sequence WHERE name = ?"
+        return self.run(query, table)[0][0]
 
     def skip_ids(self, table: str, last: int) -> None:
         self.run("DELETE FROM sqlite_sequence WHERE name = ?", table)

@@ -131,9 +131,21 @@ def remove_entries(session: Session, index: Index, ids: Sequence[int], *, erase:
     return Erasure(len(ids), len(gone), sources)
 
 
+def forget(session: Session, index: Index, who: Who) -> Erasure:
+    person = reads.person_id(session, who)
+    erased = remove_entries(session, index, reads.pictures_of(session, person), erase=True)
+    session.run("DELETE FROM people WHERE id = ?", person)  # one who had no entries
+    request_scrub(session)
+    return Erasure(erased.entries, 1, erased.sources)
+
+
 def request_scrub(session: Session) -> None:
     """Part of the erasing transaction, so that the next to open the gallery finishes the job."""
     session.run("UPDATE state SET scrub = changes + 1")
+
+
+def keep_model(session: Session, data: bytes) -> None:
+    session.run("UPDATE model SET data = ?", data)
 
 
 def rename(session: Session, who: Who, name: str) -> None:
@@ -141,11 +153,6 @@ def rename(session: Session, who: Who, name: str) -> None:
     if session.run("SELECT 1 FROM people WHERE name = ? AND id <> ?", name, person):
         raise GalleryError("another person has that name: merge them if they are the same")
     session.run("UPDATE people SET name = ? WHERE id = ?", name, person)
-
-
-def reassign(session: Session, ids: Sequence[int], who: Who) -> None:
-    text, value = session.among("id", ids)
-    session.run(f"UPDATE entries SET person = ? WHERE {text}", reads.person_id(session, who), value)
 
 
 def label_pictures(session: Session, cameras: Mapping[str, str | None], when: Time | None) -> None:

@@ -232,3 +232,11 @@ def test_a_closed_gallery_says_so(gallery):
     gallery.close()
     with pytest.raises(ReidError, match="is closed"):
         len(gallery)
+
+
+def test_numpys_integers_serve_as_ids(gallery):
+    gallery.write([NewEntry(VECTORS[n], NAMES[2 * n], thumbnail=bytes([n])) for n in range(3)])
+    one, two = np.arange(1, 3)
+    assert gallery.thumbnail(two) == b"\1"
+    assert [entry.entry for entry in gallery.entries(after=one, limit=one)] == [2]
+    assert [person.name for person in gallery.people(after=one, limit=two)] == ["p1", "p2"]

@@ -74,3 +74,11 @@ def test_a_bad_export_adds_nothing(filled, model, tmp_path):
             with pytest.raises(ReidError, match=message):
                 empty.import_from(file)
             assert len(empty) == 0
+
+
+def test_an_export_keeps_each_period_of_keeping_even_an_endless_one(gallery, tmp_path):
+    gallery.new_people([NewEntry(VECTORS[n], keep=keep) for n, keep in enumerate([60, np.inf])])
+    assert gallery.export_to(tmp_path / "all.jsonl") == 2
+    with Gallery() as other:
+        assert other.import_from(tmp_path / "all.jsonl") == 2
+        assert [entry.entry for entry in other.entries(Filter(expires_until=1e11))] == [1]
