@@ -72,4 +72,6 @@ class Site:
 
 
 def _cameras(names: Iterable[str]) -> frozenset[str]:
+    if isinstance(names, str):  # or each of its letters would be a camera
+        raise ReidError(f"a site takes groups of cameras, as in [('door', 'hall')], not {names!r}")
     return frozenset(checks.label(name, "camera") for name in names)

@@ -82,6 +82,7 @@ def refuse_addresses(paths: Iterable[Path]) -> None:
 def recorded_feeds(recordings: Sequence[Recording], frame_rate: float | None) -> list[Feed]:
     """In capture order, each checked. One with no camera is a camera of its own."""
     feeds, taken = [], Counter(one.camera for one in recordings if one.camera)
+    first: dict[tuple[str, float], Path] = {}
     for recording in in_capture_order(recordings):
         path = recording.path
         if path.is_dir():
@@ -89,7 +90,13 @@ def recorded_feeds(recordings: Sequence[Recording], frame_rate: float | None) ->
         else:
             files.duration(path)
         camera = recording.camera or _unique(path.resolve().stem, taken)
-        feeds.append(Feed(camera, str(path), recording.start, recording, frame_rate))
+        start = recording.start
+        if start is not None and (other := first.setdefault((camera, start), path)) != path:
+            raise VideoError(
+                f"{other} and {path} both start at one time on {camera}: "
+                "give each its own with --recordings"
+            )
+        feeds.append(Feed(camera, str(path), start, recording, frame_rate))
     return feeds
 
 

@@ -15,7 +15,8 @@ from reid_sdk.errors import DatasetError, GalleryError
 from reid_sdk.gallery import checks
 from reid_sdk.tables import Row, read_table
 
-FIRST_YEAR = 2002  # a spreadsheet's day number, read as Unix seconds, falls in 1970
+# Read as Unix time, a spreadsheet's day number falls in 1970, and 20260501143000 in 2612.
+YEARS = range(2002, 2200)
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def _start(row: Row) -> float:
         start = TypeAdapter(datetime).validate_python(text)
     except ValidationError as error:
         raise DatasetError(unclear) from error
-    if start.year < FIRST_YEAR or (":" not in text and start.tzinfo is None):  # or a date alone
+    if start.year not in YEARS or (":" not in text and start.tzinfo is None):  # or a date alone
         raise DatasetError(unclear)
     if start.tzinfo is None:
         if not zone:

@@ -84,3 +84,8 @@ def test_boxmot_gets_a_unit_row_for_every_box(reid):
     features = Features(reid).get_features(np.array([box, [9, 9, 9, 9]]), frame)
     assert np.linalg.norm(features, axis=1) == pytest.approx([1, 1])
     assert features[0] == pytest.approx(reid.embed_boxes(frame, box)[0])
+
+
+def test_a_flat_list_of_cameras_is_not_taken_for_groups_of_letters():
+    with pytest.raises(ReidError, match="groups of cameras"):
+        Site(["door", "hall"])

@@ -92,6 +92,13 @@ def test_recordings_are_replayed_in_capture_order(tmp_path):
     assert "".join(feed.source[-5] for feed, _ in frames) == "cbcbaa"
 
 
+def test_one_camera_cannot_start_two_recordings_at_once(tmp_path):
+    paths = [write_video(tmp_path / f"{name}.mp4", counting(2)) for name in "ab"]
+    assert len(recorded_feeds([Recording(path, None, NOON) for path in paths], None)) == 2
+    with pytest.raises(ReidError, match=r"a\.mp4 and .*b\.mp4 both start at one time on door"):
+        recorded_feeds([Recording(path, "door", NOON) for path in paths], None)
+
+
 def test_sources_are_told_apart(tmp_path):
     videos = [write_video(tmp_path / name / "k=v.mp4", counting(2)) for name in "ab"]
     texts = [str(tmp_path), f"door={videos[0]}", "0", "yard=rtsp://h/x?a=b", "rtsp://u:a=b@h"]
@@ -125,6 +132,7 @@ def test_a_csv_gives_camera_and_start_and_nothing_is_guessed_for_the_rest(tmp_pa
         ("a.mp4,2026-05-01 14:00,", "line 2: .*column named zone"),
         ("a.mp4,01/05/2026 14:00,UTC", "line 2: write the start"),
         ("a.mp4,46143.5,UTC", "line 2: write the start"),
+        ("a.mp4,20260501140000,UTC", "line 2: write the start"),
         ("a.mp4,2026-05-01,UTC", "line 2: write the start"),
         ("a.mp4,2026-10-25 02:30,Europe/Paris", "clocks changed"),
         ("a.mp4,2026-05-01 14:00,Paris", "no time zone"),
