@@ -32,7 +32,7 @@ def fetch(repository: str, file: str) -> Path:
         return Path(cached)
     try:
         return Path(hf_hub_download(repository, file))
-    except OSError as error:
+    except Exception as error:  # the hub's client passes on its HTTP library's errors too
         raise ModelError(
             f"cannot download the detector {repository} from the Hugging Face hub: check the "
             "connection, or give --detector another name (yolox, detr) or your own ONNX file"

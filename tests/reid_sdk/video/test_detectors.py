@@ -1,4 +1,5 @@
 import cv2
+import httpx
 import numpy as np
 import onnx
 import pytest
@@ -76,6 +77,16 @@ def test_a_default_that_cannot_be_fetched_is_an_error_and_no_fallback(tmp_path, 
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
     assert "cannot download the detector opencv/" in error_of("track", tmp_path, "--frame-rate", 5)
+
+
+def test_a_download_that_breaks_off_is_our_error(monkeypatch):
+    def download(*_):
+        raise httpx.ReadError("connection reset")
+
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    with pytest.raises(ReidError, match="cannot download the detector"):
+        open_detector("detr")
 
 
 def test_detr_from_the_hub_finds_the_person_in_a_photograph():
