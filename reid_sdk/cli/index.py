@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +11,7 @@ from tqdm import tqdm
 
 from reid_sdk import Filter, ReIdentifier
 from reid_sdk.cli import options, video_options
+from reid_sdk.cli.output import print_skipped
 from reid_sdk.cli.run import printable
 from reid_sdk.errors import ImageError, ReidError
 from reid_sdk.gallery import checks
@@ -67,7 +67,7 @@ def index(
             report = index_images(reid, pictures, time=time, progress=bar.update)
         read = _index_videos(reid, films, detector_for_each(detector), fps, report)
         for failure in report.failures:
-            print(f"skipped {printable(str(failure))}", file=sys.stderr)
+            print_skipped(failure)
         if report.failures and not report.added and not report.unchanged and not read:
             raise ImageError("none of the files could be read")
         print(

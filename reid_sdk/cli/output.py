@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
@@ -13,6 +14,10 @@ from reid_sdk.cli.run import printable
 
 def print_json(value: object) -> None:
     print(to_json(value, indent=2).decode())
+
+
+def print_skipped(failure: Exception) -> None:
+    print(f"skipped {printable(str(failure))}", file=sys.stderr)
 
 
 def print_table(rows: Sequence[Mapping[str, object]]) -> None:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from reid_sdk import Gallery, ReIdentifier
+from reid_sdk import Gallery, Match, ReIdentifier
 from reid_sdk.cli import options
-from reid_sdk.cli.output import print_json, print_table
+from reid_sdk.cli.output import print_json, print_skipped, print_table
 from reid_sdk.cli.run import printable
 from reid_sdk.errors import ImageError, ReidError
 from reid_sdk.gallery import Erasure
@@ -49,8 +50,10 @@ def identify(
     """Name the enrolled person in each picture, or say that they are unknown."""
     files = _files(paths)
     with ReIdentifier(model, device=device, gallery=gallery, create=False) as reid:
-        matches = reid.identify(files, camera=camera, pool=pool, rate=rate)
-    answers = list(zip(files, matches, strict=False))  # a pooled answer goes with the first file
+        if pool:  # its one answer goes with the first file
+            answers = [(files[0], reid.identify(files, camera=camera, pool=True, rate=rate)[0])]
+        elif not (answers := list(_identify_each(reid, files, set(paths), camera, rate))):
+            raise ImageError("none of the files could be read")
     if json:
         print_json([{"image": printable(str(file)), "match": match} for file, match in answers])
     else:
@@ -82,6 +85,22 @@ def print_erasure(erasure: Erasure) -> None:
     if erasure.sources:
         print("These files would bring them back if they were added again:")
         print(*(f"  {printable(source)}" for source in erasure.sources), sep="\n")
+
+
+def _identify_each(
+    reid: ReIdentifier, files: list[Path], named: set[Path], camera: str | None, rate: float
+) -> Iterator[tuple[Path, Match | None]]:
+    """A broken picture is skipped, unless it was `named` and not just found in a folder."""
+    for batch in reid.embedder.batches(files, keep_going=True):
+        maps = batch.outputs[1] if reid.manifest.matcher else None
+        matches = reid.gallery.identify(batch.vectors, camera=camera, rate=rate, maps=maps)
+        for at, (file, match) in enumerate(zip(files[batch.rows], matches, strict=True)):
+            if at not in batch.failures:
+                yield file, match
+            elif file in named:
+                raise batch.failures[at]
+            else:
+                print_skipped(batch.failures[at])
 
 
 def _files(paths: list[Path]) -> list[Path]:

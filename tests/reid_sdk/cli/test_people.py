@@ -1,7 +1,8 @@
 import json
 
-from reid_sdk import Gallery
+from reid_sdk import Gallery, ReIdentifier
 from reid_sdk.gallery import NewEntry
+from tests.serving.support import fingerprint_model
 from tests.support import error_of, run_reid, unit_vectors, write_figure
 
 
@@ -13,6 +14,21 @@ def test_enroll_identify_forget(tmp_path):
     assert [answer["match"] and answer["match"]["name"] for answer in answers] == ["007", None]
     assert str(photo) in run_reid("forget", "007", *gallery).stdout
     assert "no person '007'" in error_of("forget", "007", *gallery)
+
+
+def test_identify_keeps_the_rest_of_a_folder_with_a_broken_picture(tmp_path):
+    gallery, folder = ("--gallery", tmp_path / "g.db"), tmp_path / "crops"
+    files = [write_figure(folder / f"{person}.png", person) for person in range(3)]
+    with ReIdentifier(fingerprint_model(matcher=True), gallery=gallery[1]) as reid:
+        reid.enroll("ana", files[2])
+    files[1].write_bytes(b"")
+    done = run_reid("identify", folder, *gallery, "--json")
+    answers = [
+        (row["image"], row["match"] and row["match"]["name"]) for row in json.loads(done.stdout)
+    ]
+    assert answers == [(str(files[0]), None), (str(files[2]), "ana")]
+    assert done.stderr == f"skipped {files[1]}: the file is empty\n"
+    assert "1.png: the file is empty" in error_of("identify", *files, *gallery)
 
 
 def test_the_gallery_commands(tmp_path):
