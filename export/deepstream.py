@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from export import source
+from export import options, source
 from export.bundle import ForceOption, write_bundle
 from reid_sdk.backends.reference import with_reference
 from reid_sdk.cli.run import run_command
@@ -105,12 +105,12 @@ def to_yaml(sections: dict[str, Section]) -> str:
 
 
 def command(
-    out: source.FolderOption,
-    model: source.ModelOption = None,
-    ckpt: source.CheckpointOption = None,
-    precision: source.PrecisionOption = None,
-    calibrate: source.CalibrateOption = None,
-    batch: source.BatchOption = 100,
+    out: options.FolderOption,
+    model: options.ModelOption = None,
+    ckpt: options.CheckpointOption = None,
+    precision: options.PrecisionOption = None,
+    calibrate: options.CalibrateOption = None,
+    batch: options.BatchOption = 100,
     mounted_at: Annotated[
         Path | None, typer.Option(help="Where DeepStream will see OUT, if in a container.")
     ] = None,

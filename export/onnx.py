@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from export.source import CalibrateOption, export_checkpoint
+from export.options import CalibrateOption
+from export.source import export_checkpoint
 from reid_sdk.cli.run import run_command
 from reid_sdk.errors import ModelError
 from reid_sdk.manifest import Precision

@@ -5,9 +5,6 @@ from __future__ import annotations
 import re
 from functools import partial
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from export.parity import Reference, check_parity, run_model
 from export.precision import calibration_crops, lower
@@ -15,15 +12,6 @@ from reid_sdk.errors import ModelError
 from reid_sdk.extras import needs_extra
 from reid_sdk.manifest import Precision
 from reid_sdk.model import NAMED, ModelFile
-
-ModelOption = Annotated[
-    str | None, typer.Option(help="A model file or name. By default the bundled one.")
-]
-CheckpointOption = Annotated[str | None, typer.Option(help="A checkpoint, in place of --model.")]
-PrecisionOption = Annotated[Precision | None, typer.Option(help="By default, the source's.")]
-CalibrateOption = Annotated[Path | None, typer.Option(help="A folder of crops, for INT8.")]
-FolderOption = Annotated[Path, typer.Option(help="The folder to write to.")]
-BatchOption = Annotated[int, typer.Option(min=1, max=1024, help="The most crops in one pass.")]
 
 
 def convert(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from export import source
+from export import options, source
 from export.bundle import write_bundle
 from reid_sdk.backends import nvidia
 from reid_sdk.backends.engines import Profile, load_tensorrt
@@ -16,12 +16,12 @@ def build_engine(model: ModelFile, batch: int) -> bytes:
 
 
 def command(
-    out: source.FolderOption,
-    model: source.ModelOption = None,
-    ckpt: source.CheckpointOption = None,
-    precision: source.PrecisionOption = None,
-    calibrate: source.CalibrateOption = None,
-    batch: source.BatchOption = 32,
+    out: options.FolderOption,
+    model: options.ModelOption = None,
+    ckpt: options.CheckpointOption = None,
+    precision: options.PrecisionOption = None,
+    calibrate: options.CalibrateOption = None,
+    batch: options.BatchOption = 32,
 ) -> None:
     """Build an engine for your own TensorRT code. reid-sdk builds and keeps its own."""
     chosen = source.load_source(model, ckpt, precision, calibrate)

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, TypeAlias
 import onnx
 import typer
 
-from export import source
+from export import options, source
 from export.bundle import ForceOption, write_bundle
 from export.tensorrt import build_engine
 from reid_sdk.cli.run import run_command
@@ -48,14 +48,14 @@ def _quoted(text: str) -> str:
 
 
 def command(
-    out: source.FolderOption,
-    model: source.ModelOption = None,
-    ckpt: source.CheckpointOption = None,
-    precision: source.PrecisionOption = None,
-    calibrate: source.CalibrateOption = None,
+    out: options.FolderOption,
+    model: options.ModelOption = None,
+    ckpt: options.CheckpointOption = None,
+    precision: options.PrecisionOption = None,
+    calibrate: options.CalibrateOption = None,
     backend: Annotated[Runtime, typer.Option(help="tensorrt builds here.")] = "onnxruntime",
     name: Annotated[str, typer.Option(help="What clients call the model.")] = "reid",
-    batch: source.BatchOption = 64,
+    batch: options.BatchOption = 64,
     force: ForceOption = False,
 ) -> None:
     """Write OUT/NAME/config.pbtxt, with dynamic batching, and the model as its version 1."""

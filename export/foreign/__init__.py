@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from export.foreign.presets import PRESETS, Channels, PresetName
-from export.source import CalibrateOption, PrecisionOption, convert
+from export.options import CalibrateOption, PrecisionOption
 from reid_sdk.cli.run import printable
 from reid_sdk.errors import ModelError
 from reid_sdk.images import Size
@@ -37,6 +37,7 @@ def command(
 ) -> None:
     """Wrap a torchreid, FastReID, NVIDIA TAO or Intel model, and check it against the original."""
     from export.foreign.wrap import wrap
+    from export.source import convert
 
     if out.resolve() in (file.resolve(), file.with_suffix(".bin").resolve()) or out.is_dir():
         raise ModelError(f"{out}: --out must name a file other than the original")

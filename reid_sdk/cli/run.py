@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -40,6 +42,7 @@ def run_app(app: typer.Typer) -> None:
         logger.setLevel(logging.INFO)
     # As an exception, so that drafts are removed and transactions rolled back.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    atexit.register(gc.freeze)  # collecting every module takes a fifth of a short command's time
     try:
         app()
     except (ReidError, OSError) as error:

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from reid_sdk.images import decode
-from tests.support import error_of, run_reid
+from tests.support import error_of, python, run_reid
 
 
 def test_the_demo_finds_its_figure_and_writes_a_sheet(tmp_path):
@@ -53,3 +53,8 @@ def test_a_mistake_is_one_line_and_makes_no_gallery(tmp_path, command, cause):
 def test_bench_times_files_and_boxes(market):
     jobs = json.loads(run_reid("bench", market / "query", "--seconds", 0, "--json").stdout)["jobs"]
     assert [job["crops"] for job in jobs] == [1, 14, 1, 10, 50]
+
+
+def test_listing_the_commands_loads_no_runtime_or_exporter():
+    code = "import sys, reid_sdk.cli; reid_sdk.cli.app_for([]); print(*sys.modules)"
+    assert not {"onnx", "openvino", "torch", "scipy"} & set(python("-c", code).stdout.split())
