@@ -9,6 +9,7 @@ from pathlib import Path
 from reid_sdk.errors import ModelError
 from reid_sdk.video.detectors.base import Detector, fetch
 from reid_sdk.video.detectors.mot import MotDetections
+from reid_sdk.video.detectors.still import WhenChanged
 from reid_sdk.video.recordings import Recording
 
 DEFAULT = "yolox"
@@ -44,4 +45,6 @@ def open_detector(name: str = DEFAULT) -> Detector:
 def detector_for_each(name: str) -> Callable[[Recording | None], Detector]:
     """A recording's own detections, or else one shared detector that loads when first needed."""
     shared = cache(open_detector)
-    return lambda one: MotDetections(one.detections) if one and one.detections else shared(name)
+    return lambda one: (
+        MotDetections(one.detections) if one and one.detections else WhenChanged(shared(name))
+    )

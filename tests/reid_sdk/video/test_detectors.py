@@ -8,7 +8,7 @@ from onnx import helper, numpy_helper
 
 from reid_sdk import ReidError
 from reid_sdk.images import decode
-from reid_sdk.video.detectors import open_detector
+from reid_sdk.video.detectors import NAMED, detector_for_each, open_detector
 from reid_sdk.video.detectors.mot import MotDetections
 from reid_sdk.video.frames import Frame
 from tests.scenes import onnx_model
@@ -57,6 +57,22 @@ def test_each_yolo_family_is_fed_and_read_its_own_way(tmp_path, family):
     found = open_detector(path)(BLUE)
     assert found.xyxy == pytest.approx(np.array([[100, 40, 260, 280]]), abs=0.01)
     assert found.scores == pytest.approx([0.9], abs=1e-3)
+
+
+def test_only_frames_that_change_reach_the_detector(monkeypatch):
+    monkeypatch.setitem(NAMED, "numbering", lambda: lambda frame: frame.number)
+    each, rng = detector_for_each("numbering"), np.random.default_rng(0)
+
+    def frame(number, *, person=0, size=(720, 1280)):
+        picture = rng.integers(90, 111, (*size, 3), np.uint8)  # a noisy sensor
+        picture[303:353, 605:625] += person  # small, and faint
+        return Frame(picture, number, number / 5)
+
+    detect = each(None)
+    assert [detect(frame(n)) for n in range(7)] == [0, 0, 0, 0, 0, 5, 5]  # afresh each second
+    assert [detect(frame(n, person=p)) for n, p in [(7, 8), (8, 16), (9, 16)]] == [5, 8, 8]
+    assert each(None)(frame(10, person=16)) == 10  # another camera
+    assert [detect(frame(11)), detect(frame(12, size=(1, 1280)))] == [11, 12]
 
 
 def test_a_file_that_is_no_detector_is_named(tmp_path):
