@@ -14,9 +14,10 @@ from reid_sdk.errors import ReidError
 from reid_sdk.files import replacing
 from reid_sdk.gallery import Gallery, Match
 from reid_sdk.images import Image, Size, decode, resize
+from reid_sdk.video.frames import player_time
 
 TILE = Size(224, 112)
-GAP, LINE, CAPTION_LINES = 12, 14, 4
+GAP, LINE, CAPTION_LINES = 12, 14, 5
 COLUMNS, MAX_TILES = 11, 2_000
 PAPER, BLANK, INK, FAINT = "#ffffff", "#e8eaed", "#202124", "#5f6368"
 QUERY, CONFIDENT = "#1a73e8", "#188038"
@@ -34,12 +35,12 @@ def match_tiles(gallery: Gallery, query: Image, matches: Sequence[Match]) -> lis
     tiles = [Tile(decode(query), ["query", verdict], QUERY)]
     for rank, match in enumerate(matches, 1):
         thumbnail = gallery.thumbnail(match.entry)
-        offset = None if match.offset is None else f"at {match.offset:.1f} s"
         details = [
             f"{rank}.  {match.score:.2f}{'  confident' if match.confident else ''}",
             match.name or (match.source and Path(match.source).name),
+            None if match.offset is None else f"at {player_time(match.offset)}",
             match.camera,
-            match.time.strftime("%y-%m-%d %H:%M:%SZ") if match.time else offset,
+            match.time.strftime("%y-%m-%d %H:%M:%SZ") if match.time else None,
         ]
         picture = decode(thumbnail) if thumbnail else None
         tiles.append(

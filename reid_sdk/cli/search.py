@@ -20,6 +20,7 @@ from reid_sdk.images import decode
 from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.sheets import match_tiles, write_sheet
 from reid_sdk.video.detectors import DEFAULT
+from reid_sdk.video.frames import player_time
 from reid_sdk.video.outputs import refuse_overwriting
 
 COLUMNS = ("score", "confident", "entry", "name", "camera", "time", "offset", "source")
@@ -94,7 +95,9 @@ def search(
 def print_matches(matches: Sequence[Match]) -> None:
     print_table(
         [
-            {"rank": rank} | {name: getattr(match, name) for name in COLUMNS}
+            {"rank": rank}
+            | {name: getattr(match, name) for name in COLUMNS}
+            | {"offset": None if match.offset is None else player_time(match.offset)}
             for rank, match in enumerate(matches, 1)
         ]
     )

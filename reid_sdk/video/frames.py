@@ -36,3 +36,9 @@ class Sampler:
             return True
         last, self._slot = self._slot, math.floor((offset + 1e-3) * self._fps)  # files count in ms
         return self._slot != last
+
+
+def player_time(offset: float) -> str:
+    """As a video player shows it, and so as someone seeks to it: 1:02:03.4."""
+    minutes, tenths = divmod(round(10 * offset), 600)
+    return f"{minutes // 60}:{minutes % 60:02}:{tenths / 10:04.1f}"

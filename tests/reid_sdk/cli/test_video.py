@@ -7,6 +7,7 @@ import pytest
 from reid_sdk import Gallery
 from reid_sdk.images import decode
 from reid_sdk.video.files import read_video
+from reid_sdk.video.frames import player_time
 from tests.reid_sdk.video.test_detectors import family_rows, write_detector
 from tests.scenes import band_model, crop, film, scene
 from tests.support import error_of, run_reid, write_figure
@@ -51,6 +52,11 @@ def test_index_then_search_gives_each_appearance_in_time_order(indexed, tmp_path
         (None, None, 1),
     ]
     assert decode(sheet).shape[1] == 12 + 5 * 124
+    assert " 0:00:07.0 " in run_reid("search", tmp_path / "q.png", *gallery).stdout
+
+
+def test_an_offset_is_shown_as_a_player_shows_it():
+    assert [*map(player_time, (0, 59.96, 3723.44))] == ["0:00:00.0", "0:01:00.0", "1:02:03.4"]
 
 
 def test_all_goes_past_any_fixed_number_of_matches(tmp_path, site):
