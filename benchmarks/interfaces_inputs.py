@@ -1,0 +1,116 @@
+"""The inputs of `benchmarks.interfaces`, made from the research data when first asked for."""
+
+from __future__ import annotations
+
+import csv
+from contextlib import ExitStack
+from functools import cache, cached_property
+from itertools import count, takewhile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import av
+import numpy as np
+
+from benchmarks.research_data import DATA, MARKET
+from benchmarks.server_process import ServerProcess
+from reid_sdk import ReIdentifier
+from reid_sdk.gallery import NewEntry
+from reid_sdk.images import find_images
+from reid_sdk.video.annotate import annotating
+from reid_sdk.video.folders import FrameFolder
+from reid_sdk.video.recordings import Recording
+from serving.client import Client
+
+SEQUENCE, RATE = DATA / "mot/PETS09-S2L1", 7  # frames a second
+LAP = 30  # seconds of it, which a longer video repeats
+DISTINCT = 6_000  # pictures, whose vectors a larger gallery repeats with noise
+NAMED_EVERY = 5  # entries
+
+
+class Served(NamedTuple):
+    """One gallery file, open in this process and in a server's."""
+
+    path: Path
+    reid: ReIdentifier
+    client: Client
+
+
+class Inputs(ExitStack):
+    def __init__(self) -> None:
+        super().__init__()
+        self._root, self._numbers = Path(self.enter_context(TemporaryDirectory())), count()
+        self.reid = self.enter_context(ReIdentifier())
+        self.pictures = list(find_images(MARKET / "bounding_box_train"))
+        self.folder, self.served, self.video = map(cache, (self._folder, self._served, self._video))
+
+    def new(self, suffix: str = ".db") -> Path:
+        return self._root / f"{next(self._numbers)}{suffix}"
+
+    def labelled(self, size: int) -> Path:
+        """A CSV file of `size` pictures, spread over enough people to calibrate on."""
+        rows = [(p, p.name[:4], p.name[6]) for p in self.pictures[:: 1 if size >= 1_000 else 5]]
+        with (path := self.new(".csv")).open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file).writerows([("path", "person", "camera"), *rows[:size]])
+        return path
+
+    def _folder(self, size: int) -> Path:
+        (folder := self.new("")).mkdir()
+        for picture in self.pictures[:size]:
+            (folder / picture.name).symlink_to(picture)
+        return folder
+
+    @cached_property
+    def _embedded(self) -> list[tuple[Path, bytes, np.ndarray]]:
+        paths = self.pictures[:DISTINCT]
+        return list(zip(paths, map(Path.read_bytes, paths), self.reid.embed(paths), strict=True))
+
+    def _served(self, size: int) -> Served:
+        entries, rng = [], np.random.default_rng(0)
+        for at in range(size):
+            lap, (path, picture, vector) = at // DISTINCT, self._embedded[at % DISTINCT]
+            name = None if at % NAMED_EVERY else f"{path.name[:4]}-{lap}"
+            entries.append(
+                NewEntry(
+                    vector + bool(lap) * 0.04 * rng.standard_normal(len(vector), np.float32),
+                    name,
+                    "enrolled" if name else "indexed",
+                    camera=path.name[5:7],
+                    source=f"/crops/{lap}/{path.name}",
+                    thumbnail=picture,
+                )
+            )
+        reid = self.enter_context(ReIdentifier(gallery=(gallery := self.new())))
+        reid.gallery.write(entries)
+        server = self.enter_context(ServerProcess("--gallery", gallery))
+        return Served(gallery, reid, self.enter_context(Client(server.url)))
+
+    def _video(self, seconds: int) -> Recording:
+        """H.264, with the sequence's published detections."""
+        recording = Recording(self.new(".mp4"), "a", 1.8e9, self.new(".txt"))
+        frames, laps = min(seconds, LAP) * RATE, range(max(1, seconds // LAP))
+        if seconds > LAP:
+            _repeat(self.video(LAP).path, recording.path, laps)
+        else:
+            with annotating(recording.path) as add:
+                read = FrameFolder(SEQUENCE, None).read(None)
+                for frame in takewhile(lambda frame: frame.number <= frames, read):
+                    add(frame, [])
+        rows = np.loadtxt(SEQUENCE / "det/det.txt", delimiter=",")[:, :7]
+        rows = rows[rows[:, 0] <= frames]
+        rows = np.vstack([rows + np.eye(7)[0] * lap * frames for lap in laps])
+        np.savetxt(recording.detections, rows, "%g", ",")
+        return recording
+
+
+def _repeat(source: Path, target: Path, laps: range) -> None:
+    with av.open(str(source)) as first, av.open(str(target), "w") as longer:
+        stream = longer.add_stream_from_template(first.streams.video[0])
+        for lap in laps:
+            with av.open(str(source)) as again:
+                for packet in (packet for packet in again.demux() if packet.size):
+                    shift = round(lap * LAP / packet.time_base)
+                    packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
+                    packet.stream = stream
+                    longer.mux(packet)
