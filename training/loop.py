@@ -6,7 +6,8 @@ import logging
 import math
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +26,11 @@ from training.discriminants import refit_projection
 from training.encoder import Encoder
 from training.hardware import choose_device, choose_dtype
 from training.methods.base import Context, Method
-from training.networks.stripes import StripeNet
+from training.networks.base import Projecting
 from training.optimiser import Optimiser
 from training.recipe import Recipe
 from training.run_folder import RunFolder
+from training.teacher import load_teacher, teach
 from training.team import Team, joining
 
 log = logging.getLogger(__name__)
@@ -45,18 +47,19 @@ def train(
 
     `data` is labelled. `target` is the unlabelled pictures that MCRN adapts to.
     """
+    with working(device) as team:
+        run = Run(recipe, data, target, RunFolder(out), team)
+        run.complete()
+    return run.folder.best
+
+
+@contextmanager
+def working(device: str) -> Iterator[Team]:
     with joining(choose_device(device)) as team:
         try:
-            run = Run(recipe, data, target, RunFolder(out), team)
-            if not run.history:
-                run.finish_epoch({})
-            while not run.finished:
-                run.finish_epoch(run.train_epoch())
-            if recipe.epochs:
-                run.conclude()
+            yield team
         except torch.OutOfMemoryError as error:
             raise DeviceError("the GPU ran out of memory: lower method.people") from error
-    return run.folder.best
 
 
 class Step(nn.Module):
@@ -98,19 +101,28 @@ class Run:
         if start:
             start.fill(self.network)
         self.network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        earlier = start.provenance if start else Provenance()
-        self.provenance = _inherit(earlier, self.data.names, recipe.terms)
+        teacher = load_teacher(recipe)
+        earlier = [source.provenance for source in (start, teacher) if source]
+        self.provenance = _inherit(
+            [*earlier, Provenance(data=tuple(self.data.names), terms=recipe.terms)]
+        )
 
         people, dtype = self.data.people, choose_dtype(recipe.precision, team.device)
-        pictures = Pictures(self.data.samples, recipe.network.size, folder.path)
+        spare = recipe.copies * len(people.samples)
+        pictures = Pictures(self.data.samples, recipe.network.size, folder.path, spare)
         self.encoder = Encoder(self.network, pictures, dtype, team)
+        lessons = (
+            teach(teacher, self.encoder, len(people.samples), recipe.seed) if teacher else None
+        )
         context = Context(
             people=people,
             target=self.data.target,
             set_weights=np.array([recipe.weights.get(name, 1.0) for name in people.set_names]),
             dimension=recipe.network.dimension,
             warm=warm,
+            keep_statistics=recipe.keep_statistics,
             encoder=self.encoder,
+            lessons=lessons,
         )
         self.method = recipe.method.build(context).to(team.device)
         self.optimiser = Optimiser(
@@ -122,6 +134,7 @@ class Run:
             self.optimiser.load_state_dict(last.resume["optimiser"])
             self.history = last.resume["history"]
             self._say(f"Resuming after epoch {last.epoch}.")
+        self._clock = time.monotonic(), math.inf
         self.step = team.parallel(Step(self.method))
         where = f"{team.device.type} in {team.size} processes" if team.size > 1 else team.device
         self._say(f"Training on {self.data}, on {where} in {dtype}.")
@@ -132,7 +145,22 @@ class Run:
 
     @property
     def finished(self) -> bool:
-        return len(self.losses) >= self.recipe.optimiser.last_epoch(self.recipe.epochs, self.losses)
+        last = self.recipe.optimiser.last_epoch(self.recipe.epochs, self.losses)
+        return len(self.losses) >= last or (bool(self.losses) and self._time_spent() >= 1)
+
+    def complete(self, seconds: float = math.inf) -> None:
+        """Train to the end. The schedule is squeezed into `seconds`, which needs one process."""
+        self._clock = time.monotonic(), seconds
+        if not self.history:
+            self.finish_epoch({})
+        while not self.finished:
+            self.finish_epoch(self.train_epoch())
+        if self.recipe.epochs:
+            self.conclude()
+
+    def _time_spent(self) -> float:
+        began, seconds = self._clock
+        return min(1.0, (time.monotonic() - began) / seconds)
 
     def train_epoch(self) -> dict[str, float]:
         recipe, team, losses, began = self.recipe, self.team, self.losses, time.perf_counter()
@@ -143,15 +171,21 @@ class Run:
         batches = team.lead(lambda: own)  # another machine may break a tie another way
         self._check_shares(batches[0])
         self.step.train()
+        for module in self.network.modules() if recipe.keep_statistics else ():
+            if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
+                module.eval()
         totals: dict[str, Any] = defaultdict(float)
         title, hidden = f"epoch {epoch + 1}/{recipe.epochs}", None if team.leads else True
         for at, rows in enumerate(tqdm(batches, title, leave=False, disable=hidden)):
             values = self.step(recipe.augmentation(self.encoder.load(rows[team.mine])), rows)
             progress = (epoch + (at + 0.5) / len(batches)) / recipe.epochs
-            rate = recipe.optimiser.rate_at(progress, losses)
+            rate = recipe.optimiser.rate_at(max(progress, self._time_spent()), losses)
             self.optimiser.step(values["loss"], rate)
             for name, value in values.items():
                 totals[name] += value.detach()  # kept on the device, so that no step waits for it
+            if self._time_spent() >= 1:
+                batches = batches[: at + 1]
+                break
         team.agree(self.step)
         means = team.lead(lambda: {k: float(total) / len(batches) for k, total in totals.items()})
         if not math.isfinite(means["loss"]):
@@ -161,7 +195,7 @@ class Run:
 
     def finish_epoch(self, values: dict[str, float]) -> None:
         """Validate, and save. No label speaks for a target, so its latest epoch counts as best."""
-        checkpoint = self._validated()
+        checkpoint = self.validated()
         score = checkpoint.provenance.scores.get("validation")
         rivals = self.history[0 if self.method.context.warm else 1 :]  # a trained start competes
         is_best = score is None or all(score.mean_ap >= row["mean_ap"] for row in rivals)
@@ -181,10 +215,10 @@ class Run:
     def conclude(self) -> None:
         """Offer best.pt the last epoch with its projection refitted. last.pt stays as trained."""
         refitted = None
-        if self.recipe.discriminants and isinstance(self.network, StripeNet):
+        if self.recipe.discriminants and isinstance(self.network, Projecting):
             refit_projection(self.network, self.encoder, self.data.people)
             self.team.agree(self.network)
-            refitted = self._validated()
+            refitted = self.validated()
         if not self.team.leads:
             return
         best = Checkpoint.load(self.folder.best)
@@ -196,7 +230,7 @@ class Run:
         if best.epoch == 0:
             log.warning("No epoch beat the start on validation, so best.pt is the start.")
 
-    def _validated(self) -> Checkpoint:
+    def validated(self) -> Checkpoint:
         """The network as it is now, with what the held-out people say of it."""
         held_out, scores, calibration = self.data.held_out, {}, None
         if len(held_out):
@@ -226,8 +260,10 @@ class Run:
             log.info("%s", text)
 
 
-def _inherit(earlier: Provenance, sets: list[str], terms: str) -> Provenance:
+def _inherit(sources: Sequence[Provenance]) -> Provenance:
     """Weights stay under the terms of all the data that ever shaped them."""
-    added = "" if terms in earlier.terms else terms
-    data = tuple(dict.fromkeys([*earlier.data, *sets]))
-    return Provenance(data=data, terms=f"{earlier.terms} {added}".strip())
+    terms = ""
+    for source in sources:
+        terms += "" if source.terms in terms else f" {source.terms}"
+    data = dict.fromkeys(name for source in sources for name in source.data)
+    return Provenance(data=tuple(data), terms=terms.strip())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -10,6 +11,7 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
+from reid_sdk.errors import ReidError
 from training.settings import Settings
 
 DROP = 0.1
@@ -23,6 +25,7 @@ class OptimiserSettings(Settings):
     rate: PositiveFloat = 2e-3
     backbone_factor: PositiveFloat = 1.0  # of the rate, for the pretrained layers
     matcher_factor: PositiveFloat = 1.0
+    frozen: tuple[str, ...] = ()  # patterns for the names of parameters that stay as they start
     weight_decay: NonNegativeFloat = 0.05
     clip: NonNegativeFloat = 0.0  # the gradient's largest norm; 0 is no limit
     warmup: float = Field(0.03, ge=0, lt=1)  # share of the run
@@ -57,9 +60,15 @@ class Optimiser:
         self, settings: OptimiserSettings, network: nn.Module, method: nn.Module, *, scaled: bool
     ) -> None:
         self.settings = settings
-        named = {k: p for k, p in network.named_parameters() if p.requires_grad}
-        weights = [name for name, p in named.items() if p.ndim > 1]
-        inner = weights[1:] if settings.kind == "muon" else []
+        everything = dict(network.named_parameters())
+        for pattern in settings.frozen:
+            if not (names := fnmatch.filter(everything, pattern)):
+                raise ReidError(f"optimiser.frozen: the network has no parameter {pattern}")
+            for name in names:
+                everything[name].requires_grad_(False)
+        named = {name: p for name, p in everything.items() if p.requires_grad}
+        weights = [name for name, p in everything.items() if p.ndim > 1]
+        inner = [name for name in weights[1:] if name in named] if settings.kind == "muon" else []
         named |= {k: p for k, p in method.named_parameters("method") if p.requires_grad}
         matcher = [p for name, p in named.items() if name.startswith("matcher.")]
         self._clipped = [matcher, [p for k, p in named.items() if not k.startswith("matcher.")]]

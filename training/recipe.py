@@ -34,6 +34,9 @@ class Recipe(Settings):
     augmentation: Augmentation = Augmentation()
     epochs: NonNegativeInt
     start: str = "imagenet"  # or "random", "default" (the bundled weights) or a checkpoint's path
+    teacher: str | None = None  # "default" or a checkpoint's path, whose embeddings to imitate
+    copies: int = Field(0, ge=0, le=100)  # of each picture, recoloured, for the teacher to describe
+    keep_statistics: bool = False  # BatchNorm keeps those of the start
     seed: NonNegativeInt = 0
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     discriminants: bool = False  # refit the last layer at the end, if validation gains
@@ -57,8 +60,16 @@ class Recipe(Settings):
             raise ValueError('the four-branch network has no ImageNet weights: set start="random"')
         if self.weights and method != "classifier":
             raise ValueError("only the classifier method draws sets by weights")
-        if self.discriminants and (network.kind != "stripes" or method == "mcrn"):
-            raise ValueError("discriminants need the stripes network and labels: set them false")
+        if self.discriminants and (
+            network.kind not in ("stripes", "transformer") or method == "mcrn"
+        ):
+            raise ValueError(
+                "discriminants need the stripes network or the transformer, and labels"
+            )
+        if self.copies and not self.teacher:
+            raise ValueError("copies are for a teacher to describe: set teacher to a checkpoint")
+        if self.teacher and method != "classifier":
+            raise ValueError("only the classifier method learns from a teacher")
         return self
 
     @classmethod

@@ -18,21 +18,27 @@ def read_csv(path: Path) -> Dataset | None:
 
 
 def read_listed(path: Path, *, labelled: bool) -> Dataset:
-    """Unless `labelled`, a person column is neither needed nor read."""
+    """Unless `labelled`, no person column is read, and a picture's person is its track, if any."""
     required = ["path", "person"] if labelled else ["path"]
     parts: dict[str, list[Sample]] = {"train": [], "query": [], "gallery": []}
     owners: dict[Path, str | None] = {}
-    for where, cells in read_table(path, required, ["camera", "split"]):
+    for where, cells in read_table(
+        path, required, ["camera", "split", *([] if labelled else ["track"])]
+    ):
         picture = path.parent / cells["path"].replace("\\", "/")
         if not picture.is_file():
             raise DatasetError(f"{where}: no file {picture}")
         part = cells["split"].lower() or "train"
         if part not in parts:
             raise DatasetError(f"{where}: split is {part!r}; expected {', '.join(parts)}")
-        person = _label(cells["person"], where) if labelled else None
+        camera = _label(cells["camera"], where) or None
+        if labelled:
+            person: str | None = _label(cells["person"], where)
+        else:  # each camera numbers its own tracks
+            person = f"{camera}/{_label(cells['track'], where)}" if cells["track"] else None
         if (owner := owners.setdefault(picture, person)) != person:
             raise DatasetError(f"{where}: {picture} is already listed as person {owner}")
-        parts[part].append(Sample(picture, person, _label(cells["camera"], where) or None))
+        parts[part].append(Sample(picture, person, camera))
     return Dataset(**parts)
 
 

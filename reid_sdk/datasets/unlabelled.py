@@ -17,6 +17,7 @@ def read_unlabelled(path: Path) -> list[Sample]:
     """The training part of a known layout or CSV, or else every picture under a folder.
 
     In such a folder, the camera is the one in a Market-style name, or else the first subfolder.
+    A sample's person is its track, which only a CSV can give.
     """
     if not path.exists():
         raise DatasetError(f"{path}: no such file or folder")

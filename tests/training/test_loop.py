@@ -166,3 +166,19 @@ def test_the_loss_lowers_the_rate_and_ends_the_run(market, tmp_path, no_plots, m
 def test_missing_or_useless_data_is_named(name, labelled, unlabelled, message, market, tmp_path):
     with pytest.raises(ReidError, match=message):
         train(tiny.recipe(name), [market] * labelled, tmp_path, "cpu", [market] * unlabelled)
+
+
+def test_frozen_parameters_stay_as_they_start(market, tmp_path):
+    run = tiny.begin("default", market, tmp_path, 'optimiser.frozen=["backbone.conv1.*"]')
+    before = {name: p.clone() for name, p in run.network.named_parameters()}
+    run.train_epoch()
+    same = [name for name, p in run.network.named_parameters() if p.equal(before[name])]
+    assert same == ["backbone.conv1.weight"]
+    with pytest.raises(ReidError, match="no parameter stem"):
+        tiny.begin("default", market, tmp_path, 'optimiser.frozen=["stem"]')
+
+
+def test_statistics_can_be_kept(market, tmp_path):
+    run = tiny.begin("mcrn-small", market, tmp_path, "keep_statistics=true")
+    run.train_epoch()
+    assert run.network.head[1].running_var.tolist() == [1] * 16

@@ -16,16 +16,20 @@ from reid_sdk.images import Size, load_crops
 class Pictures:
     """Pixels live in an unnamed file under `cache`, so a set may be larger than memory."""
 
-    def __init__(self, samples: Sequence[Sample], size: Size, cache: Path) -> None:
+    def __init__(self, samples: Sequence[Sample], size: Size, cache: Path, spare: int = 0) -> None:
+        """`spare` places follow the samples, for `put` to fill."""
         self.samples = list(samples)
         with tempfile.TemporaryFile(dir=cache) as file:
-            self._pixels = np.memmap(file, np.uint8, "w+", shape=(len(samples), *size, 3))
+            self._pixels = np.memmap(file, np.uint8, "w+", shape=(len(samples) + spare, *size, 3))
         load_crops([sample.path for sample in samples], size, self._pixels)
 
     def __len__(self) -> int:
-        return len(self.samples)
+        return len(self._pixels)
 
     def tensor(self, rows: np.ndarray, device: torch.device) -> torch.Tensor:
         """(N, 3, H, W) RGB in 0-1. Bytes cross to the device, and are widened there."""
         crops = torch.from_numpy(np.asarray(self._pixels[rows])).to(device, non_blocking=True)
         return crops.flip(3).permute(0, 3, 1, 2) / 255
+
+    def put(self, rows: np.ndarray, images: torch.Tensor) -> None:
+        self._pixels[rows] = (255 * images).round().byte().permute(0, 2, 3, 1).flip(3).cpu().numpy()

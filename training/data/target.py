@@ -19,9 +19,11 @@ class Target:
 def read_target(paths: Sequence[Path]) -> Target:
     """Pictures go in the order of their bytes' hash, since names in order would group people."""
     found = {
-        hashlib.sha256(path.read_bytes()).digest(): Sample(path, None, camera and f"{at}/{camera}")
+        hashlib.sha256(path.read_bytes()).digest(): Sample(
+            path, track and f"{at}/{track}", camera and f"{at}/{camera}"
+        )
         for at, root in enumerate(paths)
-        for path, _, camera in read_unlabelled(root)
+        for path, track, camera in read_unlabelled(root)
     }
     digests = sorted(found)
     listing = [(digest, found[digest].camera) for digest in digests]

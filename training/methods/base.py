@@ -17,6 +17,12 @@ from training.features import Features
 
 
 @dataclass(frozen=True)
+class Lessons:
+    vectors: Tensor  # a teacher's embeddings, by picture number
+    copies: np.ndarray  # the numbers of recoloured pictures, which have a lesson and no label
+
+
+@dataclass(frozen=True)
 class Context:
     """Pictures are numbered from 0: first those of `people`, and then those of `target`."""
 
@@ -26,6 +32,8 @@ class Context:
     dimension: int
     warm: bool  # whether the network has been trained for re-identification before
     encoder: Encoder
+    keep_statistics: bool = False  # of the start's BatchNorms
+    lessons: Lessons | None = None
 
     def tensor(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.encoder.team.device)

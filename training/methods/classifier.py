@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import math
 from typing import Literal
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
 from training.data.queues import PictureQueues
+from training.discriminants import regress_projection
 from training.features import Features
-from training.methods.base import Context, Method
+from training.methods.base import Context, Lessons, Method
 from training.methods.triplet import hardest
+from training.networks.base import Projecting
 from training.settings import Settings
 
 
@@ -27,6 +30,10 @@ class ClassifierSettings(Settings):
     margin: NonNegativeFloat = 0.2
     smoothing: float = Field(0.1, ge=0, lt=1)
     triplet: NonNegativeFloat = 1.0  # weight
+    # With a teacher:
+    imitation: NonNegativeFloat = 30.0  # the weight of 1 - cos to its embedding
+    imitation_epochs: PositiveInt | None = None  # by default, all
+    copies: NonNegativeInt = 24  # recoloured pictures added to a batch, if the run has any
 
     def build(self, context: Context) -> Method:
         return Classifier(self, context)
@@ -42,11 +49,17 @@ class Classifier(Method):
         self.settings = settings
         self.centres = nn.Parameter(0.05 * torch.randn(len(context.people), context.dimension))
         self.register_buffer("sets", torch.from_numpy(context.people.sets), persistent=False)
+        self._lessons: Lessons | None = None
 
     def batches(self, epoch: int, rng: np.random.Generator) -> list[np.ndarray]:
-        if epoch == 0 and self.context.warm:
+        settings, people, lessons = self.settings, self.context.people, self.context.lessons
+        if epoch == 0 and (self.context.warm or lessons is not None):
             self._start_from_class_means()
-        settings, people = self.settings, self.context.people
+        encoder = self.context.encoder
+        if epoch == 0 and self.context.warm and lessons and isinstance(encoder.network, Projecting):
+            taught = lessons.vectors[: len(people.samples)].cpu().numpy()
+            regress_projection(encoder.network, encoder, taught)
+        self._lessons = lessons if epoch < (settings.imitation_epochs or math.inf) else None
         chances, neighbours = self._chances(), self._neighbours()
         queues = PictureQueues(people.rows, rng)
         size = min(settings.people, len(people))
@@ -58,22 +71,31 @@ class Classifier(Method):
                 alike = rng.permutation(neighbours[anchor])[: settings.group - 1]
                 chosen |= dict.fromkeys([anchor, *alike])
             batches.append(queues.batch(list(chosen)[:size], settings.pictures))
+        if self._lessons and len(copies := self._lessons.copies):
+            added = np.resize(rng.permutation(copies), (steps, settings.copies))
+            return list(np.hstack([batches, added]))
         return batches
 
     def forward(self, features: Features, rows: np.ndarray) -> dict[str, Tensor]:
-        settings, embeddings = self.settings, features.vectors
-        labels = self.context.tensor(self.context.people.labels[rows])
+        settings, known = self.settings, self.context.people.labels
+        labels = self.context.tensor(known[rows[rows < len(known)]])
+        embeddings = features.vectors[: len(labels)]  # any copies come last
         cosines = embeddings @ functional.normalize(self.centres).T
         rivals = self.sets[labels, None] == self.sets
         softmax = margin_softmax(
             cosines, labels, rivals, settings.scale, settings.margin, settings.smoothing
         )
         triplet = soft_triplet(embeddings @ embeddings.T, labels, settings.scale)
-        return {
+        values = {
             "loss": softmax + settings.triplet * triplet,
             "softmax": softmax,
             "triplet": triplet,
         }
+        if self._lessons:
+            taught = self._lessons.vectors[self.context.tensor(rows)]
+            values["imitation"] = 1 - (features.vectors * taught).sum(dim=1).mean()
+            values["loss"] += settings.imitation * values["imitation"]
+        return values
 
     def _chances(self) -> np.ndarray:
         """A set's share follows its size and weight. Within it, pictures count a little."""
@@ -99,7 +121,8 @@ class Classifier(Method):
     @torch.no_grad()
     def _start_from_class_means(self) -> None:
         labels = self.context.tensor(self.context.people.labels)
-        embeddings = self.context.encoder.embed(np.arange(len(labels))).vectors
+        rows, lessons = np.arange(len(labels)), self.context.lessons
+        embeddings = (lessons or self.context.encoder.embed(rows)).vectors[: len(rows)]
         sums = torch.zeros_like(self.centres).index_add_(0, labels, embeddings)
         self.centres.copy_(functional.normalize(sums))
 

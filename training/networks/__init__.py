@@ -11,8 +11,13 @@ from training.networks.four_branch import FourBranchSettings
 from training.networks.pooled import PooledNetSettings
 from training.networks.qaconv import QAConvNetSettings
 from training.networks.stripes import StripeNetSettings
+from training.networks.transformer import TransformerSettings
 
 NetworkSettings: TypeAlias = Annotated[
-    StripeNetSettings | QAConvNetSettings | FourBranchSettings | PooledNetSettings,
+    StripeNetSettings
+    | QAConvNetSettings
+    | FourBranchSettings
+    | PooledNetSettings
+    | TransformerSettings,
     Field(discriminator="kind"),
 ]

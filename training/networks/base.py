@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from typing import Annotated, TypeAlias
 
 import torch
@@ -38,3 +39,24 @@ class Standardising(nn.Module):
 
     def standardise(self, images: Tensor) -> Tensor:
         return (images - self.mean) / self.std
+
+
+class Projecting(Standardising, ABC):
+    """A network whose `head` ends in a linear layer and a BatchNorm, which can be refitted."""
+
+    head: nn.Sequential
+
+    @abstractmethod
+    def pooled(self, images: Tensor) -> Tensor:
+        """What `projection` takes."""
+
+    @property
+    def projection(self) -> tuple[nn.Linear, nn.BatchNorm1d]:
+        *_, linear, norm = self.head
+        assert isinstance(linear, nn.Linear)
+        assert isinstance(norm, nn.BatchNorm1d)
+        return linear, norm
+
+    def forward(self, images: Tensor) -> Tensor:
+        linear, norm = self.projection
+        return nn.functional.normalize(norm(linear(self.pooled(images))).float())

@@ -10,8 +10,8 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from reid_sdk.errors import ModelError
 from training.networks.base import Sized
+from training.networks.pretrained import fetch_weights, fill
 
 
 class Block(nn.Module):
@@ -128,18 +128,8 @@ def load_pretrained(backbone: nn.Module, repository: str) -> None:
 
     Only the InstanceNorms at the ends of stages are new. The stem's takes its BatchNorm's place.
     """
-    from huggingface_hub import hf_hub_download
-    from safetensors.torch import load_file
-
-    try:
-        weights = load_file(hf_hub_download(repository, "model.safetensors"))
-    except Exception as error:  # the hub's client passes on its HTTP library's errors too
-        raise ModelError(f"cannot fetch the ImageNet weights {repository}: {error}") from error
-    own = backbone.state_dict()
-    weights |= {key: value for key, value in own.items() if ".ibn." in key}
-    if wrong := [k for k in own if k not in weights or weights[k].shape != own[k].shape]:
-        raise ModelError(f"{repository} does not fit this network: it has no matching {wrong[0]}")
-    backbone.load_state_dict({key: weights[key] for key in own})
+    new = {key: value for key, value in backbone.state_dict().items() if ".ibn." in key}
+    fill(backbone, fetch_weights(repository) | new, repository)
 
 
 def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Conv2d:

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor, nn
 
-from training.networks.base import Side, Sized, Standardising
+from training.networks.base import Projecting, Side, Sized
 from training.networks.resnet import ResNet, load_pretrained
 
 
@@ -38,7 +38,7 @@ class StripeNetSettings(Sized):
         return network
 
 
-class StripeNet(Standardising):
+class StripeNet(Projecting):
     def __init__(self, settings: StripeNetSettings) -> None:
         super().__init__()
         self.backbone = ResNet(settings.blocks, instance_norms=int(settings.instance_norm))
@@ -53,17 +53,5 @@ class StripeNet(Standardising):
             nn.BatchNorm1d(settings.dimension, affine=False),
         )
 
-    @property
-    def projection(self) -> tuple[nn.Linear, nn.BatchNorm1d]:
-        *_, linear, norm = self.head
-        assert isinstance(linear, nn.Linear)
-        assert isinstance(norm, nn.BatchNorm1d)
-        return linear, norm
-
     def pooled(self, images: Tensor) -> Tensor:
-        """What `projection` takes."""
         return self.head[:-2](self.backbone(self.standardise(images)))
-
-    def forward(self, images: Tensor) -> Tensor:
-        features = self.head(self.backbone(self.standardise(images)))
-        return nn.functional.normalize(features.float())

@@ -79,6 +79,7 @@ def test_the_bundled_weights_adapt_with_no_source(market, tmp_path):
     start = Checkpoint.load("default")
     assert adapted.recipe.network == start.recipe.network
     assert adapted.provenance.data == (*start.provenance.data, "drawn (unlabelled)")
-    assert (adapted.provenance.scores, adapted.calibration) == ({}, None)  # neither still holds
-    moved = adapted.weights["backbone.conv1.weight"] - start.weights["backbone.conv1.weight"]
+    assert adapted.provenance.scores == {}  # the start's no longer hold
+    assert adapted.calibration.spread >= start.calibration.spread
+    moved = adapted.weights["head.0.weight"] - start.weights["head.0.weight"]
     assert 0 < moved.abs().max() < 0.01

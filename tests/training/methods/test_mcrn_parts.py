@@ -6,6 +6,7 @@ import pytest
 import torch
 from scipy import sparse
 
+from reid_sdk.datasets import Sample
 from reid_sdk.matching.nearest import unit
 from tests.support import unit_vectors
 from training.methods.mcrn.clusters import OUTLIER, Clustering, dbscan
@@ -109,8 +110,9 @@ def test_camera_normalisation_joins_people_across_cameras():
     people, cameras = np.arange(480) // 12, np.arange(480) % 2
     signal = unit_vectors(40, 64)[people] + 0.8 * unit_vectors(480, 64, 1)
     vectors = unit(signal + 0.7 * unit_vectors(2, 64, 2)[cameras])
+    target = [Sample(None, None, str(camera)) for camera in cameras]
 
     def count(**options):
-        return Clustering(k1=6, k2=2, eps=0.7, **options)(vectors, cameras.astype(str)).max() + 1
+        return Clustering(k1=6, k2=2, eps=0.7, **options)(vectors, target).max() + 1
 
     assert count(camera_normalisation=True) < 50 < 70 < count()

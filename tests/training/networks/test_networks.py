@@ -95,7 +95,7 @@ def test_the_matcher_against_loops_and_against_its_folded_form(seed):
 
 
 def test_imagenet_weights_fill_all_but_the_new_norms():
-    """The one test that needs the Hugging Face hub, or its cache."""
+    """It needs the Hugging Face hub, or its cache."""
     settings = load_recipe("qaconv-gs-small", ["network.instance_norms=3"]).network
     try:
         first, second = (settings.backbone(pretrained=True).state_dict() for _ in range(2))

@@ -8,8 +8,10 @@ import numpy as np
 from pydantic import Field, PositiveInt
 from scipy import sparse
 
-from reid_sdk.matching.cameras import SAMPLE, fit_bias
+from reid_sdk.datasets import Sample
+from reid_sdk.matching.cameras import ALIKE, SAMPLE, fit_bias
 from reid_sdk.matching.jaccard import jaccard_distances, reciprocal_features
+from training.methods.mcrn.links import follow_tracks, link_cameras, numbered
 from training.settings import Settings
 
 OUTLIER = -1
@@ -20,14 +22,35 @@ class Clustering(Settings):
     k2: PositiveInt = 6
     eps: float = Field(0.6, gt=0, lt=1)
     samples: int = Field(4, ge=2)
-    camera_normalisation: bool = False  # not in the paper
+    # The rest are not in the paper.
+    camera_normalisation: bool = False
+    fit_k1: bool = False  # lower k1 to the pictures that a person seems to have
+    linking: bool = False
+    fewest: int = Field(2, ge=2)  # clusters, to learn from
 
-    def __call__(self, vectors: np.ndarray, cameras: Sequence[str | None]) -> np.ndarray:
-        """Each vector's cluster, numbered from 0, or OUTLIER."""
+    def __call__(self, vectors: np.ndarray, target: Sequence[Sample]) -> np.ndarray:
+        """Each vector's cluster, numbered from 0, or OUTLIER. A sample's person is its track."""
+        cameras = [sample.camera for sample in target]
         if self.camera_normalisation:
             vectors = without_camera_bias(vectors, cameras)
-        near = jaccard_distances(reciprocal_features(vectors, self.k1, self.k2), self.eps)
-        return dbscan(near, self.samples)
+        clusters = self._dense(vectors)
+        if not self.linking:
+            return clusters
+        tracks = numbered([sample.person for sample in target], None)
+        groups = follow_tracks(numbered(clusters, OUTLIER), tracks)
+        groups = link_cameras(vectors, groups, numbered(cameras, ""))
+        shared = np.bincount(groups) > 1
+        return np.where(shared, shared.cumsum() - 1, OUTLIER)[groups]
+
+    def _dense(self, vectors: np.ndarray) -> np.ndarray:
+        k1, k2, samples = self.k1, self.k2, self.samples
+        if self.fit_k1:
+            some = vectors[:: -(-len(vectors) // SAMPLE)]
+            k1 = min(k1, int(np.median((some @ vectors.T > ALIKE).sum(axis=1))))
+            if k1 < samples:  # any dense region would be look-alikes
+                return np.full(len(vectors), OUTLIER)
+            k2, samples = min(k2, max(1, k1 // 3)), min(samples, k1 // 3 + 1)
+        return dbscan(jaccard_distances(reciprocal_features(vectors, k1, k2), self.eps), samples)
 
 
 def dbscan(near: sparse.csr_matrix, samples: int) -> np.ndarray:

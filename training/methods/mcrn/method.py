@@ -69,7 +69,7 @@ class Mcrn(Method):
     def batches(self, epoch: int, rng: np.random.Generator) -> list[np.ndarray]:
         settings, encoder, people = self.settings, self.context.encoder, self.context.people
         self._rng = rng
-        if epoch == 0:  # the first clusters would otherwise come through other cameras' statistics
+        if epoch == 0 and not self.context.keep_statistics:  # those of other cameras, so far
             encoder.measure_statistics(self._unclustered(STATISTICS_BATCHES, STATISTICS_BATCH))
         vectors = encoder.embed(self.target).vectors
         clusters = encoder.team.lead(lambda: self._cluster(vectors.cpu().numpy()))
@@ -123,16 +123,16 @@ class Mcrn(Method):
         return network if self.source_norms is None else partial(self.source_norms, network)
 
     def _cluster(self, vectors: np.ndarray) -> np.ndarray:
-        """With under two clusters there is nothing to contrast, so all pictures are outliers."""
-        clusters = self.settings.clustering(vectors, [s.camera for s in self.context.target])
-        if clusters.max() >= 1:
+        """With too few clusters there is nothing to contrast, so all pictures are outliers."""
+        clusters = self.settings.clustering(vectors, self.context.target)
+        if (count := clusters.max() + 1) >= (fewest := self.settings.clustering.fewest):
             return clusters
         advice = (
             "DBSCAN found no cluster in the target: add more pictures of each person, "
             "raise method.clustering.eps or lower method.clustering.samples"
             if clusters.max() == OUTLIER
-            else "DBSCAN found only one cluster in the target: add more people, "
-            "or lower method.clustering.k1 or method.clustering.eps"
+            else f"DBSCAN found only {count} of the {fewest} clusters that it takes: "
+            "add more people, or lower method.clustering.k1 or method.clustering.eps"
         )
         if not len(self.source):
             raise DatasetError(advice)

@@ -1,0 +1,57 @@
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+from scipy import linalg
+
+from reid_sdk.matching.nearest import unit
+from tests.training import tiny
+from training import settling
+from training.checkpoint import Checkpoint
+
+pytestmark = pytest.mark.usefixtures("no_plots")
+
+
+def test_damping_equals_its_formula():
+    vectors = np.random.default_rng(0).standard_normal((60, 5))
+    groups, cameras = np.r_[np.arange(48) // 4, np.full(12, -1)], np.arange(60) % 3
+    between = np.cov(
+        [vectors[cameras == c].mean(axis=0) for c in range(3)], rowvar=False, bias=True
+    )
+    personal = np.mean([np.cov(vectors[groups == g], rowvar=False) for g in range(12)], axis=0)
+    ridge = settling.SHRINKAGE * vectors.var(axis=0).mean() * np.eye(5)
+    expected = linalg.inv(linalg.sqrtm(settling.CAMERAS * between + personal + ridge))
+    np.testing.assert_allclose(settling.damping(vectors, groups, cameras), expected, atol=1e-9)
+
+
+@pytest.fixture
+def trained(market, tmp_path):
+    run = tiny.begin("default", market, tmp_path)
+    start = deepcopy(run.network)
+    run.complete()
+    return run, start
+
+
+def test_settling_blends_the_weights_and_folds_in_the_damping(trained):
+    run, start = trained
+    labels, ends = run.data.people.labels, (start, deepcopy(run.network))
+    halfway = deepcopy(run.network).eval()
+    for weight, *both in zip(*(net.parameters() for net in (halfway, *ends)), strict=True):
+        weight.data = torch.lerp(*both, settling.KEPT)
+    cameras = np.array([sample.camera for sample in run.data.people.samples])
+    before = run.encoder.embed(np.arange(len(labels)), halfway).vectors.numpy()
+    settling.settle(run.encoder, start, labels)
+    after = run.encoder.embed(np.arange(len(labels))).vectors.numpy()
+    expected = unit(before @ settling.damping(before, labels, cameras))
+    np.testing.assert_allclose(after, expected, atol=1e-3)
+
+
+def test_a_carried_calibration_is_never_bolder_than_the_starts(trained):
+    run, start = trained
+    own, labels = Checkpoint.load("default").calibration, run.data.people.labels
+    assert settling.carry_calibration(own, run.encoder, run.network, labels) == own
+    carried = settling.carry_calibration(own, run.encoder, start, labels)
+    assert carried.spread > own.spread  # an untrained network scores all pairs alike
+    stretched = np.array(own.leads) * carried.spread / own.spread
+    np.testing.assert_allclose(carried.leads, stretched)

@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+import torch
+
+from reid_sdk import ReidError
+from tests.training import tiny
+from training.checkpoint import Checkpoint
+from training.features import Features
+from training.loop import train
+
+pytestmark = pytest.mark.usefixtures("no_plots")
+TRANSFORMER = 'network={kind="transformer",height=28,width=28,layers=2,heads=1,dimension=24}'
+
+
+@pytest.fixture(scope="module")
+def teacher(market, tmp_path_factory):
+    changes = (TRANSFORMER, "epochs=1", "terms=Ask first.")
+    return train(tiny.recipe("default", *changes), [market], tmp_path_factory.mktemp("teacher"))
+
+
+def test_lessons_are_the_teachers_embeddings_of_pictures_and_copies(teacher, market, tmp_path):
+    run = tiny.begin("default", market, tmp_path, f"teacher={teacher}", "copies=2")
+    lessons, labelled = run.method.context.lessons, len(run.data.people.samples)
+    assert len(lessons.copies) == 2 * labelled
+    assert not set(lessons.copies) & set(run.data.held_out_rows)
+    rows = np.r_[0, labelled - 1, lessons.copies[[0, labelled, -1]]]
+    pictures = torch.nn.functional.interpolate(run.encoder.load(rows), (28, 28), mode="bilinear")
+    with torch.no_grad():
+        expected = Checkpoint.load(teacher).network()(pictures)
+    torch.testing.assert_close(lessons.vectors[rows], expected, atol=1e-4, rtol=0)
+    assert torch.pdist(expected).min() > 0.01
+    assert "Ask first." in run.provenance.terms
+
+
+def test_imitation_adds_its_weight_of_one_minus_cosine_until_it_ends(teacher, market, tmp_path):
+    changes = ("copies=1", "method.copies=3", "method.imitation=5", "method.imitation_epochs=1")
+    method = tiny.begin("default", market, tmp_path, f"teacher={teacher}", *changes).method
+    rows, lessons = method.batches(0, np.random.default_rng(0))[0], method.context.lessons
+    assert np.isin(rows, lessons.copies).tolist() == [False] * 8 + [True] * 3
+    for sign, distance in ((1, 0), (-1, 2)):
+        values = method(Features(sign * lessons.vectors[rows]), rows)
+        rest = values["loss"] - values["softmax"] - values["triplet"]
+        assert rest.item() == pytest.approx(5 * distance, abs=1e-4)
+    rows = method.batches(1, np.random.default_rng(0))[0]
+    assert len(rows) == 8
+    assert "imitation" not in method(Features(lessons.vectors[rows]), rows)
+
+
+def test_a_student_draws_near_its_teacher_and_resumes_exactly(teacher, market, tmp_path):
+    changes = (f"teacher={teacher}", "copies=1", "epochs=4", "discriminants=false")
+    tiny.begin("default", market, tmp_path / "whole", *changes).complete()
+    first, *_, last = (row["imitation"] for row in tiny.history(tmp_path / "whole")[1:])
+    assert last < 0.8 * first
+    run = tiny.begin("default", market, tmp_path / "cut", *changes)
+    run.finish_epoch({})
+    run.finish_epoch(run.train_epoch())
+    tiny.begin("default", market, tmp_path / "cut", *changes).complete()
+    tiny.assert_same_weights(tmp_path / "whole/last.pt", tmp_path / "cut/last.pt")
+
+
+def test_a_teacher_of_another_dimension_is_refused(market, tmp_path):
+    with pytest.raises(ReidError, match="default gives 256 values"):
+        tiny.begin("default", market, tmp_path, "teacher=default")

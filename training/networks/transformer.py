@@ -1,0 +1,121 @@
+"""A vision transformer that starts from DINOv2 (Oquab et al., 2023): the default's teacher."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal
+
+import torch
+from pydantic import PositiveInt, model_validator
+from torch import Tensor, nn
+from torch.nn import functional
+
+from training.networks.base import Projecting, Side, Sized
+from training.networks.pretrained import fetch_weights, fill
+
+PATCH, HEAD = 14, 64
+
+
+class TransformerSettings(Sized):
+    """The defaults are DINOv2-small's."""
+
+    kind: Literal["transformer"] = "transformer"
+    height: Side = 196
+    width: Side = 70
+    layers: PositiveInt = 12
+    heads: PositiveInt = 6
+    stripes: PositiveInt = 2
+    dimension: PositiveInt = 256
+    imagenet: str = "facebook/dinov2-small"
+
+    @model_validator(mode="after")
+    def _check_geometry(self) -> TransformerSettings:
+        if self.height % (PATCH * self.stripes) or self.width % PATCH:
+            raise ValueError(f"height must divide by {PATCH * self.stripes} and width by {PATCH}")
+        return self
+
+    def build(self, *, pretrained: bool) -> nn.Module:
+        network = TransformerNet(self)
+        if pretrained:
+            weights = _renamed(fetch_weights(self.imagenet), network.backbone.grid)
+            fill(network.backbone, weights, self.imagenet)
+        return network
+
+
+class Layer(nn.Module):
+    def __init__(self, heads: int) -> None:
+        super().__init__()
+        self.heads, width = heads, heads * HEAD
+        self.norm1, self.norm2 = nn.LayerNorm(width, 1e-6), nn.LayerNorm(width, 1e-6)
+        self.qkv, self.dense = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.fc1, self.fc2 = nn.Linear(width, 4 * width), nn.Linear(4 * width, width)
+        self.scale1, self.scale2 = nn.Parameter(torch.ones(width)), nn.Parameter(torch.ones(width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        q, k, v = self.qkv(self.norm1(x)).unflatten(2, (3, self.heads, HEAD)).permute(2, 0, 3, 1, 4)
+        # Written out, because the fused kernel's gradient is slow on a processor.
+        attended = ((q @ k.mT / math.sqrt(HEAD)).softmax(dim=3) @ v).transpose(1, 2).flatten(2)
+        x = x + self.scale1 * self.dense(attended)
+        return x + self.scale2 * self.fc2(functional.gelu(self.fc1(self.norm2(x))))
+
+
+class Transformer(nn.Module):
+    positions: Tensor  # they stay as they start
+
+    def __init__(self, settings: TransformerSettings) -> None:
+        super().__init__()
+        width, self.grid = settings.heads * HEAD, tuple(side // PATCH for side in settings.size)
+        self.patches = nn.Conv2d(3, width, PATCH, PATCH)
+        self.register_buffer("positions", 0.02 * torch.randn(1, 1 + math.prod(self.grid), width))
+        self.layer = nn.Sequential(*(Layer(settings.heads) for _ in range(settings.layers)))
+        self.layernorm = nn.LayerNorm(width, 1e-6)
+
+    def forward(self, images: Tensor) -> Tensor:
+        """(N, 1 + patches, width). The first token sums up the picture."""
+        patches = functional.pad(self.patches(images).flatten(2).transpose(1, 2), (0, 0, 1, 0))
+        return self.layernorm(self.layer(patches + self.positions))
+
+
+class TransformerNet(Projecting):
+    def __init__(self, settings: TransformerSettings) -> None:
+        super().__init__()
+        self.backbone, self.stripes = Transformer(settings), settings.stripes
+        pooled = settings.heads * HEAD * (1 + settings.stripes)
+        self.head = nn.Sequential(
+            nn.Linear(pooled, settings.dimension, bias=False),
+            nn.BatchNorm1d(settings.dimension, affine=False),
+        )
+
+    def pooled(self, images: Tensor) -> Tensor:
+        tokens = self.backbone(self.standardise(images))
+        stripes = tokens[:, 1:].unflatten(1, (self.stripes, -1)).mean(dim=2)
+        return torch.cat([tokens[:, :1], stripes], dim=1).flatten(1)
+
+
+def _renamed(weights: dict[str, Tensor], grid: tuple[int, ...]) -> dict[str, Tensor]:
+    """The hub's weights under our names, with the positions resized from their square grid."""
+    own = {}
+    for key, value in weights.items():
+        name = key
+        for theirs, ours in _NAMES.items():
+            name = name.replace(theirs, ours)
+        own[name] = value
+    for key in [key for key in own if ".query." in key]:
+        parts = [own[key.replace("query", part)] for part in ("query", "key", "value")]
+        own[key.replace("query", "qkv")] = torch.cat(parts)
+    if (positions := own.get("embeddings.position_embeddings")) is not None:
+        square = positions[:, 1:].mT.unflatten(2, (math.isqrt(positions.shape[1]), -1))
+        resized = functional.interpolate(square, grid, mode="bicubic").flatten(2).mT
+        own["positions"] = torch.cat([positions[:, :1] + own["embeddings.cls_token"], resized], 1)
+    return own
+
+
+_NAMES = {
+    "embeddings.patch_embeddings.projection": "patches",
+    "encoder.": "",
+    "attention.attention.": "",
+    "attention.output.": "",
+    "mlp.": "",
+    "layer_scale": "scale",
+    ".lambda1": "",
+}
