@@ -57,6 +57,10 @@ def read_checkpoint(path: str | Path, name: str) -> Traced:
     return Traced(ModelFile.assemble(graph, manifest, str(path)), reference)
 
 
+def copy_checkpoint(source: str | Path, out: Path, **changes: object) -> None:
+    Checkpoint.load(source).model_copy(update=changes).save(out)
+
+
 def _trace(network: torch.nn.Module, example: torch.Tensor, outputs: list[str]) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists torchvision's missing ops
     with warnings.catch_warnings():

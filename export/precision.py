@@ -26,12 +26,12 @@ QUANTISED = ["Conv", "Gemm", "MatMul"]
 SMALL_HEAD = 2**17  # weights
 
 
-def calibration_crops(folder: Path, size: Size) -> np.ndarray:
-    """A seeded sample of the pictures under `folder`."""
-    paths = list(find_images(folder))
+def calibration_crops(pictures: Path | list[Path], size: Size) -> np.ndarray:
+    """A seeded sample of these pictures, or of those under a folder."""
+    paths = pictures if isinstance(pictures, list) else list(find_images(pictures))
     if len(paths) < FEWEST_PICTURES:
         raise ModelError(
-            f"{folder}: INT8 calibration needs {FEWEST_PICTURES} pictures, and found {len(paths)}"
+            f"{pictures}: INT8 calibration needs {FEWEST_PICTURES} pictures, and found {len(paths)}"
         )
     chosen = np.random.default_rng(0).permutation(len(paths))[:CALIBRATION_PICTURES]
     return load_crops([paths[at] for at in chosen], size)

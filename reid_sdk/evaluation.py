@@ -12,7 +12,7 @@ from reid_sdk.datasets import Sample
 from reid_sdk.embedder import Embedder
 from reid_sdk.manifest import Matcher
 from reid_sdk.matching.qaconv import qaconv_scores
-from reid_sdk.metrics import Similarity, cosine
+from reid_sdk.metrics import Scores, Similarity, cosine, score_ranking
 
 
 @dataclass(frozen=True)
@@ -41,3 +41,11 @@ def similarity(matcher: Matcher | None, queries: Features, gallery: Features) ->
     if matcher is None or query_maps is None or gallery_maps is None:
         return cosine(queries.vectors, gallery.vectors)
     return lambda rows: qaconv_scores(matcher, query_maps[rows], gallery_maps)
+
+
+def score_model(
+    embedder: Embedder, matcher: Matcher | None, queries: list[Sample], gallery: list[Sample]
+) -> Scores:
+    asked = extract(embedder, queries)
+    held = asked if gallery is queries else extract(embedder, gallery)
+    return score_ranking(similarity(matcher, asked, held), queries, gallery)

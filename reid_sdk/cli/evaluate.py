@@ -12,8 +12,8 @@ from reid_sdk import ReIdentifier
 from reid_sdk.cli import options
 from reid_sdk.cli.output import print_json
 from reid_sdk.datasets import read_dataset
-from reid_sdk.evaluation import extract, similarity
-from reid_sdk.metrics import Scores, score_ranking, single_camera
+from reid_sdk.evaluation import score_model
+from reid_sdk.metrics import Scores, single_camera
 from reid_sdk.plots import plotting
 
 
@@ -29,9 +29,7 @@ def evaluate(
     queries, gallery = read_dataset(data).test_split()
     with ReIdentifier(model, device=device) as reid:
         matcher = None if cosine else reid.manifest.matcher
-        asked = extract(reid.embedder, queries)
-        held = asked if gallery is queries else extract(reid.embedder, gallery)
-    scores = score_ranking(similarity(matcher, asked, held), queries, gallery)
+        scores = score_model(reid.embedder, matcher, queries, gallery)
     ranking = "the QAConv matcher" if matcher else "cosine"
     across = not single_camera([*queries, *gallery])
     if json:

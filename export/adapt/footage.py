@@ -1,0 +1,110 @@
+"""A site's crops and videos, as one list of pictures with their cameras and tracks."""
+
+from __future__ import annotations
+
+import csv
+import logging
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import count
+from pathlib import Path
+
+from reid_sdk.cameras.boxes import Boxes
+from reid_sdk.cameras.motion import SURE, Motion
+from reid_sdk.cameras.quality import clear_shares
+from reid_sdk.cli.run import printable
+from reid_sdk.cli.video_options import described
+from reid_sdk.datasets import Sample, read_unlabelled
+from reid_sdk.errors import DatasetError, ImageError
+from reid_sdk.images import cut_boxes, decode, encode_jpeg, find_images, folders
+from reid_sdk.video import files as videos
+from reid_sdk.video.detectors import detector_for_each
+from reid_sdk.video.detectors.base import Detector
+from reid_sdk.video.frames import DEFAULT_FPS, VideoError
+from reid_sdk.video.recordings import Recording
+
+log = logging.getLogger(__name__)
+
+CLEAR, HIDDEN = 0.8, 0.5  # shares in view: enough for a crop, and so little that IDs may swap
+SHORTEST = 48  # pixels
+APART, MOST_A_TRACK = 0.5, 24  # seconds between a track's crops, and how many it gives
+
+
+def list_footage(
+    data: Path, work: Path, most: int, seconds: float, detector: str, detections: list[Path] | None
+) -> Path:
+    """Write a CSV of at most `most` pictures into `work`. Videos get `seconds` between them."""
+    files = list(find_images(data, folders.SUFFIXES | videos.SUFFIXES))
+    films = [Recording(f, _camera(f, data)) for f in files if f.suffix.lower() in videos.SUFFIXES]
+    samples = [] if films and len(films) == len(files) else read_unlabelled(data)
+    detect, end = detector_for_each(detector), time.monotonic() + seconds
+    for at, film in enumerate(films := described(films, None, None, detections)):
+        share = (end - time.monotonic()) / (len(films) - at)
+        try:
+            samples.extend(_tracked_crops(film, detect(film), work / f"video-{at}", share))
+        except VideoError as error:
+            log.warning("skipped %s", printable(str(error)))
+    if not (samples := [sample for sample in _first(samples, most) if _readable(sample.path)]):
+        raise DatasetError(f"{data}: found no picture of a person in it")
+    listing = work / f"{data.resolve().stem}.csv"  # its name goes into the model's provenance
+    numbers: dict[object, int] = defaultdict(count().__next__)
+    with listing.open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file)
+        table.writerow(["path", "camera", "track"])
+        table.writerows((p.resolve(), camera, t and numbers[t]) for p, t, camera in samples)
+    return listing
+
+
+def _camera(film: Path, root: Path) -> str:
+    parts = film.relative_to(root).parts
+    return parts[0] if len(parts) > 1 else film.stem
+
+
+def _tracked_crops(
+    film: Recording, detect: Detector, out: Path, seconds: float
+) -> Iterator[Sample]:
+    """Tracks follow motion alone, so no weights of ours shape a model that starts without them."""
+    out.mkdir()
+    motion, end, names = Motion(), time.monotonic() + seconds, count()
+    breaks, taken = Counter[int](), defaultdict[str, list[float]](list)
+    for frame in videos.read_video(film.path, DEFAULT_FPS):
+        if time.monotonic() > end:
+            name = printable(str(film.path))
+            log.warning("%s: read its first %.0f s; raise --minutes for more", name, frame.offset)
+            return
+        boxes = Boxes.check(frame.picture, *detect(frame))
+        keys = motion.update(boxes.xyxy, boxes.scores, frame.offset)
+        shares = clear_shares(boxes.xyxy, *frame.picture.shape[:2])
+        for key, box, score, clear in zip(keys, boxes.xyxy, boxes.scores, shares, strict=True):
+            breaks[key] += clear < HIDDEN
+            if key < 0 or score < SURE or clear < CLEAR or box[3] - box[1] < SHORTEST:
+                continue
+            times = taken[track := f"{out.name}/{key}/{breaks[key]}"]
+            if len(times) < MOST_A_TRACK and frame.offset >= max(times, default=-math.inf) + APART:
+                [crop] = cut_boxes(frame.picture, box)
+                assert crop is not None
+                times.append(frame.offset)
+                (path := out / f"{next(names)}.jpg").write_bytes(encode_jpeg(crop, 95))
+                yield Sample(path, track, film.camera)
+
+
+def _first(samples: Sequence[Sample], most: int) -> Sequence[Sample]:
+    """The same share from the start of each camera. An even sample would leave people one each."""
+    if len(samples) <= most:
+        return samples
+    log.warning("Using the first %d of %d pictures; raise --minutes for more.", most, len(samples))
+    cameras = defaultdict(list)
+    for sample in samples:
+        cameras[sample.camera].append(sample)
+    return [s for own in cameras.values() for s in own[: round(len(own) * most / len(samples))]]
+
+
+def _readable(path: Path) -> bool:
+    try:
+        decode(path)
+    except ImageError as error:
+        log.warning("skipped %s", printable(str(error)))
+        return False
+    return True

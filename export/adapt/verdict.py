@@ -1,0 +1,82 @@
+"""Whether an adapted model beats its start. Only labels can say."""
+
+from __future__ import annotations
+
+import time
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from export.source import load_source
+from reid_sdk.datasets import Sample, read_dataset
+from reid_sdk.embedder import Embedder
+from reid_sdk.errors import DatasetError
+from reid_sdk.evaluation import extract, score_model, similarity
+from reid_sdk.manifest import Calibration, Score
+from reid_sdk.matching.calibration import Site, fit_calibration, thin
+from reid_sdk.model import ModelFile
+
+
+@dataclass(frozen=True)
+class Verdict:
+    text: str
+    worse: bool = False
+    score: Score | None = None
+    calibration: Calibration | None = None
+
+
+class Judge:
+    """It scores the start at once, so that labels that cannot be used cost no training."""
+
+    def __init__(self, val: Path | None, start: str, labelled: Path | None) -> None:
+        self._sides = read_dataset(val).test_split() if val else None
+        self._before: Score | None = None
+        self.seconds = 0.0  # that a verdict will take
+        if not self._sides:
+            return
+        trained = {s.path.resolve() for s in read_dataset(labelled).train} if labelled else set()
+        if shared := [s.path for s in self._pictures() if s.path.resolve() in trained]:
+            raise DatasetError(f"{shared[0]}: --val must not hold pictures that are trained on")
+        # With no trained start, the bundled model still shows that the labels can be scored.
+        bundled = start in ("default", "imagenet")
+        original = load_source(None, None if bundled else start, None, None)
+        began, score = time.monotonic(), self._score(original)
+        self.seconds = 2 * (time.monotonic() - began)
+        self._before = None if start == "imagenet" else score
+
+    def __call__(self, model: ModelFile) -> Verdict:
+        if not self._sides:
+            return Verdict("Unverified: give --val labelled crops to learn whether it is better.")
+        before, after = self._before, self._score(model)
+        if before is None:
+            return Verdict(
+                f"Rank-1 / mAP on --val is {_pair(after)}.", False, after, self._fit(model)
+            )
+        change = f"rank-1 / mAP on --val went from {_pair(before)} to {_pair(after)}."
+        if after.mean_ap < before.mean_ap:
+            return Verdict(f"Worse: {change} The files hold the original model.", worse=True)
+        word = "Better" if after.mean_ap > before.mean_ap else "No worse"
+        return Verdict(f"{word}: {change}", False, after, self._fit(model))
+
+    def _pictures(self) -> list[Sample]:
+        return list(dict.fromkeys(sample for side in self._sides or () for sample in side))
+
+    def _score(self, model: ModelFile) -> Score:
+        assert self._sides
+        with closing(Embedder(model, "cpu")) as embedder:
+            scores = score_model(embedder, model.manifest.matcher, *self._sides)
+        return Score(rank1=scores.rank1, mean_ap=scores.mean_ap)
+
+    def _fit(self, model: ModelFile) -> Calibration | None:
+        """None with too few people."""
+        samples = thin(self._pictures())
+        with closing(Embedder(model, "cpu")) as embedder:
+            features = extract(embedder, samples)
+        with suppress(DatasetError):
+            site = Site.score(similarity(model.manifest.matcher, features, features), samples)
+            return fit_calibration([site], drift=0)
+        return None
+
+
+def _pair(score: Score) -> str:
+    return f"{score.rank1:.1f} / {score.mean_ap:.1f}"

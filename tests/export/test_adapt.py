@@ -1,0 +1,149 @@
+import csv
+import time
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from export import parity
+from export.adapt import command, verdict
+from export.adapt.footage import list_footage
+from reid_sdk import ReIdentifier, ReidError
+from reid_sdk.datasets import read_unlabelled
+from reid_sdk.images import decode
+from reid_sdk.model import ModelFile
+from tests.scenes import crop, film
+from tests.support import error_of, run_reid, write_figure
+from training import adaptation
+from training.checkpoint import Checkpoint
+from training.discriminants import transform_embeddings
+
+QUICK = ["epochs=1", "method.steps=2", "method.people=4"]
+FILES = ["site-clusters.png", "site-fp32.onnx", "site.onnx", "site.pt"]
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    root = tmp_path_factory.mktemp("footage") / "mall"
+    for person, camera, shot in np.ndindex(24, 2, 2):
+        name = ("door", "hall")[camera]
+        write_figure(root / name / f"{person}-{shot}.jpg", 100 + person, camera, shot)
+    (root / "door/cut.jpg").write_bytes(b"\xff\xd8\xff")
+    (root / "door/Thumbs.db").write_bytes(b"x")
+    return root
+
+
+def test_crops_with_no_labels_give_a_model_that_identifies(site, tmp_path):
+    options = [part for change in QUICK for part in ("--set", change)]
+    done = run_reid("adapt", site, "--out", tmp_path / "site.onnx", *options)
+    assert "Unverified" in done.stdout
+    assert "cut.jpg" in done.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == FILES
+    int8, fp32 = (ModelFile.load(tmp_path / name).manifest for name in FILES[2:0:-1])
+    default = ModelFile.load("default").manifest
+    assert (int8.precision, fp32.precision) == ("int8", "fp32")
+    assert int8.space == fp32.space != default.space
+    assert int8.provenance.data[-1] == "mall (unlabelled)"
+    assert int8.provenance.terms == default.provenance.terms
+    assert Checkpoint.load(tmp_path / "site.pt").calibration == int8.calibration
+    assert Image.open(tmp_path / FILES[0]).height > 2000
+    with ReIdentifier(tmp_path / "site.onnx") as reid:
+        for person in range(3):
+            reid.enroll(str(person), site / f"door/{person}-0.jpg")
+        assert reid.identify(site / "hall/1-1.jpg")[0].name == "1"
+
+
+def test_a_worse_model_is_replaced_by_the_original(site, market, tmp_path, capsys, monkeypatch):
+    def ruin(encoder, start, groups):
+        transform_embeddings(encoder.network, np.diag([1.0, 1.0] + [0.0] * 254))
+
+    monkeypatch.setattr(adaptation, "settle", ruin)
+    monkeypatch.setitem(parity.LEAST_COSINE, "int8", -1)  # two values round badly
+    command(site, tmp_path / "site.onnx", val=market, overrides=QUICK)
+    assert "Worse" in capsys.readouterr().out
+    default = ModelFile.load("default")
+    assert ModelFile.load(tmp_path / "site.onnx").graph().graph == default.graph().graph
+    assert ModelFile.load(tmp_path / "site-fp32.onnx").manifest.space == default.manifest.space
+    weights = (Checkpoint.load(name).weights for name in ("default", tmp_path / "site.pt"))
+    torch.testing.assert_close(*weights)
+
+
+def test_labels_fine_tune_and_val_calibrates(market, tmp_path, capsys):
+    quick = ["epochs=1", "method.people=4"]
+    command(market, tmp_path / "site.onnx", val=market, labelled=True, overrides=quick)
+    assert "on --val went from" in capsys.readouterr().out
+    manifest = ModelFile.load(tmp_path / "site.onnx").manifest
+    assert (manifest.method, manifest.provenance.data[-1]) == ("classifier", "drawn")
+    assert manifest.calibration.drift == 0
+
+
+def test_val_is_checked_before_any_training(market, tmp_path):
+    training = market / "bounding_box_train"
+    with pytest.raises(ReidError, match="must not hold pictures that are trained on"):
+        verdict.Judge(training, "default", market)
+    for person in "ab":
+        write_figure(tmp_path / person / "1.jpg", 1)
+    with pytest.raises(ReidError, match="no query has another picture"):
+        verdict.Judge(tmp_path, "default", None)
+
+
+def test_a_deadline_ends_training_early(site, tmp_path):
+    listing = list_footage(site, tmp_path, 1000, 0, "yolox", None)
+    best = adaptation.adapt(listing, tmp_path / "run", deadline=time.monotonic())
+    assert Checkpoint.load(best).epoch == 1 < Checkpoint.load(best).recipe.epochs
+
+
+def test_a_start_from_imagenet_owes_nothing_to_the_default(site, tmp_path):
+    listing = list_footage(site, tmp_path, 1000, 0, "yolox", None)
+    changes = [*QUICK, "start=random", "method.clustering={k1=4,k2=1,samples=2}"]
+    best = adaptation.adapt(listing, tmp_path / "run", start="imagenet", overrides=changes)
+    provenance = Checkpoint.load(best).provenance
+    assert (provenance.data, provenance.terms) == (("mall (unlabelled)",), "")
+
+
+def test_videos_give_crops_by_camera_and_track(tmp_path):
+    films = [
+        film(tmp_path / "site/door/a.mp4", 4, (1, 0, 4, 20), (2, 1, 4, 130)),
+        film(tmp_path / "site/hall.mp4", 4, (1, 0, 2, 20)),
+    ]
+    detections = [path.with_suffix(".det") for path in films]
+    samples = read_unlabelled(list_footage(tmp_path / "site", tmp_path, 99, 600, "", detections))
+
+    def who(path):
+        return min((1, 2), key=lambda p: np.abs(decode(path).astype(int) - crop(p)).mean())
+
+    tracks = Counter((track, camera, who(path)) for path, track, camera in samples)
+    assert sorted(key[1:] for key in tracks) == [("door", 1), ("door", 2), ("hall", 1)]
+    assert len({key[0] for key in tracks}) == 3
+    assert sorted(tracks.values()) == [4, 5, 7]  # one each 0.6 s
+
+
+def test_too_many_pictures_are_cut_to_the_start_of_each_camera(site, tmp_path):
+    with list_footage(site, tmp_path, 8, 0, "yolox", None).open() as file:
+        kept = [row["path"] for row in csv.DictReader(file)]
+    names = [f"{c}/{p}-{s}.jpg" for c in ("door", "hall") for p in (0, 1) for s in (0, 1)]
+    assert kept == [str(site / name) for name in names]
+
+
+def test_too_few_people_are_refused_and_nothing_is_left(tmp_path):
+    for person, camera, shot in np.ndindex(3, 2, 4):
+        write_figure(tmp_path / f"few/{camera}/{person}-{shot}.jpg", person, camera, shot)
+    with pytest.raises(ReidError, match="of the 10 clusters"):
+        command(tmp_path / "few", tmp_path / "site.onnx")
+    assert [path.name for path in tmp_path.iterdir()] == ["few"]
+
+
+def test_mistakes_are_one_line_and_replace_nothing(site, tmp_path):
+    (tmp_path / "site.pt").write_text("mine")
+    assert "site.pt exists" in error_of("adapt", site, "--out", tmp_path / "site.onnx")
+    assert (tmp_path / "site.pt").read_text() == "mine"
+    for data, out, minutes, cause in (
+        (site, "new.bin", 1, "must end in .onnx"),
+        (site, "new.onnx", float("nan"), "--minutes"),
+        (tmp_path / "none", "new.onnx", 1, "no such file"),
+        (tmp_path, "new.onnx", 1, "no pictures"),
+    ):
+        with pytest.raises(ReidError, match=cause):
+            command(data, tmp_path / out, minutes)
