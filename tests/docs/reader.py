@@ -106,8 +106,10 @@ class Reader(ExitStack):
 def _shortened(words):
     """Training takes two steps and needs no download. A recipe for a GPU runs as its small one."""
     if words[1] == "adapt":
-        steps = [] if parse(words)["labelled"] else ["--set", "method.steps=2"]
-        return [*words, "--set", "epochs=1", *steps]
+        options = parse(words)
+        changes = ["epochs=1", *["method.steps=2"] * (not options["labelled"])]
+        changes += ["start=random"] * (options["start"] == "imagenet")
+        return [*words, *(f"--set={change}" for change in changes)]
     if words[1] != "train":
         return words
     exceptions.options_exist(words)

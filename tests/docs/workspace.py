@@ -35,6 +35,7 @@ def write_workspace(root):
     for shot, name in enumerate(["ana-1.jpg", "ana-2.jpg", "someone.jpg", "query.jpg"]):
         write_figure(root / name, ANA, shot=shot)
     cv2.imwrite(str(root / "street.jpg"), _scene((1, 40), (ANA, 200)))
+    shutil.copytree(sets / "unlabelled", root / "footage")
     for camera, other in ("door", 1), ("yard", 2):
         frames = [_scene((ANA, 20 + 3 * at), (other, 300 + 2 * at)) for at in range(20)]
         write_video(root / f"footage/monday/{camera}.mp4", frames)
