@@ -58,7 +58,7 @@ def read_checkpoint(path: str | Path, name: str) -> Traced:
 
 
 def copy_checkpoint(source: str | Path, out: Path, **changes: object) -> None:
-    Checkpoint.load(source).model_copy(update=changes).save(out)
+    Checkpoint.load(source).shareable().model_copy(update=changes).save(out)
 
 
 def _trace(network: torch.nn.Module, example: torch.Tensor, outputs: list[str]) -> onnx.ModelProto:

@@ -33,7 +33,7 @@ TERMS = (
 
 
 def release(path: str) -> None:
-    checkpoint = Checkpoint.load(path)
+    checkpoint = Checkpoint.load(path).shareable()
     recipe = checkpoint.recipe
     people, held_out = read_sets(
         training_sets(), recipe.validation_share, recipe.validation_limit, recipe.seed
@@ -41,9 +41,7 @@ def release(path: str) -> None:
     # Every file is made from the weights as they ship. Statistics stay in FP32, which they need.
     weights = {k: v.half() if v.ndim > 1 else v for k, v in checkpoint.weights.items()}
     provenance = checkpoint.provenance.model_copy(update={"terms": TERMS})
-    checkpoint = checkpoint.model_copy(
-        update={"weights": weights, "provenance": provenance, "resume": None}
-    )
+    checkpoint = checkpoint.model_copy(update={"weights": weights, "provenance": provenance})
     with tempfile.TemporaryDirectory() as folder:
         checkpoint.save(Path(folder, "default.pt"))
         traced = read_checkpoint(Path(folder, "default.pt"), "default")

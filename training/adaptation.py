@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import math
 import time
 from collections.abc import Sequence
@@ -12,7 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from reid_sdk.datasets import Sample, read_unlabelled
+from reid_sdk.errors import ReidError
 from reid_sdk.files import replacing
+from reid_sdk.metrics import single_camera
 from training.checkpoint import Checkpoint
 from training.loop import Run, working
 from training.methods.mcrn.method import Mcrn
@@ -20,8 +23,18 @@ from training.recipe import Recipe, load_recipe
 from training.run_folder import RunFolder
 from training.settling import MOST_PICTURES, carry_calibration, settle
 
+log = logging.getLogger(__name__)
+
 FEWEST_STEPS, MOST_STEPS, PICTURES_A_STEP = 20, 400, 32  # an epoch shows each picture twice
 SETTLING_RATE = 500  # pictures a second, on two cores
+LEAST_SECONDS = 5
+CLUSTERS = "clusters.json"
+RECIPES = {  # by whether there is a trained start, and whether there are labels
+    (True, False): "adapt",
+    (True, True): "fine-tune",
+    (False, False): "adapt-imagenet",
+    (False, True): "default",
+}
 
 
 def adapt(
@@ -41,26 +54,44 @@ def adapt(
     The groups that were taken for people go into clusters.json, as lists of [path, camera].
     """
     original = None if start == "imagenet" else Checkpoint.load(start)
+    if original and original.recipe.network.kind == "qaconv":
+        raise ReidError(f"{start}: a QAConv network cannot be adapted; train it with reid train")
     recipe = _recipe(target, str(start), original, overrides, labelled=labelled)
     sets = ([target], []) if labelled else ([], [target])
     with working(device) as team:
         run = Run(recipe, *sets, RunFolder(out), team)
+        if run.history and run.finished and (out / CLUSTERS).exists():
+            return run.folder.best
         samples = run.data.people.samples if labelled else run.data.target
-        settling = min(len(samples), MOST_PICTURES) / SETTLING_RATE
-        run.complete(max(1e-3, deadline - time.monotonic() - settling))
-        groups = run.method.labels if isinstance(run.method, Mcrn) else run.data.people.labels
-        adapted = Checkpoint.load(run.folder.best)
-        if original:
-            before = deepcopy(run.network)
-            original.fill(before)
-            settle(run.encoder, before, groups)
-            adapted = run.validated()
-            if original.calibration and not adapted.calibration:
-                carried = carry_calibration(original.calibration, run.encoder, before, groups)
-                adapted = adapted.model_copy(update={"calibration": carried})
-    adapted.save(run.folder.best)
-    _save_clusters(samples, groups, out / "clusters.json")
+        if not labelled and single_camera(samples):
+            log.warning(
+                "The footage names one camera or none, so it teaches little of other views."
+            )
+        seconds = deadline - time.monotonic() - min(len(samples), MOST_PICTURES) / SETTLING_RATE
+        if seconds < LEAST_SECONDS:
+            raise ReidError("reading the pictures left no time to train: raise --minutes")
+        run.complete(seconds)
+        groups = run.method.groups() if isinstance(run.method, Mcrn) else run.data.people.labels
+        if original and recipe.epochs:
+            _settled(run, original, groups).save(run.folder.best)
+    _save_clusters(samples, groups, out / CLUSTERS)
     return run.folder.best
+
+
+def _settled(run: Run, original: Checkpoint, groups: np.ndarray) -> Checkpoint:
+    before = deepcopy(run.network)
+    original.fill(before)
+    settle(run.encoder, before, groups)
+    adapted = run.validated()
+    score = adapted.provenance.scores.get("validation")
+    if score and score.mean_ap < (first := run.history[0]["mean_ap"]):
+        fell = f"{first:.1f} to {score.mean_ap:.1f}"
+        log.warning("Worse: mAP on held-out people fell from %s. The original is kept.", fell)
+        return original
+    if adapted.calibration or not original.calibration:
+        return adapted
+    carried = carry_calibration(original.calibration, run.encoder, before, groups)
+    return adapted.model_copy(update={"calibration": carried})
 
 
 def _recipe(
@@ -71,13 +102,7 @@ def _recipe(
     *,
     labelled: bool,
 ) -> Recipe:
-    name = (
-        ("fine-tune" if labelled else "adapt")
-        if original
-        else "default"
-        if labelled
-        else "adapt-imagenet"
-    )
+    name = RECIPES[original is not None, labelled]
     fitted = []
     if original:
         own = original.recipe.optimiser

@@ -53,6 +53,14 @@ class Checkpoint(BaseModel):
         except ValidationError as error:
             raise ModelError(f"{path}: {summarise(error)}") from error
 
+    def shareable(self) -> Checkpoint:
+        """Without what a resume needs, or the paths of the machine that trained it."""
+        paths = {"start": self.recipe.start, "teacher": self.recipe.teacher}
+        names = {key: path and Path(path).name for key, path in paths.items()}
+        return self.model_copy(
+            update={"recipe": self.recipe.model_copy(update=names), "resume": None}
+        )
+
     def network(self) -> nn.Module:
         """The trained network, ready for inference."""
         network = self.recipe.network.build(pretrained=False)

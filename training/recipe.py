@@ -66,8 +66,6 @@ class Recipe(Settings):
             raise ValueError(
                 "discriminants need the stripes network or the transformer, and labels"
             )
-        if self.copies and not self.teacher:
-            raise ValueError("copies are for a teacher to describe: set teacher to a checkpoint")
         if self.teacher and method != "classifier":
             raise ValueError("only the classifier method learns from a teacher")
         return self

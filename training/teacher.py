@@ -21,6 +21,8 @@ OTHER_CLOTHES = Augmentation(
 
 
 def load_teacher(recipe: Recipe) -> Checkpoint | None:
+    if recipe.copies and not recipe.teacher:
+        raise ReidError("the recipe's copies are for a teacher: give --set teacher=CHECKPOINT")
     if not recipe.teacher:
         return None
     teacher = Checkpoint.load(recipe.teacher)

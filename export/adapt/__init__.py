@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import tempfile
 import time
 from pathlib import Path
@@ -17,7 +18,7 @@ from reid_sdk.video.detectors import DEFAULT
 
 EXPORT_SECONDS = 25  # kept back for what follows training, on two cores
 VIDEO_SHARE = 0.4  # of the time
-PICTURES_A_SECOND, MOST_PICTURES = 40, 100_000  # more would each be seen too seldom
+PICTURES_A_SECOND, MOST_PICTURES = 40, 50_000  # more would each be seen too seldom
 
 
 def command(
@@ -44,6 +45,8 @@ def command(
     """Adapt a model to your cameras, with or without labels."""
     if not 1 <= minutes < math.inf:
         raise ReidError(f"--minutes must be at least 1, not {minutes:g}")
+    if any(re.match(r"\s*(start|network)\b", change) for change in overrides or ()):
+        raise ReidError("--set cannot change the start or its network: use --start")
     seconds = 60 * minutes
     end = time.monotonic() + seconds
     with needs_extra("train"):

@@ -19,6 +19,7 @@ from reid_sdk.cli.video_options import described
 from reid_sdk.datasets import Sample, read_unlabelled
 from reid_sdk.errors import DatasetError, ImageError
 from reid_sdk.images import cut_boxes, decode, encode_jpeg, find_images, folders
+from reid_sdk.indexing import describe
 from reid_sdk.video import files as videos
 from reid_sdk.video.detectors import detector_for_each
 from reid_sdk.video.detectors.base import Detector
@@ -98,12 +99,12 @@ def _first(samples: Sequence[Sample], most: int) -> Sequence[Sample]:
     cameras = defaultdict(list)
     for sample in samples:
         cameras[sample.camera].append(sample)
-    return [s for own in cameras.values() for s in own[: round(len(own) * most / len(samples))]]
+    return [s for own in cameras.values() for s in own[: math.ceil(len(own) * most / len(samples))]]
 
 
 def _readable(path: Path) -> bool:
     try:
-        decode(path)
+        decode(describe(path).path)
     except ImageError as error:
         log.warning("skipped %s", printable(str(error)))
         return False

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import random
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from export.adapt.verdict import Judge
 from export.checkpoint import copy_checkpoint, read_checkpoint
@@ -15,8 +16,9 @@ from export.precision import calibration_crops, lower
 from export.source import load_source
 from reid_sdk.cli.run import printable
 from reid_sdk.datasets import Sample
-from reid_sdk.errors import ModelError
+from reid_sdk.errors import ModelError, ReidError
 from reid_sdk.images import decode
+from reid_sdk.metrics import single_camera
 from reid_sdk.model import ModelFile, check_destination
 from reid_sdk.sheets import COLUMNS, Tile, write_sheet
 
@@ -36,19 +38,17 @@ class Outputs:
 
     def write(self, best: Path, judge: Judge) -> Iterator[str]:
         """Yield the report's lines."""
-        listing = best.with_name("clusters.json").read_bytes()
-        clusters = [
-            [Sample(Path(p), None, c) for p, c in own] for own in _LISTING.validate_json(listing)
-        ]
+        listing = json.loads(best.with_name("clusters.json").read_bytes())
+        clusters = [[Sample(Path(path), None, camera) for path, camera in own] for own in listing]
         yield _describe(clusters)
-        _draw(clusters, self.sheet)
         pictures = [sample.path for cluster in clusters for sample in cluster]
         try:
+            _draw(clusters, self.sheet)
             fp32, int8 = self._export(best, pictures)
-        except ModelError as error:
+            verdict, source, changes = judge(int8), str(best), dict[str, object]()
+        except ReidError as error:
             copy_checkpoint(best, self.checkpoint)
-            raise ModelError(f"{error}; the trained weights are in {self.checkpoint}") from error
-        verdict, source, changes = judge(int8), str(best), dict[str, object]()
+            raise ReidError(f"{error}; the trained weights are in {self.checkpoint}") from error
         if verdict.worse:
             fp32, int8 = self._export(source := self.start, pictures)
             int8 = load_source(None, None, None, None) if source == "default" else int8
@@ -61,6 +61,8 @@ class Outputs:
         fp32.with_manifest(**changes).save(self.fp32)
         int8.with_manifest(**changes).save(self.int8)
         yield verdict.text
+        if seen := judge.among(pictures):
+            yield f"It trained on {len(seen)} of the pictures of --val, which flatters that score."
         if verdict.calibration:
             yield "`identify` is calibrated on the people of --val."
         elif not int8.manifest.calibration:
@@ -78,21 +80,18 @@ class Outputs:
         return fp32, int8
 
 
-_LISTING = TypeAdapter(list[list[tuple[str, str | None]]])
-
-
 def _describe(clusters: list[list[Sample]]) -> str:
-    cameras = [{sample.camera for sample in cluster} for cluster in clusters]
     return (
         f"Learnt from {sum(map(len, clusters))} pictures in {len(clusters)} groups, "
-        f"{sum(len(own) > 1 for own in cameras)} of them on several cameras."
+        f"{sum(not single_camera(own) for own in clusters)} of them on several cameras."
     )
 
 
 def _draw(clusters: list[list[Sample]], path: Path) -> None:
-    rows = []
-    for number in np.random.default_rng(0).permutation(len(clusters))[:SHOWN]:
-        own = sorted(clusters[number], key=lambda sample: sample.camera or "")
+    """Groups across cameras come first, since they teach most and are likeliest to be wrong."""
+    rows, shuffled = [], random.Random(0).sample(clusters, len(clusters))
+    for cluster in sorted(shuffled, key=single_camera)[:SHOWN]:
+        own = sorted(cluster, key=lambda sample: sample.camera or "")
         shown = np.linspace(0, len(own) - 1, min(COLUMNS, len(own))).astype(int)
         rows.append([Tile(decode(own[at].path), [own[at].camera or ""]) for at in shown])
     write_sheet(rows, path, "Each row was taken for one person")

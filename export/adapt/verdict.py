@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,8 +35,7 @@ class Judge:
         self.seconds = 0.0  # that a verdict will take
         if not self._sides:
             return
-        trained = {s.path.resolve() for s in read_dataset(labelled).train} if labelled else set()
-        if shared := [s.path for s in self._pictures() if s.path.resolve() in trained]:
+        if labelled and (shared := self.among(s.path for s in read_dataset(labelled).train)):
             raise DatasetError(f"{shared[0]}: --val must not hold pictures that are trained on")
         # With no trained start, the bundled model still shows that the labels can be scored.
         bundled = start in ("default", "imagenet")
@@ -57,6 +57,11 @@ class Judge:
             return Verdict(f"Worse: {change} The files hold the original model.", worse=True)
         word = "Better" if after.mean_ap > before.mean_ap else "No worse"
         return Verdict(f"{word}: {change}", False, after, self._fit(model))
+
+    def among(self, pictures: Iterable[Path]) -> list[Path]:
+        """Those of the labelled pictures that are also in `pictures`."""
+        others = {path.resolve() for path in pictures} if self._sides else set()
+        return [s.path for s in self._pictures() if s.path.resolve() in others]
 
     def _pictures(self) -> list[Sample]:
         return list(dict.fromkeys(sample for side in self._sides or () for sample in side))

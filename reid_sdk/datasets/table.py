@@ -34,8 +34,9 @@ def read_listed(path: Path, *, labelled: bool) -> Dataset:
         camera = _label(cells["camera"], where) or None
         if labelled:
             person: str | None = _label(cells["person"], where)
-        else:  # each camera numbers its own tracks
-            person = f"{camera}/{_label(cells['track'], where)}" if cells["track"] else None
+        else:  # each camera numbers its own tracks, and trackers mark none with -1
+            track = _label(cells["track"], where)
+            person = None if track in ("", "-1") else f"{camera}/{track}"
         if (owner := owners.setdefault(picture, person)) != person:
             raise DatasetError(f"{where}: {picture} is already listed as person {owner}")
         parts[part].append(Sample(picture, person, camera))

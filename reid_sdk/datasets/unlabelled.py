@@ -16,7 +16,7 @@ from reid_sdk.images import find_images
 def read_unlabelled(path: Path) -> list[Sample]:
     """The training part of a known layout or CSV, or else every picture under a folder.
 
-    In such a folder, the camera is the one in a Market-style name, or else the first subfolder.
+    In such a folder, the camera is the first subfolder, or else the one in a Market-style name.
     A sample's person is its track, which only a CSV can give.
     """
     if not path.exists():
@@ -38,6 +38,6 @@ def _read_folder(root: Path) -> list[Sample]:
     samples = []
     for path in find_images(root):
         name, folders = NAME.match(path.name), path.relative_to(root).parts[:-1]
-        camera = str(int(name[2])) if name else folders[0] if folders else None
+        camera = folders[0] if folders else str(int(name[2])) if name else None
         samples.append(Sample(path, None, camera))
     return samples

@@ -1,6 +1,8 @@
 import csv
 import time
 from collections import Counter
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from PIL import Image
 from export import parity
 from export.adapt import command, verdict
 from export.adapt.footage import list_footage
+from export.checkpoint import copy_checkpoint
 from reid_sdk import ReIdentifier, ReidError
 from reid_sdk.datasets import read_unlabelled
 from reid_sdk.images import decode
@@ -35,6 +38,10 @@ def site(tmp_path_factory):
     return root
 
 
+def ruin(encoder, start, groups):
+    transform_embeddings(encoder.network, np.diag([1.0, 1.0] + [0.0] * 254))
+
+
 def test_crops_with_no_labels_give_a_model_that_identifies(site, tmp_path):
     options = [part for change in QUICK for part in ("--set", change)]
     done = run_reid("adapt", site, "--out", tmp_path / "site.onnx", *options)
@@ -56,9 +63,6 @@ def test_crops_with_no_labels_give_a_model_that_identifies(site, tmp_path):
 
 
 def test_a_worse_model_is_replaced_by_the_original(site, market, tmp_path, capsys, monkeypatch):
-    def ruin(encoder, start, groups):
-        transform_embeddings(encoder.network, np.diag([1.0, 1.0] + [0.0] * 254))
-
     monkeypatch.setattr(adaptation, "settle", ruin)
     monkeypatch.setitem(parity.LEAST_COSINE, "int8", -1)  # two values round badly
     command(site, tmp_path / "site.onnx", val=market, overrides=QUICK)
@@ -89,10 +93,35 @@ def test_val_is_checked_before_any_training(market, tmp_path):
         verdict.Judge(tmp_path, "default", None)
 
 
-def test_a_deadline_ends_training_early(site, tmp_path):
+def test_with_no_time_to_train_it_says_so(site, tmp_path):
     listing = list_footage(site, tmp_path, 1000, 0, "yolox", None)
-    best = adaptation.adapt(listing, tmp_path / "run", deadline=time.monotonic())
-    assert Checkpoint.load(best).epoch == 1 < Checkpoint.load(best).recipe.epochs
+    with pytest.raises(ReidError, match="no time to train"):
+        adaptation.adapt(listing, tmp_path / "run", deadline=time.monotonic())
+
+
+def test_a_second_call_changes_nothing_and_a_copy_names_no_path(site, tmp_path):
+    listing = list_footage(site, tmp_path, 1000, 0, "yolox", None)
+    start = adaptation.adapt(listing, tmp_path / "start", overrides=["epochs=0"])
+    run = partial(adaptation.adapt, listing, tmp_path / "run", start=start, overrides=QUICK)
+    first = run().read_bytes()
+    assert run().read_bytes() == first
+    copy_checkpoint(run(), tmp_path / "site.pt")
+    assert bytes(tmp_path) not in (tmp_path / "site.pt").read_bytes()
+
+
+def test_fine_tuning_that_harms_held_out_people_keeps_the_original(market, tmp_path, monkeypatch):
+    monkeypatch.setattr(adaptation, "settle", ruin)
+    changes = ["epochs=1", "validation_share=0.7"]
+    best = adaptation.adapt(market, tmp_path, labelled=True, overrides=changes)
+    torch.testing.assert_close(Checkpoint.load(best).weights, Checkpoint.load("default").weights)
+
+
+def test_a_list_gives_tracks_within_each_camera(site, tmp_path):
+    rows = [("a", "1"), ("a", "1.0"), ("b", "1"), ("a", "-1"), ("a", "")]
+    lines = [f"{site}/door/{n}-0.jpg,{camera},{track}" for n, (camera, track) in enumerate(rows)]
+    (tmp_path / "list.csv").write_text("\n".join(["path,camera,track", *lines]))
+    tracks = [sample.person for sample in read_unlabelled(tmp_path / "list.csv")]
+    assert tracks == ["a/1", "a/1", "b/1", None, None]
 
 
 def test_a_start_from_imagenet_owes_nothing_to_the_default(site, tmp_path):
@@ -122,9 +151,9 @@ def test_videos_give_crops_by_camera_and_track(tmp_path):
 
 def test_too_many_pictures_are_cut_to_the_start_of_each_camera(site, tmp_path):
     with list_footage(site, tmp_path, 8, 0, "yolox", None).open() as file:
-        kept = [row["path"] for row in csv.DictReader(file)]
-    names = [f"{c}/{p}-{s}.jpg" for c in ("door", "hall") for p in (0, 1) for s in (0, 1)]
-    assert kept == [str(site / name) for name in names]
+        kept = [Path(row["path"]) for row in csv.DictReader(file)]
+    door, hall = (sorted((site / camera).glob("*.jpg")) for camera in ("door", "hall"))
+    assert kept == door[:5] + hall[:4]  # the door has one file more
 
 
 def test_too_few_people_are_refused_and_nothing_is_left(tmp_path):

@@ -182,3 +182,8 @@ def test_statistics_can_be_kept(market, tmp_path):
     run = tiny.begin("mcrn-small", market, tmp_path, "keep_statistics=true")
     run.train_epoch()
     assert run.network.head[1].running_var.tolist() == [1] * 16
+
+
+def test_a_time_limit_ends_the_run_with_the_rate_at_zero(market, tmp_path):
+    tiny.begin("default", market, tmp_path, "epochs=50").complete(seconds=1e-9)
+    assert [row.get("rate") for row in tiny.history(tmp_path)] == [None, 0]

@@ -61,3 +61,8 @@ def test_a_student_draws_near_its_teacher_and_resumes_exactly(teacher, market, t
 def test_a_teacher_of_another_dimension_is_refused(market, tmp_path):
     with pytest.raises(ReidError, match="default gives 256 values"):
         tiny.begin("default", market, tmp_path, "teacher=default")
+
+
+def test_copies_with_no_teacher_are_refused(market, tmp_path):
+    with pytest.raises(ReidError, match="teacher=CHECKPOINT"):
+        tiny.begin("default", market, tmp_path, "copies=1")

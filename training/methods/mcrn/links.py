@@ -36,7 +36,7 @@ def follow_tracks(groups: np.ndarray, tracks: np.ndarray) -> np.ndarray:
 
 def link_cameras(vectors: np.ndarray, groups: np.ndarray, cameras: np.ndarray) -> np.ndarray:
     """Join groups that share no camera, are each other's nearest, and stand out from the rest."""
-    for _ in range(ROUNDS):
+    for _ in range(ROUNDS if cameras.any() else 0):
         groups = np.unique(groups, return_inverse=True)[1]
         held = members(groups)
         seen = (held @ members(cameras).T).toarray() > 0

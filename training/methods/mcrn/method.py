@@ -63,6 +63,7 @@ class Mcrn(Method):
         self.settings = settings
         self.source = np.arange(len(context.people.samples))
         self.target = len(self.source) + np.arange(len(context.target))
+        self._clusters: np.ndarray | None = None  # the latest that were enough to learn from
         separate = settings.domain_norms and len(self.source)
         self.source_norms = SourceNorms(context.encoder.network) if separate else None
 
@@ -90,6 +91,12 @@ class Mcrn(Method):
         else:  # they add no loss, but keep the target's statistics in step with the weights
             halves.append(self._unclustered(settings.steps, settings.people * settings.pictures))
         return [np.concatenate(batch) for batch in zip(*halves, strict=True)]
+
+    def groups(self) -> np.ndarray:
+        """Each target picture's cluster in the latest epoch, or as the network now sees them."""
+        if self._clusters is not None:
+            return self._clusters
+        return self._cluster(self.context.encoder.embed(self.target).vectors.cpu().numpy())
 
     def encode(self, images: Tensor, rows: np.ndarray) -> Features:
         network, first = self.context.encoder.network, int((rows < len(self.source)).sum())
@@ -126,7 +133,11 @@ class Mcrn(Method):
         """With too few clusters there is nothing to contrast, so all pictures are outliers."""
         clusters = self.settings.clustering(vectors, self.context.target)
         if (count := clusters.max() + 1) >= (fewest := self.settings.clustering.fewest):
+            self._clusters = clusters
             return clusters
+        if self._clusters is not None and not len(self.source):
+            log.warning("DBSCAN found only %d clusters, so this epoch keeps the last ones.", count)
+            return self._clusters
         advice = (
             "DBSCAN found no cluster in the target: add more pictures of each person, "
             "raise method.clustering.eps or lower method.clustering.samples"
