@@ -23,6 +23,8 @@ from reid_sdk.manifest import Provenance
 from training.checkpoint import Checkpoint
 from training.recipe import RECIPES, load_recipe
 
+AS_DEFAULT = {"adapt", "adapt-imagenet", "distil", "fine-tune"}  # the same network
+
 
 def drawn(size: Size) -> np.ndarray:
     return np.array([draw_figure(n, n, size=size) for n in range(9)])
@@ -53,7 +55,8 @@ def row(name: str) -> dict[str, str]:
 
 
 def main() -> None:
-    rows = [row(path.stem) for path in sorted(RECIPES.glob("*.toml"), key=lambda path: path.stem)]
+    names = sorted({path.stem for path in RECIPES.glob("*.toml")} - AS_DEFAULT)
+    rows = [row(name) for name in names]
     publish("engines", f"{table(rows)}\n\nBuilt by {load_tensorrt().version}.")
 
 

@@ -104,11 +104,10 @@ class Reader(ExitStack):
 
 
 def _shortened(words):
-    """Training takes two steps and needs no download. A recipe for a GPU runs as its small one."""
+    """Training takes two steps. A recipe for a GPU runs as its small one."""
     if words[1] == "adapt":
         options = parse(words)
         changes = ["epochs=1", *["method.steps=2"] * (not options["labelled"])]
-        changes += ["start=random"] * (options["start"] == "imagenet")
         return [*words, *(f"--set={change}" for change in changes)]
     if words[1] != "train":
         return words

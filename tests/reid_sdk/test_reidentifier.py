@@ -16,9 +16,7 @@ def shots(person, camera=0):
 def test_enrolled_people_are_named_and_a_third_is_unknown(reid):
     ana = reid.enroll("ana", shots(0), camera="door", time=1e9)
     reid.enroll("bo", shots(1))
-    found, _, stranger = answers = reid.identify(
-        [draw_figure(n, 0, 5) for n in (0, 1, 3)], camera="hall"
-    )
+    found, _, stranger = answers = reid.identify([draw_figure(n, 0, 5) for n in (0, 1, 3)])
     assert [match.name for match in answers[:2]] == ["ana", "bo"]
     assert stranger is None
     assert (found.person, found.camera, found.time.year, found.confident) == (

@@ -29,6 +29,9 @@ class Augmentation(Settings):
     saturation: float = Field(1.4, ge=1)
     cast: float = Field(1.1, ge=1)  # a gain for each channel
     hue: float = Field(0.0, ge=0, le=0.5)  # share of a full turn
+    relight: float = Field(0.0, ge=0, le=1)  # the chance of the two below
+    gamma: float = Field(1.7, ge=1)
+    shade: float = Field(1.6, ge=1)  # a gain that drifts over the picture, as sun and shadow do
     blur: float = Field(0.15, ge=0, le=1)
     occlude: float = Field(0.4, ge=0, le=1)
     erase: float = Field(0.0, ge=0, le=1)
@@ -39,6 +42,8 @@ class Augmentation(Settings):
         images = self._move(images).contiguous(memory_format=torch.channels_last)
         self._occlude(images)
         self._blur(images)
+        if self.relight:
+            self._relight(images)
         images = self._recolour(images)
         images = self._erase(images) if self.erase else images
         return self._square(images) if self.square else images
@@ -88,6 +93,14 @@ class Augmentation(Settings):
         if len(hit):
             small = functional.interpolate(images[hit], scale_factor=scale, mode="bilinear")
             images[hit] = functional.interpolate(small, images.shape[2:], mode="bilinear")
+
+    def _relight(self, images: Tensor) -> None:
+        """Neither change is linear over the whole picture, so an InstanceNorm cannot undo them."""
+        hit = _chance(self.relight, len(images)).nonzero()[:, 0]
+        gamma = _factor(self.gamma, len(hit), 1, 1, 1).to(images.device)
+        gains = _factor(self.shade, len(hit), 1, 3, 2).to(images.device)
+        gains = functional.interpolate(gains, images.shape[2:], mode="bilinear")
+        images[hit] = (gamma * (gains * images[hit]).clamp_(1e-4, 1).log_()).exp_()
 
     def _recolour(self, images: Tensor) -> Tensor:
         """All five changes are linear, so they fold into one colour matrix and one offset."""

@@ -73,3 +73,13 @@ def test_a_recipe_keeps_the_shape_the_range_and_its_input(name):
     assert changed.shape == images.shape
     assert 0 <= changed.min() <= changed.max() <= 1 + 1e-6
     assert images.equal(kept)
+
+
+def test_relighting_bends_the_tones_and_shades_within_its_factors():
+    powers = only(flat(0.2, 0.5, 0.8), relight=1, shade=1)[:, :, 0, 0].log()
+    powers /= torch.tensor([0.2, 0.5, 0.8]).log()
+    torch.testing.assert_close(powers, powers[:, :1].expand(-1, 3), atol=1e-4, rtol=0)
+    assert 1 / 1.7 <= powers.min() < 0.65 < 1.55 < powers.max() <= 1.7
+    gains = only(flat(0.5, 0.5, 0.5), relight=1, gamma=1) / 0.5
+    assert 1 / 1.6 <= gains.min() < gains.max() <= 1.6
+    assert gains.std(dim=(2, 3)).min() > 0.01
