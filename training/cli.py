@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from reid_sdk.cli.options import SetOption
 from reid_sdk.extras import needs_extra
 
 
@@ -21,10 +22,7 @@ def train(
         list[Path] | None, typer.Option(help="For MCRN: unlabelled pictures to adapt to.")
     ] = None,
     epochs: Annotated[int | None, typer.Option(help="0 writes the untrained start.")] = None,
-    overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change the recipe. May be repeated."),
-    ] = None,
+    overrides: SetOption = None,
     device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
 ) -> None:
     """Train a model, and write OUT/best.pt."""

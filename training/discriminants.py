@@ -21,8 +21,7 @@ SHRINKAGE, EMPHASIS, WEIGHT = 0.7, 0.25, 1.3
 
 @torch.no_grad()
 def refit_projection(network: Projecting, encoder: Encoder, people: People) -> None:
-    rows = np.arange(len(people.labels))[:: -(-len(people.labels) // MOST_PICTURES)]
-    features = encoder.embed(rows, network.pooled).vectors.float().cpu().numpy()
+    rows, features = _pooled_sample(network, encoder, len(people.labels), MOST_PICTURES)
     trained = effective_projection(network)
     labels = people.labels[rows]
     projection = blend(trained, *scatters(features, labels, people.sets[labels]))
@@ -34,12 +33,19 @@ def refit_projection(network: Projecting, encoder: Encoder, people: People) -> N
 
 def regress_projection(network: Projecting, encoder: Encoder, targets: np.ndarray) -> None:
     """Turn a trained network towards a teacher's embeddings of the first pictures, by ridge."""
-    rows = np.arange(len(targets))[:: -(-len(targets) // MOST_REGRESSED)]
-    features = encoder.embed(rows, network.pooled).vectors.float().cpu().numpy()
+    rows, features = _pooled_sample(network, encoder, len(targets), MOST_REGRESSED)
     centred = (features - features.mean(axis=0)).astype(np.float64)
     gram = centred.T @ centred
     ridge = (RIDGE * np.trace(gram) / len(gram) + 1e-9) * np.eye(len(gram))
     set_projection(network, linalg.solve(gram + ridge, centred.T @ targets[rows]), features)
+
+
+def _pooled_sample(
+    network: Projecting, encoder: Encoder, count: int, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """An even sample of the first `count` pictures, and what the projection takes of each."""
+    rows = np.arange(count)[:: -(-count // most)]
+    return rows, encoder.embed(rows, network.pooled).vectors.float().cpu().numpy()
 
 
 @torch.no_grad()

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from reid_sdk.cli import video_options
+from reid_sdk.cli import options, video_options
 from reid_sdk.errors import ReidError
 from reid_sdk.extras import needs_extra
 from reid_sdk.video.detectors import DEFAULT
@@ -36,10 +36,7 @@ def command(
     start: Annotated[str, typer.Option(help="default, imagenet or a checkpoint.")] = "default",
     detector: video_options.DetectorOption = DEFAULT,
     detections: video_options.DetectionsOption = None,
-    overrides: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change the recipe. May be repeated."),
-    ] = None,
+    overrides: options.SetOption = None,
     device: Annotated[str, typer.Option(help="Where to train: auto, cpu or cuda.")] = "auto",
 ) -> None:
     """Adapt a model to your cameras, with or without labels."""

@@ -14,6 +14,7 @@ from pathlib import Path
 from reid_sdk.cameras.boxes import Boxes
 from reid_sdk.cameras.motion import SURE, Motion
 from reid_sdk.cameras.quality import clear_shares
+from reid_sdk.cli.output import print_skipped
 from reid_sdk.cli.run import printable
 from reid_sdk.cli.video_options import described
 from reid_sdk.datasets import Sample, read_unlabelled
@@ -46,15 +47,14 @@ def list_footage(
         try:
             samples.extend(_tracked_crops(film, detect(film), work / f"video-{at}", share))
         except VideoError as error:
-            log.warning("skipped %s", printable(str(error)))
+            print_skipped(error)
     if not (samples := [sample for sample in _first(samples, most) if _readable(sample.path)]):
         raise DatasetError(f"{data}: found no picture of a person in it")
     listing = work / f"{data.resolve().stem}.csv"  # its name goes into the model's provenance
-    numbers: dict[object, int] = defaultdict(count().__next__)
     with listing.open("w", newline="", encoding="utf-8") as file:
         table = csv.writer(file)
         table.writerow(["path", "camera", "track"])
-        table.writerows((p.resolve(), camera, t and numbers[t]) for p, t, camera in samples)
+        table.writerows((path.resolve(), camera, track) for path, track, camera in samples)
     return listing
 
 
@@ -106,6 +106,6 @@ def _readable(path: Path) -> bool:
     try:
         decode(describe(path).path)
     except ImageError as error:
-        log.warning("skipped %s", printable(str(error)))
+        print_skipped(error)
         return False
     return True

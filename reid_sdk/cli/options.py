@@ -40,6 +40,10 @@ PoolOption = Annotated[bool, typer.Option("--pool", help="The pictures are one p
 TimeOption = Annotated[datetime | None, _time("When the pictures were taken.")]
 SinceOption = Annotated[datetime | None, _time("Only entries captured from this time.")]
 UntilOption = Annotated[datetime | None, _time("Only entries captured before this time.")]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change the recipe. May be repeated."),
+]
 InCameraOption = Annotated[
     list[str] | None, typer.Option(help="Only entries from this camera. May be repeated.")
 ]
