@@ -13,6 +13,8 @@ from torch import Tensor, nn
 from reid_sdk.errors import ModelError, summarise
 from reid_sdk.files import replacing
 from reid_sdk.manifest import BUNDLED, Calibration, Provenance
+from training.networks.deepening import deepened
+from training.networks.stripes import StripeNet
 from training.recipe import Recipe
 
 FORMAT = 1
@@ -68,8 +70,11 @@ class Checkpoint(BaseModel):
         return network.eval()
 
     def fill(self, network: nn.Module) -> None:
+        weights = self.weights
+        if isinstance(network, StripeNet) and network.backbone.deep and not self.recipe.deep:
+            weights = deepened(weights, network.state_dict(), "backbone.")
         try:
-            network.load_state_dict(self.weights)
+            network.load_state_dict(weights)
         except RuntimeError as error:
             reason = textwrap.shorten(str(error), 200)
             raise ModelError(f"the checkpoint does not fit its network: {reason}") from error

@@ -87,7 +87,7 @@ class Run:
         folder: RunFolder,
         team: Team,
     ) -> None:
-        self.recipe, self.folder, self.team = recipe, folder, team
+        self.folder, self.team = folder, team
         self.data = read_run_data(recipe, data, target)
         if team.lead(lambda: self.data.fingerprint) != self.data.fingerprint:
             raise ReidError(f"process {team.rank} reads other pictures than the first one does")
@@ -95,6 +95,7 @@ class Run:
         last = team.lead(lambda: folder.open(recipe, self.data.fingerprint))
         warm = recipe.start not in ("imagenet", "random")
         start = last or (Checkpoint.load(recipe.start) if warm else None)
+        self.recipe = recipe = recipe.following(start.recipe) if start else recipe
 
         torch.manual_seed(recipe.seed)
         self.network = recipe.network.build(pretrained=not start and recipe.start == "imagenet")

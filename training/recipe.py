@@ -70,6 +70,16 @@ class Recipe(Settings):
             raise ValueError("only the classifier method learns from a teacher")
         return self
 
+    @property
+    def deep(self) -> bool:
+        return self.network.kind == "stripes" and self.network.deep
+
+    def following(self, earlier: Recipe) -> Recipe:
+        """Weights that have been made deep stay so."""
+        if not (earlier.deep and self.network.kind == "stripes"):
+            return self
+        return self.model_copy(update={"network": self.network.model_copy(update={"deep": True})})
+
     @classmethod
     def checked(cls, values: dict[str, Any], name: str) -> Recipe:
         try:

@@ -27,6 +27,7 @@ class RunFolder:
                 raise ReidError(f"{self.best} exists, with no last.pt to resume: use another --out")
             return None
         last = Checkpoint.load(self.last)
+        recipe = recipe.following(last.recipe)
         changed = [name for name, value in recipe if getattr(last.recipe, name) != value]
         if not last.resume or last.resume["data"] != fingerprint:
             changed.append("data")

@@ -11,27 +11,31 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from training.networks.base import Sized
+from training.networks.deepening import deepened
 from training.networks.pretrained import fetch_weights, fill
+
+DEEPER = {1: 1, 2: 4}  # the bottlenecks that a deep network adds, by stage
 
 
 class Block(nn.Module):
     """Two 3x3 convolutions, or a bottleneck: one 3x3 between two 1x1."""
 
-    def __init__(self, inputs: int, width: int, stride: int, *, bottleneck: bool) -> None:
+    def __init__(
+        self, inputs: int, width: int, outputs: int, stride: int, *, bottleneck: bool
+    ) -> None:
         super().__init__()
-        self.bottleneck = bottleneck
-        self.outputs = 4 * width if bottleneck else width
+        self.bottleneck, inner = bottleneck, width if bottleneck else outputs
         self.conv1 = _convolution(inputs, width, *((1, 1) if bottleneck else (3, stride)))
         self.bn1 = nn.BatchNorm2d(width)
-        self.conv2 = _convolution(width, width, 3, stride if bottleneck else 1)
-        self.bn2 = nn.BatchNorm2d(width)
+        self.conv2 = _convolution(width, inner, 3, stride if bottleneck else 1)
+        self.bn2 = nn.BatchNorm2d(inner)
         if bottleneck:
-            self.conv3 = _convolution(width, self.outputs, 1, 1)
-            self.bn3 = nn.BatchNorm2d(self.outputs)
+            self.conv3 = _convolution(width, outputs, 1, 1)
+            self.bn3 = nn.BatchNorm2d(outputs)
         self.downsample: nn.Module = nn.Identity()
-        if inputs != self.outputs:
-            shortcut = _convolution(inputs, self.outputs, 1, stride)
-            self.downsample = nn.Sequential(shortcut, nn.BatchNorm2d(self.outputs))
+        if inputs != outputs:
+            shortcut = _convolution(inputs, outputs, 1, stride)
+            self.downsample = nn.Sequential(shortcut, nn.BatchNorm2d(outputs))
         self.ibn: nn.Module = nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
@@ -56,6 +60,9 @@ class ResNet(nn.Sequential):
 
     There can be `instance_norms` in up to three places: the stem, and the ends of the first two
     stages. All three make IBN-b. A stem that pools first has 4x less to normalise.
+
+    `deep` moves work from the large maps to the small ones, where it buys more: the stem's kernel
+    is 5x5, the first stage is half as wide inside, and bottlenecks follow the next two stages.
     """
 
     def __init__(
@@ -66,9 +73,10 @@ class ResNet(nn.Sequential):
         bottleneck: bool = False,
         last_stride: int = 2,
         pool_first: bool = True,
+        deep: bool = False,
     ) -> None:
         layers: OrderedDict[str, nn.Module] = OrderedDict(
-            conv1=_convolution(3, 64, 7, 2),
+            conv1=_convolution(3, 64, 5 if deep else 7, 2),
             maxpool=nn.MaxPool2d(3, 2, 1),
             bn1=InstanceNorm(64) if instance_norms else nn.BatchNorm2d(64),
             relu=nn.ReLU(inplace=True),
@@ -78,15 +86,19 @@ class ResNet(nn.Sequential):
         channels, strides = 64, stage_strides(len(blocks), last_stride)
         for stage, depth in enumerate(blocks):
             stack: list[Block] = []
+            width = 32 if deep and not stage else 64 << stage
+            outputs = (256 if bottleneck else 64) << stage
             for at in range(depth):
                 stride = 1 if at else strides[stage]
-                stack.append(Block(channels, 64 << stage, stride, bottleneck=bottleneck))
-                channels = stack[-1].outputs
+                stack.append(Block(channels, width, outputs, stride, bottleneck=bottleneck))
+                channels = outputs
             if stage + 1 < instance_norms:
                 stack[-1].ibn = InstanceNorm(channels)
             layers[f"layer{stage + 1}"] = nn.Sequential(*stack)
+            if deep and stage in DEEPER:
+                layers[f"deep{stage + 1}"] = _bottlenecks(channels, DEEPER[stage])
         super().__init__(layers)
-        self.channels = channels
+        self.channels, self.deep = channels, deep
         self.stride = 4 << strides.count(2)
 
 
@@ -123,13 +135,22 @@ def stage_strides(stages: int, last_stride: int) -> list[int]:
     return [1, *[2] * (stages - 2), last_stride][:stages]
 
 
-def load_pretrained(backbone: nn.Module, repository: str) -> None:
+def load_pretrained(backbone: ResNet, repository: str) -> None:
     """Fill `backbone` from the weights of that name on the Hugging Face hub.
 
-    Only the InstanceNorms at the ends of stages are new. The stem's takes its BatchNorm's place.
+    The InstanceNorms at the ends of stages are new. The stem's takes its BatchNorm's place.
     """
-    new = {key: value for key, value in backbone.state_dict().items() if ".ibn." in key}
-    fill(backbone, fetch_weights(repository) | new, repository)
+    own, weights = backbone.state_dict(), fetch_weights(repository)
+    weights |= {key: value for key, value in own.items() if ".ibn." in key}
+    fill(backbone, deepened(weights, own, "") if backbone.deep else weights, repository)
+
+
+def _bottlenecks(channels: int, count: int) -> nn.Sequential:
+    """Each starts as the identity, so that trained layers round it keep working."""
+    blocks = [Block(channels, channels // 2, channels, 1, bottleneck=True) for _ in range(count)]
+    for block in blocks:
+        nn.init.zeros_(block.bn3.weight)
+    return nn.Sequential(*blocks)
 
 
 def _convolution(inputs: int, outputs: int, kernel: int, stride: int) -> nn.Conv2d:

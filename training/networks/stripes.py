@@ -16,6 +16,7 @@ class StripeNetSettings(Sized):
     height: Side = 128
     width: Side = 64
     blocks: tuple[NonNegativeInt, ...] = Field((1, 1, 1), min_length=1, max_length=4)
+    deep: bool = False
     instance_norm: bool = True
     expansion: PositiveInt = 512
     stripes: PositiveInt = 4
@@ -41,7 +42,9 @@ class StripeNetSettings(Sized):
 class StripeNet(Projecting):
     def __init__(self, settings: StripeNetSettings) -> None:
         super().__init__()
-        self.backbone = ResNet(settings.blocks, instance_norms=int(settings.instance_norm))
+        self.backbone = ResNet(
+            settings.blocks, instance_norms=int(settings.instance_norm), deep=settings.deep
+        )
         rows, columns = (side // self.backbone.stride for side in settings.size)
         self.head = nn.Sequential(
             nn.Conv2d(self.backbone.channels, settings.expansion, 1, bias=False),
