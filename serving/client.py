@@ -163,7 +163,8 @@ class Client:
     def _requests(self, images: Images, color: Color, most: int | None) -> Iterator[list[Part]]:
         size = Size(self.info.height, self.info.width)
         parts = (
-            packing.picture(image, at, color, size) for at, image in enumerate(each_image(images))
+            packing.picture(image, at, color, size, compact=most is None)
+            for at, image in enumerate(each_image(images))
         )
         return packing.in_requests(parts, most, self.info.limits.body_bytes)
 

@@ -14,7 +14,7 @@ import numpy as np
 from reid_sdk.errors import ImageError
 from reid_sdk.gallery import Filter, checks
 from reid_sdk.gallery.records import Time
-from reid_sdk.images import Color, Image, Size, decode, encode_png, resize
+from reid_sdk.images import Color, Image, Size, decode, encode_bmp, encode_png, resize
 from serving.limits import FIELD_BYTES
 
 SENT_AS_IS = 2**15  # bytes: a larger file is smaller once it is at the model's size
@@ -26,8 +26,11 @@ class Part(NamedTuple):
     label: str  # for messages; it is not sent
 
 
-def picture(image: Image, at: int, color: Color, size: Size) -> Part:
-    """Resizing here and sending PNG gives the model the very pixels that the SDK would."""
+def picture(image: Image, at: int, color: Color, size: Size, *, compact: bool) -> Part:
+    """Resizing here, and losing nothing after, gives the model the very pixels that the SDK would.
+
+    A `compact` picture is about a quarter smaller, and takes almost as long as embedding it.
+    """
     label = f"image {at}"
     if isinstance(image, (str, os.PathLike)):
         label = os.fspath(image)
@@ -36,7 +39,8 @@ def picture(image: Image, at: int, color: Color, size: Size) -> Part:
                 return Part(path.read_bytes(), label)
     elif isinstance(image, bytes) and len(image) <= SENT_AS_IS:
         return Part(image, label)
-    return Part(encode_png(resize(decode(image, color, label=label), size)), label)
+    encode = encode_png if compact else encode_bmp
+    return Part(encode(resize(decode(image, color, label=label), size)), label)
 
 
 def in_requests(parts: Iterable[Part], most: int | None, body_bytes: int) -> Iterator[list[Part]]:
