@@ -7,9 +7,10 @@ import torch
 from torch import nn
 
 from reid_sdk.manifest import Calibration
-from training.discriminants import transform_embeddings, within
+from training.discriminants import within
 from training.encoder import Encoder
 from training.networks.base import Projecting
+from training.projection import transform_embeddings
 
 MOST_PICTURES, MOST_PAIRED = 4096, 1024
 # Chosen on WARD and VIPeR.

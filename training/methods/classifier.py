@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from training.data.queues import PictureQueues
-from training.discriminants import regress_projection
 from training.features import Features
 from training.methods.base import Context, Lessons, Method
 from training.methods.triplet import hardest
 from training.networks.base import Projecting
+from training.projection import regress_projection
 from training.settings import Settings
 
 
