@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +12,7 @@ import numpy as np
 import torch
 
 from reid_sdk.datasets import Sample
+from reid_sdk.errors import ReidError
 from reid_sdk.images import Size, load_crops
 
 
@@ -19,8 +22,15 @@ class Pictures:
     def __init__(self, samples: Sequence[Sample], size: Size, cache: Path, spare: int = 0) -> None:
         """`spare` places follow the samples, for `put` to fill."""
         self.samples = list(samples)
+        shape = (len(samples) + spare, *size, 3)
+        # A full disk would kill the process with a bus error, and no message.
+        if (needed := math.prod(shape)) > (free := shutil.disk_usage(cache).free):
+            raise ReidError(
+                f"{cache}: {shape[0]:,} decoded pictures take {needed / 1e6:,.0f} MB, "
+                f"and its disk has {free / 1e6:,.0f} MB free"
+            )
         with tempfile.TemporaryFile(dir=cache) as file:
-            self._pixels = np.memmap(file, np.uint8, "w+", shape=(len(samples) + spare, *size, 3))
+            self._pixels = np.memmap(file, np.uint8, "w+", shape=shape)
         load_crops([sample.path for sample in samples], size, self._pixels)
 
     def __len__(self) -> int:
