@@ -20,7 +20,7 @@ import numpy as np
 from benchmarks.accuracy import SPLITS
 from benchmarks.report import publish, table
 from benchmarks.research_data import listed
-from benchmarks.strangers import trial
+from benchmarks.strangers import embedded, trial
 from reid_sdk import ReIdentifier
 from reid_sdk.datasets import Sample, read_dataset
 from reid_sdk.metrics import cosine, score_ranking
@@ -40,10 +40,7 @@ def lay_out(samples: Sequence[Sample], root: Path, *, labelled: bool) -> None:
 def measure(model: str | Path, sides: list[list[Sample]]) -> tuple[float, str]:
     """mAP, and the percent of strangers named and of people found with a third enrolled."""
     with ReIdentifier(model) as reid:
-        asked, held = (
-            (np.array([s.person for s in side]), reid.embed([s.path for s in side]))
-            for side in sides
-        )
+        asked, held = (embedded(reid, side) for side in sides)
         mean_ap = score_ranking(cosine(asked[1], held[1]), *sides).mean_ap
         if not reid.manifest.calibration:
             return mean_ap, "not calibrated"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import hashlib
 import json
 import logging
@@ -15,14 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.research_data import DATA, listed
+from benchmarks.research_data import DATA, listed, write_rows
 from export.onnx import export_checkpoint
 from reid_sdk.datasets import Dataset, Sample, read_dataset
 from reid_sdk.embedder import Embedder
-from reid_sdk.evaluation import extract, similarity
+from reid_sdk.evaluation import score_model
 from reid_sdk.files import replacing
 from reid_sdk.manifest import Score
-from reid_sdk.metrics import score_ranking
 from reid_sdk.model import ModelFile
 from training.loop import train
 from training.recipe import Recipe, load_recipe
@@ -72,10 +70,9 @@ class Trial:
         kept = self.folder / f"{split.stem}{'-cosine' if cosine else ''}.json"
         if not kept.exists():
             model, sides = self.model, read_dataset(split).test_split()
-            with closing(Embedder(model, "cpu")) as embedder:
-                features = [extract(embedder, side) for side in sides]
             matcher = None if cosine else model.manifest.matcher
-            scores = score_ranking(similarity(matcher, *features), *sides)
+            with closing(Embedder(model, "cpu")) as embedder:
+                scores = score_model(embedder, matcher, *sides)
             with replacing(kept) as draft:
                 draft.write_text(
                     Score(rank1=scores.rank1, mean_ap=scores.mean_ap).model_dump_json()
@@ -117,7 +114,4 @@ def some_people(source: Path, count: int) -> Path:
 def write_list(name: str, dataset: Dataset) -> Path:
     parts: dict[str, list[Sample]] = vars(dataset)
     rows = [(*sample, split) for split, part in parts.items() for sample in part]
-    path = RUNS / f"{name}.csv"
-    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([("path", "person", "camera", "split"), *rows])
-    return path
+    return write_rows(RUNS / f"{name}.csv", rows)

@@ -70,11 +70,12 @@ def listed(name: str) -> Path:
     """The path that `read_dataset` takes for "market", or for a key of TRAINING or TESTING."""
     if name == "market":
         return MARKET
-    path = DATA / "lists" / f"{name}.csv"
+    return write_rows(DATA / "lists" / f"{name}.csv", (TRAINING | TESTING)[name]())
+
+
+def write_rows(path: Path, rows: Iterable[Row]) -> Path:
     with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows(
-            [("path", "person", "camera", "split"), *(TRAINING | TESTING)[name]()]
-        )
+        csv.writer(file).writerows([("path", "person", "camera", "split"), *rows])
     return path
 
 

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from benchmarks.accuracy import SPLITS
 from benchmarks.report import publish, table
 from benchmarks.research_data import listed
 from reid_sdk import Gallery, ReIdentifier
-from reid_sdk.datasets import read_dataset
+from reid_sdk.datasets import Sample, read_dataset
 from reid_sdk.model import ModelFile
 
 STRANGERS = 150  # pictures a draw
 
 Side = tuple[np.ndarray, np.ndarray]  # names, embeddings
+
+
+def embedded(reid: ReIdentifier, samples: Sequence[Sample]) -> Side:
+    return np.array([s.person for s in samples]), reid.embed([s.path for s in samples])
 
 
 def trial(
@@ -59,10 +65,7 @@ def site_rows(model: ModelFile, title: str, asked: Side, held: Side) -> list[dic
 def main() -> None:
     reid, rows = ReIdentifier(), []
     for split in ("ward", "viper"):
-        asked, held = (
-            (np.array([s.person for s in side]), reid.embed([s.path for s in side]))
-            for side in read_dataset(listed(split)).test_split()
-        )
+        asked, held = (embedded(reid, side) for side in read_dataset(listed(split)).test_split())
         rows += site_rows(reid.gallery.model, SPLITS[split], asked, held)
         first = np.unique(held[0], return_index=True)[1]
         if len(first) < len(held[0]):

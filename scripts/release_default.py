@@ -10,15 +10,12 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.accuracy import SPLITS, score_split
 from benchmarks.research_data import training_sets
 from export.checkpoint import read_checkpoint
 from export.parity import check_parity
-from export.precision import CALIBRATION_PICTURES, lower
+from export.precision import calibration_crops, lower
 from reid_sdk.embedder import Embedder
-from reid_sdk.images import load_crops
 from reid_sdk.manifest import BUNDLED
 from reid_sdk.metrics import cosine
 from reid_sdk.model import NAMED
@@ -46,8 +43,7 @@ def release(path: str) -> None:
         checkpoint.save(Path(folder, "default.pt"))
         traced = read_checkpoint(Path(folder, "default.pt"), "default")
 
-    chosen = np.random.default_rng(0).permutation(len(people.samples))[:CALIBRATION_PICTURES]
-    crops = load_crops([people.samples[at].path for at in chosen], recipe.network.size)
+    crops = calibration_crops([sample.path for sample in people.samples], recipe.network.size)
     models = {
         "default": lower(traced.model, "int8", crops),
         "default-fp16": lower(traced.model, "fp16"),
