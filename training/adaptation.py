@@ -12,21 +12,23 @@ from pathlib import Path
 
 import numpy as np
 
-from reid_sdk.datasets import Sample, read_unlabelled
+from reid_sdk.datasets import Sample
 from reid_sdk.errors import ReidError
 from reid_sdk.files import replacing
 from reid_sdk.metrics import single_camera
+from reid_sdk.timing import median_seconds
+from training import discriminants, settling
 from training.checkpoint import Checkpoint
+from training.encoder import BATCH, Encoder
+from training.hardware import choose_device
 from training.loop import Run, working
 from training.methods.mcrn.method import Mcrn
 from training.recipe import Recipe, load_recipe
 from training.run_folder import RunFolder
-from training.settling import MOST_PICTURES, carry_calibration, settle
+from training.settling import carry_calibration, settle
 
 log = logging.getLogger(__name__)
 
-FEWEST_STEPS, MOST_STEPS, PICTURES_A_STEP = 20, 400, 32  # an epoch shows each picture twice
-SETTLING_RATE = 500  # pictures a second, on two cores
 LEAST_SECONDS = 5
 CLUSTERS = "clusters.json"
 RECIPES = {  # by whether there is a trained start, and whether there are labels
@@ -53,10 +55,7 @@ def adapt(
     are as for `reid train --set`. Training is squeezed to end by `deadline`, a `time.monotonic()`.
     The groups that were taken for people go into clusters.json, as lists of [path, camera].
     """
-    original = None if start == "imagenet" else Checkpoint.load(start)
-    if original and original.recipe.network.kind == "qaconv":
-        raise ReidError(f"{start}: a QAConv network cannot be adapted; train it with reid train")
-    recipe = _recipe(target, str(start), original, overrides, labelled=labelled)
+    original, recipe = _plan(str(start), overrides, labelled=labelled)
     sets = ([target], []) if labelled else ([], [target])
     with working(device) as team:
         run = Run(recipe, *sets, RunFolder(out), team)
@@ -67,15 +66,40 @@ def adapt(
             log.warning(
                 "The footage names one camera or none, so it teaches little of other views."
             )
-        seconds = deadline - time.monotonic() - min(len(samples), MOST_PICTURES) / SETTLING_RATE
-        if seconds < LEAST_SECONDS:
-            raise ReidError("reading the pictures left no time to train: raise --minutes")
+        seconds = _training_seconds(run, len(samples), deadline)
+        if isinstance(run.method, Mcrn):
+            run.method.deadline = time.monotonic() + seconds
         run.complete(seconds)
         groups = run.method.groups() if isinstance(run.method, Mcrn) else run.data.people.labels
         if original and recipe.epochs:
             _settled(run, original, groups).save(run.folder.best)
     _save_clusters(samples, groups, out / CLUSTERS)
     return run.folder.best
+
+
+def check_options(start: str, overrides: Sequence[str], device: str, *, labelled: bool) -> None:
+    """Raise what `adapt` would of these, before any time goes on gathering its pictures."""
+    _plan(start, overrides, labelled=labelled)
+    choose_device(device)
+
+
+def _training_seconds(run: Run, pictures: int, deadline: float) -> float:
+    """The time left, less what the pictures that are embedded after training will take."""
+    each, held_out = _seconds_a_picture(run.encoder), len(run.data.held_out.samples)
+    left, least = deadline - time.monotonic(), each * (pictures + held_out) + LEAST_SECONDS
+    if left < least:  # every picture is embedded before the first step
+        raise ReidError(f"reading {pictures:,} pictures leaves no time to train: raise --minutes")
+    after = 2 * held_out
+    if run.method.context.warm:
+        after += min(pictures, settling.MOST_PICTURES) + 2 * min(pictures, settling.MOST_PAIRED)
+    if run.recipe.discriminants:
+        after += min(pictures, discriminants.MOST_PICTURES)
+    return max(least, left - each * after)
+
+
+def _seconds_a_picture(encoder: Encoder) -> float:
+    rows = np.arange(min(BATCH, len(encoder.pictures)))
+    return median_seconds(lambda: encoder.embed(rows).vectors.cpu(), 0) / len(rows)
 
 
 def _settled(run: Run, original: Checkpoint, groups: np.ndarray) -> Checkpoint:
@@ -94,27 +118,23 @@ def _settled(run: Run, original: Checkpoint, groups: np.ndarray) -> Checkpoint:
     return adapted.model_copy(update={"calibration": carried})
 
 
-def _recipe(
-    target: Path,
-    start: str,
-    original: Checkpoint | None,
-    overrides: Sequence[str],
-    *,
-    labelled: bool,
-) -> Recipe:
+def _plan(
+    start: str, overrides: Sequence[str], *, labelled: bool
+) -> tuple[Checkpoint | None, Recipe]:
+    """The trained start, if any, and the recipe that suits it."""
+    original = None if start == "imagenet" else Checkpoint.load(start)
+    if original and original.recipe.network.kind == "qaconv":
+        raise ReidError(f"{start}: a QAConv network cannot be adapted; train it with reid train")
     name = RECIPES[original is not None, labelled]
-    fitted = []
+    fitted = [] if labelled else ["method.steps=auto"]
     if original:
         own = original.recipe.optimiser
         fitted += [f"optimiser.backbone_factor={own.backbone_factor}"]
         fitted += [f"optimiser.frozen={json.dumps(own.frozen)}"]
-    if not labelled:
-        steps = np.clip(len(read_unlabelled(target)) // PICTURES_A_STEP, FEWEST_STEPS, MOST_STEPS)
-        fitted += [f"method.steps={steps}"]
     values = dict(load_recipe(name, [*fitted, *overrides]))
     if original:
         values |= {"start": start, "network": original.recipe.network}
-    return Recipe.checked(values, name)
+    return original, Recipe.checked(values, name)
 
 
 def _save_clusters(samples: Sequence[Sample], groups: np.ndarray, path: Path) -> None:

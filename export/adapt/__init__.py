@@ -18,7 +18,7 @@ from reid_sdk.video.detectors import DEFAULT
 
 EXPORT_SECONDS = 25  # kept back for what follows training, on two cores
 VIDEO_SHARE = 0.4  # of the time
-PICTURES_A_SECOND, MOST_PICTURES = 40, 50_000  # more would each be seen too seldom
+PICTURES_A_SECOND = 40  # more would each be seen too seldom
 
 
 def command(
@@ -47,19 +47,20 @@ def command(
     seconds = 60 * minutes
     end = time.monotonic() + seconds
     with needs_extra("train"):
-        from export.adapt.footage import list_footage
+        from export.adapt.footage import MOST_PICTURES, list_footage
         from export.adapt.outputs import Outputs
         from export.adapt.verdict import Judge
-        from training.adaptation import adapt
+        from training.adaptation import adapt, check_options
 
         outputs = Outputs(out, start)
+        check_options(start, overrides or (), device, labelled=labelled)
         judge = Judge(val, start, data if labelled else None)
         out.parent.mkdir(parents=True, exist_ok=True)
         # Beside the result, since /tmp may be memory. It is private, and goes with its crops.
         with tempfile.TemporaryDirectory(prefix=".adapt-", dir=out.parent) as name:
             work = Path(name)
             if not labelled:
-                most = min(MOST_PICTURES, round(PICTURES_A_SECOND * seconds))
+                most = round(min(MOST_PICTURES, PICTURES_A_SECOND * seconds))
                 data = list_footage(data, work, most, VIDEO_SHARE * seconds, detector, detections)
             best = adapt(
                 data,

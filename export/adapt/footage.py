@@ -30,6 +30,7 @@ from reid_sdk.video.recordings import Recording
 log = logging.getLogger(__name__)
 
 CLEAR, HIDDEN = 0.8, 0.5  # shares in view: enough for a crop, and so little that IDs may swap
+MOST_PICTURES = 50_000  # clustering compares every pair
 SHORTEST = 48  # pixels
 APART, MOST_A_TRACK = 0.5, 24  # seconds between a track's crops, and how many it gives
 
@@ -95,7 +96,8 @@ def _first(samples: Sequence[Sample], most: int) -> Sequence[Sample]:
     """The same share from the start of each camera. An even sample would leave people one each."""
     if len(samples) <= most:
         return samples
-    log.warning("Using the first %d of %d pictures; raise --minutes for more.", most, len(samples))
+    advice = "raise --minutes for more" if most < MOST_PICTURES else "that is the most it takes"
+    log.warning("Using the first %d of %d pictures; %s.", most, len(samples), advice)
     cameras = defaultdict(list)
     for sample in samples:
         cameras[sample.camera].append(sample)

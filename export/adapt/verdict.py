@@ -8,13 +8,16 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from export.source import load_source
-from reid_sdk.datasets import Sample, read_dataset
+from reid_sdk.datasets import read_dataset
 from reid_sdk.embedder import Embedder
 from reid_sdk.errors import DatasetError
-from reid_sdk.evaluation import extract, score_model, similarity
+from reid_sdk.evaluation import extract
 from reid_sdk.manifest import Calibration, Score
 from reid_sdk.matching.calibration import Site, fit_calibration, thin
+from reid_sdk.metrics import cosine, score_ranking
 from reid_sdk.model import ModelFile
 
 
@@ -31,6 +34,8 @@ class Judge:
 
     def __init__(self, val: Path | None, start: str, labelled: Path | None) -> None:
         self._sides = read_dataset(val).test_split() if val else None
+        pictures = dict.fromkeys(sample for side in self._sides or () for sample in side)
+        self._rows = {sample: row for row, sample in enumerate(pictures)}
         self._before: Score | None = None
         self.seconds = 0.0  # that a verdict will take
         if not self._sides:
@@ -40,45 +45,46 @@ class Judge:
         # With no trained start, the bundled model still shows that the labels can be scored.
         bundled = start in ("default", "imagenet")
         original = load_source(None, None if bundled else start, None, None)
-        began, score = time.monotonic(), self._score(original)
-        self.seconds = 2 * (time.monotonic() - began)
+        began, score = time.monotonic(), self._score(self._embed(original))
+        self.seconds = 2 * (time.monotonic() - began)  # as long again to calibrate
         self._before = None if start == "imagenet" else score
 
     def __call__(self, model: ModelFile) -> Verdict:
         if not self._sides:
             return Verdict("Unverified: give --val labelled crops to learn whether it is better.")
-        before, after = self._before, self._score(model)
+        vectors = self._embed(model)
+        before, after = self._before, self._score(vectors)
         if before is None:
             return Verdict(
-                f"Rank-1 / mAP on --val is {_pair(after)}.", False, after, self._fit(model)
+                f"Rank-1 / mAP on --val is {_pair(after)}.", False, after, self._fit(vectors)
             )
         change = f"rank-1 / mAP on --val went from {_pair(before)} to {_pair(after)}."
         if after.mean_ap < before.mean_ap:
             return Verdict(f"Worse: {change} The files hold the original model.", worse=True)
         word = "Better" if after.mean_ap > before.mean_ap else "No worse"
-        return Verdict(f"{word}: {change}", False, after, self._fit(model))
+        return Verdict(f"{word}: {change}", False, after, self._fit(vectors))
 
     def among(self, pictures: Iterable[Path]) -> list[Path]:
         """Those of the labelled pictures that are also in `pictures`."""
         others = {path.resolve() for path in pictures} if self._sides else set()
-        return [s.path for s in self._pictures() if s.path.resolve() in others]
+        return [s.path for s in self._rows if s.path.resolve() in others]
 
-    def _pictures(self) -> list[Sample]:
-        return list(dict.fromkeys(sample for side in self._sides or () for sample in side))
-
-    def _score(self, model: ModelFile) -> Score:
-        assert self._sides
+    def _embed(self, model: ModelFile) -> np.ndarray:
         with closing(Embedder(model, "cpu")) as embedder:
-            scores = score_model(embedder, model.manifest.matcher, *self._sides)
+            return extract(embedder, list(self._rows)).vectors
+
+    def _score(self, vectors: np.ndarray) -> Score:
+        assert self._sides
+        asked, held = (vectors[[self._rows[sample] for sample in side]] for side in self._sides)
+        scores = score_ranking(cosine(asked, held), *self._sides)
         return Score(rank1=scores.rank1, mean_ap=scores.mean_ap)
 
-    def _fit(self, model: ModelFile) -> Calibration | None:
+    def _fit(self, vectors: np.ndarray) -> Calibration | None:
         """None with too few people."""
-        samples = thin(self._pictures())
-        with closing(Embedder(model, "cpu")) as embedder:
-            features = extract(embedder, samples)
+        samples = thin(list(self._rows))
+        vectors = vectors[[self._rows[sample] for sample in samples]]
         with suppress(DatasetError):
-            site = Site.score(similarity(model.manifest.matcher, features, features), samples)
+            site = Site.score(cosine(vectors, vectors), samples)
             return fit_calibration([site], drift=0)
         return None
 

@@ -21,7 +21,7 @@ from tests.scenes import crop, film
 from tests.support import error_of, run_reid, write_figure
 from training import adaptation
 from training.checkpoint import Checkpoint
-from training.discriminants import transform_embeddings
+from training.projection import transform_embeddings
 
 QUICK = ["epochs=1", "method.steps=2", "method.people=4"]
 FILES = ["site-clusters.png", "site-fp32.onnx", "site.onnx", "site.pt"]
@@ -176,3 +176,13 @@ def test_mistakes_are_one_line_and_replace_nothing(site, tmp_path):
     ):
         with pytest.raises(ReidError, match=cause):
             command(data, tmp_path / out, minutes)
+
+
+def test_options_are_checked_before_the_footage_is_read(tmp_path):
+    for options, cause in (
+        ({"start": "absent.pt"}, "no such checkpoint"),
+        ({"overrides": ["epoch=1"]}, "recipe adapt"),
+        ({"device": "tpu"}, "not 'tpu'"),
+    ):
+        with pytest.raises(ReidError, match=cause):
+            command(tmp_path / "none", tmp_path / "site.onnx", **options)

@@ -83,3 +83,18 @@ def test_the_bundled_weights_adapt_with_no_source(market, tmp_path):
     assert adapted.calibration.spread >= start.calibration.spread
     moved = adapted.weights["head.0.weight"] - start.weights["head.0.weight"]
     assert 0 < moved.abs().max() < 0.01
+
+
+def test_with_no_time_to_regroup_an_epoch_keeps_the_last_groups(market, tmp_path):
+    method, rng = tiny.begin(NAME, market, tmp_path).method, np.random.default_rng(0)
+    memories = []
+    for epoch, deadline in enumerate((0, 0, np.inf)):
+        method.deadline = deadline
+        assert len(method.batches(epoch, rng)) == 3
+        memories.append(method.memory)
+    assert memories[0] is memories[1] is not memories[2]
+
+
+def test_automatic_steps_follow_the_targets_size():
+    settings = tiny.recipe(NAME, "method.steps=auto").method
+    assert [settings.steps_for(pictures) for pictures in (50, 3_200, 50_000)] == [20, 100, 400]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import logging
+import math
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Literal
@@ -24,11 +26,12 @@ from training.methods.mcrn.memory import Memory
 log = logging.getLogger(__name__)
 
 STATISTICS_BATCHES, STATISTICS_BATCH = 16, 64
+FEWEST_STEPS, MOST_STEPS, PICTURES_A_STEP = 20, 400, 32  # an epoch shows each picture twice
 
 
 class McrnSettings(Contrast):
     kind: Literal["mcrn"] = "mcrn"
-    steps: PositiveInt = 400  # in an epoch
+    steps: PositiveInt | Literal["auto"] = MOST_STEPS  # in an epoch; auto follows the target's size
     people: int = Field(16, ge=2)  # in a batch, from each domain
     pictures: int = Field(4, ge=2)  # of each
     centroids: PositiveInt = 4
@@ -41,6 +44,11 @@ class McrnSettings(Contrast):
         if self.pictures % self.centroids:
             raise ValueError("pictures must be a multiple of centroids, to be matched one to one")
         return self
+
+    def steps_for(self, pictures: int) -> int:
+        if self.steps != "auto":
+            return self.steps
+        return min(MOST_STEPS, max(FEWEST_STEPS, pictures // PICTURES_A_STEP))
 
     def build(self, context: Context) -> Method:
         return Mcrn(self, context)
@@ -64,6 +72,8 @@ class Mcrn(Method):
         self.source = np.arange(len(context.people.samples))
         self.target = len(self.source) + np.arange(len(context.target))
         self._clusters: np.ndarray | None = None  # the latest that were enough to learn from
+        self.deadline = math.inf  # when training will be cut off, by time.monotonic()
+        self._regrouping = 0.0  # the seconds that it last took
         separate = settings.domain_norms and len(self.source)
         self.source_norms = SourceNorms(context.encoder.network) if separate else None
 
@@ -72,24 +82,19 @@ class Mcrn(Method):
         self._rng = rng
         if epoch == 0 and not self.context.keep_statistics:  # those of other cameras, so far
             encoder.measure_statistics(self._unclustered(STATISTICS_BATCHES, STATISTICS_BATCH))
-        vectors = encoder.embed(self.target).vectors
-        clusters = encoder.team.lead(lambda: self._cluster(vectors.cpu().numpy()))
-        count, found = int(clusters.max()) + 1, clusters != OUTLIER
-        self.notes = {"clusters": count, "outliers": 1 - float(found.mean())}
+        # A large target takes minutes to regroup, which must leave as long again to train.
+        began = time.monotonic()
+        if not self._regrouping or began + 2 * self._regrouping < self.deadline:
+            self._regroup()
+            self._regrouping = time.monotonic() - began
 
-        self.labels = np.hstack([people.labels, np.where(found, len(people) + clusters, OUTLIER)])
-        if len(people):
-            vectors = torch.cat([encoder.embed(self.source, self._source_network).vectors, vectors])
-        kept = self.labels != OUTLIER
-        labels = self.context.tensor(self.labels[kept])
-        self.memory = Memory(vectors[kept], labels, settings.centroids, settings.momentum)
-
-        sizes = (settings.people, settings.pictures, settings.steps, rng)
+        steps, labels = settings.steps_for(len(self.target)), self.labels[self.target]
+        sizes = (settings.people, settings.pictures, steps, rng)
         halves = [pk_batches(people.rows, *sizes)] if len(people) else []
-        if count:
-            halves.append(pk_batches([self.target[clusters == c] for c in range(count)], *sizes))
+        if classes := range(len(people), len(self.memory.centroids)):
+            halves.append(pk_batches([self.target[labels == c] for c in classes], *sizes))
         else:  # they add no loss, but keep the target's statistics in step with the weights
-            halves.append(self._unclustered(settings.steps, settings.people * settings.pictures))
+            halves.append(self._unclustered(steps, settings.people * settings.pictures))
         return [np.concatenate(batch) for batch in zip(*halves, strict=True)]
 
     def groups(self) -> np.ndarray:
@@ -128,6 +133,21 @@ class Mcrn(Method):
     def _source_network(self) -> Callable[[Tensor], Tensor]:
         network = self.context.encoder.network
         return network if self.source_norms is None else partial(self.source_norms, network)
+
+    def _regroup(self) -> None:
+        """Cluster the target afresh, and refill the memory."""
+        settings, encoder, people = self.settings, self.context.encoder, self.context.people
+        vectors = encoder.embed(self.target).vectors
+        clusters = encoder.team.lead(lambda: self._cluster(vectors.cpu().numpy()))
+        count, found = int(clusters.max()) + 1, clusters != OUTLIER
+        self.notes = {"clusters": count, "outliers": 1 - float(found.mean())}
+
+        self.labels = np.hstack([people.labels, np.where(found, len(people) + clusters, OUTLIER)])
+        if len(people):
+            vectors = torch.cat([encoder.embed(self.source, self._source_network).vectors, vectors])
+        kept = self.labels != OUTLIER
+        labels = self.context.tensor(self.labels[kept])
+        self.memory = Memory(vectors[kept], labels, settings.centroids, settings.momentum)
 
     def _cluster(self, vectors: np.ndarray) -> np.ndarray:
         """With too few clusters there is nothing to contrast, so all pictures are outliers."""
