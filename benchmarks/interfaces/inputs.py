@@ -1,8 +1,7 @@
-"""The inputs of `benchmarks.interfaces`, made from the research data when first asked for."""
+"""The inputs, made from the research data when first asked for."""
 
 from __future__ import annotations
 
-import csv
 from contextlib import ExitStack
 from functools import cache, cached_property
 from itertools import count, takewhile
@@ -13,7 +12,7 @@ from typing import NamedTuple
 import av
 import numpy as np
 
-from benchmarks.research_data import DATA, MARKET
+from benchmarks.research_data import DATA, MARKET, write_rows
 from benchmarks.server_process import ServerProcess
 from reid_sdk import ReIdentifier
 from reid_sdk.gallery import NewEntry
@@ -23,6 +22,7 @@ from reid_sdk.video.folders import FrameFolder
 from reid_sdk.video.recordings import Recording
 from serving.client import Client
 
+ENTRIES, QUERIES = (100, 6_000, 60_000), 100
 SEQUENCE, RATE = DATA / "mot/PETS09-S2L1", 7  # frames a second
 LAP = 30  # seconds of it, which a longer video repeats
 DISTINCT = 6_000  # pictures, whose vectors a larger gallery repeats with noise
@@ -50,16 +50,16 @@ class Inputs(ExitStack):
 
     def labelled(self, size: int) -> Path:
         """A CSV file of `size` pictures, spread over enough people to calibrate on."""
-        rows = [(p, p.name[:4], p.name[6]) for p in self.pictures[:: 1 if size >= 1_000 else 5]]
-        with (path := self.new(".csv")).open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([("path", "person", "camera"), *rows[:size]])
-        return path
+        pictures = self.pictures[:: 1 if size >= 1_000 else 5][:size]
+        return write_rows(self.new(".csv"), [(p, p.name[:4], p.name[6], "") for p in pictures])
 
-    def _folder(self, size: int) -> Path:
-        (folder := self.new("")).mkdir()
+    def _folder(self, size: int, *, by_camera: bool = False) -> Path:
+        root = self.new("")
         for picture in self.pictures[:size]:
+            folder = root / picture.name[5:7] if by_camera else root
+            folder.mkdir(parents=True, exist_ok=True)
             (folder / picture.name).symlink_to(picture)
-        return folder
+        return root
 
     @cached_property
     def _embedded(self) -> list[tuple[Path, bytes, np.ndarray]]:
