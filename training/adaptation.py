@@ -126,7 +126,7 @@ def _plan(
     if original and original.recipe.network.kind == "qaconv":
         raise ReidError(f"{start}: a QAConv network cannot be adapted; train it with reid train")
     name = RECIPES[original is not None, labelled]
-    fitted = [] if labelled else ["method.steps=auto"]
+    fitted = []
     if original:
         own = original.recipe.optimiser
         fitted += [f"optimiser.backbone_factor={own.backbone_factor}"]

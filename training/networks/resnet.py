@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Literal
@@ -99,7 +100,7 @@ class ResNet(nn.Sequential):
                 layers[f"deep{stage + 1}"] = _bottlenecks(channels, DEEPER[stage])
         super().__init__(layers)
         self.channels, self.deep = channels, deep
-        self.stride = 4 << strides.count(2)
+        self.stride = total_stride(strides)
 
 
 class ResNetSettings(Sized):
@@ -115,7 +116,7 @@ class ResNetSettings(Sized):
     @property
     def grid(self) -> tuple[int, int]:
         """The rows and columns of the last feature map."""
-        stride = 4 << stage_strides(len(self.blocks), self.last_stride).count(2)
+        stride = total_stride(stage_strides(len(self.blocks), self.last_stride))
         return -(-self.height // stride), -(-self.width // stride)
 
     def backbone(self, *, pretrained: bool) -> ResNet:
@@ -133,6 +134,11 @@ class ResNetSettings(Sized):
 
 def stage_strides(stages: int, last_stride: int) -> list[int]:
     return [1, *[2] * (stages - 2), last_stride][:stages]
+
+
+def total_stride(strides: list[int]) -> int:
+    """The stem shrinks each side fourfold, before the stages do."""
+    return 4 * math.prod(strides)
 
 
 def load_pretrained(backbone: ResNet, repository: str) -> None:
