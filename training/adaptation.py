@@ -91,7 +91,7 @@ def _training_seconds(run: Run, pictures: int, deadline: float) -> float:
         raise ReidError(f"reading {pictures:,} pictures leaves no time to train: raise --minutes")
     after = 2 * held_out
     if run.method.context.warm:
-        after += min(pictures, settling.MOST_PICTURES) + 2 * min(pictures, settling.MOST_PAIRED)
+        after += min(pictures, settling.MOST_PICTURES) + 3 * min(pictures, settling.MOST_PAIRED)
     if run.recipe.discriminants:
         after += min(pictures, discriminants.MOST_PICTURES)
     return max(least, left - each * after)
@@ -106,6 +106,8 @@ def _settled(run: Run, original: Checkpoint, groups: np.ndarray) -> Checkpoint:
     before = deepcopy(run.network)
     original.fill(before)
     settle(run.encoder, before, groups)
+    if not isinstance(run.method, Mcrn):
+        settling.recentre(run.encoder, groups)
     adapted = run.validated()
     score = adapted.provenance.scores.get("validation")
     if score and score.mean_ap < (first := run.history[0]["mean_ap"]):

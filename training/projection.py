@@ -62,3 +62,13 @@ def transform_embeddings(network: Projecting, matrix: np.ndarray) -> None:
     )
     linear.weight.copy_(folded @ linear.weight)
     norm.running_mean.copy_(folded @ norm.running_mean)
+
+
+@torch.no_grad()
+def move_centre(network: Projecting, features: np.ndarray, share: float) -> None:
+    """Move the origin of the embeddings `share` of the way to the mean of `features`."""
+    linear, norm = network.projection
+    assert norm.running_mean is not None
+    norm.running_mean.lerp_(
+        linear(torch.from_numpy(features.mean(axis=0)).to(linear.weight)), share
+    )

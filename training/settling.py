@@ -10,12 +10,13 @@ from reid_sdk.manifest import Calibration
 from training.discriminants import within
 from training.encoder import Encoder
 from training.networks.base import Projecting
-from training.projection import transform_embeddings
+from training.projection import move_centre, pooled_sample, transform_embeddings
 
 MOST_PICTURES, MOST_PAIRED = 4096, 1024
 # Chosen on WARD and VIPeR.
 KEPT = 0.5  # of the way from the start to the trained weights
 CAMERAS, SHRINKAGE = 10.0, 2.0
+HALF_TRUSTED = 10  # people, whose mean is half the site's and half their own
 
 
 @torch.no_grad()
@@ -31,6 +32,14 @@ def settle(encoder: Encoder, start: nn.Module, groups: np.ndarray) -> None:
         cameras = np.array([encoder.pictures.samples[row].camera or "" for row in rows])
         vectors = encoder.embed(rows).vectors.cpu().numpy()
         transform_embeddings(network, damping(vectors, groups[rows], cameras))
+
+
+def recentre(encoder: Encoder, people: np.ndarray) -> None:
+    """A softmax on few people adds one direction to all embeddings, which narrows every lead."""
+    if isinstance(network := encoder.network, Projecting):
+        count = len(set(people))
+        _, features = pooled_sample(network, encoder, len(people), MOST_PAIRED)
+        move_centre(network, features, count / (count + HALF_TRUSTED))
 
 
 def damping(vectors: np.ndarray, groups: np.ndarray, cameras: np.ndarray) -> np.ndarray:

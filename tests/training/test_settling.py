@@ -47,6 +47,21 @@ def test_settling_blends_the_weights_and_folds_in_the_damping(trained):
     np.testing.assert_allclose(after, expected, atol=1e-3)
 
 
+def test_recentring_takes_out_a_share_of_the_mean_that_grows_with_the_people(trained):
+    run, _ = trained
+    labels, network = run.data.people.labels, run.network
+    network.head[-1].running_mean -= 1
+
+    def raw():
+        rows = np.arange(len(labels))
+        return run.encoder.embed(rows, lambda x: network.head[-2:](network.pooled(x))).vectors
+
+    before, count = raw(), len(run.data.people)
+    settling.recentre(run.encoder, labels)
+    expected = before - before.mean(dim=0) * count / (count + settling.HALF_TRUSTED)
+    torch.testing.assert_close(raw(), expected, atol=1e-4, rtol=0)
+
+
 def test_a_carried_calibration_is_never_bolder_than_the_starts(trained):
     run, start = trained
     own, labels = Checkpoint.load("default").calibration, run.data.people.labels
