@@ -5,7 +5,8 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 # Under root the tests run PostgreSQL as another user, who may not be able to read the checkout.
 PROGRAMS ?= $(if $(filter 0,$(shell id -u)),/opt/reid-sdk-tests,$(CURDIR)/.venv/programs)
 # The benchmarks whose figures depend on the bundled weights.
-BENCHMARKS := accuracy speed strangers rescoring backends tracking linking tracker_speed adapting
+BENCHMARKS := accuracy speed strangers rescoring backends tracking linking tracker_speed adapting \
+	tracker_month server server_overload interfaces
 
 .PHONY: demo test lint lock model gpu
 

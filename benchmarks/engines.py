@@ -23,7 +23,7 @@ from reid_sdk.manifest import Provenance
 from training.checkpoint import Checkpoint
 from training.recipe import RECIPES, load_recipe
 
-AS_DEFAULT = {"adapt", "adapt-imagenet", "distil", "fine-tune"}  # the same network
+REPEATS = {"adapt", "adapt-imagenet", "distil", "fine-tune"}  # of default's or deepen's network
 
 
 def drawn(size: Size) -> np.ndarray:
@@ -55,7 +55,7 @@ def row(name: str) -> dict[str, str]:
 
 
 def main() -> None:
-    names = sorted({path.stem for path in RECIPES.glob("*.toml")} - AS_DEFAULT)
+    names = sorted({path.stem for path in RECIPES.glob("*.toml")} - REPEATS)
     rows = [row(name) for name in names]
     publish("engines", f"{table(rows)}\n\nBuilt by {load_tensorrt().version}.")
 

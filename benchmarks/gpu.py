@@ -31,7 +31,7 @@ LEAST_SPEED_UP, MOST_MEMORY, MOST_GRADIENT_ERROR = 3, 0.1, 0.01
 MOST_LOADING = 0.2  # of a training step
 PEOPLE = 400
 RECIPES = [
-    ("default", []),
+    ("default", ["network.deep=true"]),
     ("qaconv-gs", ["method.kernel=plain"]),
     ("qaconv-gs", ["method.kernel=triton"]),
     ("adaptive-margin", []),

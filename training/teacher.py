@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import cycle
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -17,6 +19,16 @@ from training.recipe import Recipe
 # Strong enough to make other people, whom only a teacher can describe.
 OTHER_CLOTHES = Augmentation(
     recolour=1, hue=0.5, saturation=2, brightness=1.6, shift=0.03, zoom=1.05, blur=0, occlude=0
+)
+OWN_CLOTHES = OTHER_CLOTHES.model_copy(update={"recolour": 0})
+# Each picture's copies take these in turn: whether it is a blend of two people, and its colours.
+KINDS = (
+    (False, OTHER_CLOTHES),
+    (True, OTHER_CLOTHES),
+    (True, OTHER_CLOTHES),
+    (True, OWN_CLOTHES),
+    (False, OTHER_CLOTHES),
+    (True, OWN_CLOTHES),
 )
 
 
@@ -39,12 +51,12 @@ def teach(teacher: Checkpoint, encoder: Encoder, labelled: int, seed: int) -> Le
     pictures, size = encoder.pictures, tuple(teacher.recipe.network.size)
     copies = np.arange(len(pictures.samples), len(pictures))
     torch.manual_seed(seed)
-    for first in range(0, len(copies), labelled):
+    for first, (blended, alter) in zip(range(0, len(copies), labelled), cycle(KINDS)):
         for rows in np.split(np.arange(labelled), range(BATCH, labelled, BATCH)):
             images = encoder.load(rows)
-            if first:  # the first copy of each picture keeps its shape
+            if blended:
                 images = _mix(images, encoder.load(torch.randint(labelled, rows.shape).numpy()))
-            pictures.put(copies[first + rows], OTHER_CLOTHES(images))
+            pictures.put(copies[first + rows], alter(images))
     network = teacher.network().to(encoder.team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def run(images: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from benchmarks.interfaces.timing import Times, command, once
 from benchmarks.peers import FASTEST, FILES
 from benchmarks.research_data import DATA
 from export.onnx import export_checkpoint
-from training import loop
+from training import adaptation, loop
 from training.recipe import load_recipe
 
 
@@ -23,8 +23,11 @@ def train(inputs: Inputs, size: int) -> Times:
 
 
 def adapt(inputs: Inputs, size: int) -> Times:
-    options = "--out", inputs.new(".onnx"), "--set", "epochs=1"
-    return Times(command=command("adapt", inputs.folder(size, by_camera=True), *options))
+    footage = inputs.folder(size, by_camera=True)
+    return Times(
+        once(adaptation.adapt, footage, inputs.new(""), overrides=["epochs=1"]),
+        command("adapt", footage, "--out", inputs.new(".onnx"), "--set", "epochs=1"),
+    )
 
 
 def export(inputs: Inputs, size: int) -> Times:

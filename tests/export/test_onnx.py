@@ -28,7 +28,7 @@ from training.networks import NetworkSettings
 SHALLOW = ["start=random", "network.blocks=[1,1,1]", "network.height=64", "network.width=32"]
 # Each has every operation of its full size. `python -m benchmarks.engines` builds those.
 KINDS = {
-    "stripes": ("default", SHALLOW),
+    "stripes": ("deepen", SHALLOW),
     "qaconv": ("qaconv-gs", SHALLOW),
     "four-branch": ("adaptive-margin-small", []),
     "pooled": ("mcrn", SHALLOW),
