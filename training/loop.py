@@ -28,6 +28,7 @@ from training.hardware import choose_device, choose_dtype
 from training.methods.base import Context, Method
 from training.networks.base import Projecting
 from training.optimiser import Optimiser
+from training.projection import whiten_projection
 from training.recipe import Recipe
 from training.run_folder import RunFolder
 from training.teacher import load_teacher, teach
@@ -156,7 +157,9 @@ class Run:
             self.finish_epoch({})
         while not self.finished:
             self.finish_epoch(self.train_epoch())
-        if self.recipe.epochs:
+        if self.recipe.epochs and self.recipe.whitening:
+            self.whiten(self.recipe.whitening)
+        elif self.recipe.epochs:
             self.conclude()
 
     def _time_spent(self) -> float:
@@ -230,6 +233,15 @@ class Run:
                 (best := refitted).save(self.folder.best)
         if best.epoch == 0:
             log.warning("No epoch beat the start on validation, so best.pt is the start.")
+
+    def whiten(self, ridge: float) -> None:
+        """best.pt takes the result whatever its mAP, since the gain is in refusing strangers."""
+        assert isinstance(self.network, Projecting)
+        whiten_projection(self.network, self.encoder, len(self.data.people.samples), ridge)
+        self.team.agree(self.network)
+        whitened = self.validated()
+        if self.team.leads:
+            whitened.save(self.folder.best)
 
     def validated(self) -> Checkpoint:
         """The network as it is now, with what the held-out people say of it."""

@@ -72,3 +72,16 @@ def move_centre(network: Projecting, features: np.ndarray, share: float) -> None
     norm.running_mean.lerp_(
         linear(torch.from_numpy(features.mean(axis=0)).to(linear.weight)), share
     )
+
+
+def whiten_projection(network: Projecting, encoder: Encoder, count: int, ridge: float) -> None:
+    """Multiply by (covariance + ridge * mean variance * I) ^ -1/2, over the first pictures.
+
+    A few directions, such as a shirt's colour, hold much of the variance. Damping them makes
+    look-alikes score less, and so lowers the bar for naming a person.
+    """
+    _, features = pooled_sample(network, encoder, count, MOST_REGRESSED)
+    projection = effective_projection(network)
+    values, axes = np.linalg.eigh(np.cov(features @ projection, rowvar=False))
+    whitening = axes / np.sqrt(values + ridge * values.mean()) @ axes.T
+    set_projection(network, projection @ whitening, features)

@@ -40,6 +40,7 @@ class Recipe(Settings):
     seed: NonNegativeInt = 0
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     discriminants: bool = False  # refit the last layer at the end, if validation gains
+    whitening: PositiveFloat | None = None  # or else whiten it in part, with this ridge
     validation_share: float = Field(0.1, gt=0, lt=1)
     validation_limit: PositiveInt = 200  # people
     weights: dict[str, PositiveFloat] = Field(default_factory=dict)  # by the name of a set
@@ -60,12 +61,13 @@ class Recipe(Settings):
             raise ValueError('the four-branch network has no ImageNet weights: set start="random"')
         if self.weights and method != "classifier":
             raise ValueError("only the classifier method draws sets by weights")
-        if self.discriminants and (
+        if (self.discriminants or self.whitening) and (
             network.kind not in ("stripes", "transformer") or method == "mcrn"
         ):
-            raise ValueError(
-                "discriminants need the stripes network or the transformer, and labels"
-            )
+            what = "whitening needs" if self.whitening else "discriminants need"
+            raise ValueError(f"{what} the stripes network or the transformer, and labels")
+        if self.discriminants and self.whitening:
+            raise ValueError("whitening takes the place of discriminants: set discriminants=false")
         if self.teacher and method != "classifier":
             raise ValueError("only the classifier method learns from a teacher")
         return self
