@@ -14,8 +14,8 @@ def test_every_bundled_recipe_loads_and_survives_a_checkpoint():
         assert Recipe.model_validate(recipe.model_dump(mode="json")) == recipe
 
 
-def test_the_bundled_weights_fit_the_default_recipe():
-    assert Checkpoint.load("default").recipe.network == load_recipe("default").network
+def test_the_bundled_weights_fit_their_recipe():
+    assert Checkpoint.load("default").recipe.network == load_recipe("deepen").network
 
 
 def test_overrides_take_toml_values_and_bare_words():
