@@ -26,7 +26,8 @@ from reid_sdk.datasets import Sample, read_dataset
 from reid_sdk.metrics import cosine, score_ranking
 
 MINUTES = 5
-CASES = [("ward", 0, ()), ("ward", 1, ()), ("viper", 0, ()), ("ward", 1, ("--labelled",))]
+HALVES = [(site, half, ()) for site in ("ward", "viper") for half in (0, 1)]
+CASES = [*HALVES, ("ward", 1, ("--labelled",))]
 
 
 def lay_out(samples: Sequence[Sample], root: Path, *, labelled: bool) -> None:

@@ -14,7 +14,7 @@ from training.projection import move_centre, pooled_sample, transform_embeddings
 
 MOST_PICTURES, MOST_PAIRED = 4096, 1024
 # Chosen on WARD and VIPeR.
-KEPT = 0.5  # of the way from the start to the trained weights
+KEPT = 0.3  # of the way from the start to the trained weights
 CAMERAS, SHRINKAGE = 10.0, 2.0
 HALF_TRUSTED = 10  # people, whose mean is half the site's and half their own
 

@@ -36,11 +36,11 @@ def trained(market, tmp_path):
 def test_settling_blends_the_weights_and_folds_in_the_damping(trained):
     run, start = trained
     labels, ends = run.data.people.labels, (start, deepcopy(run.network))
-    halfway = deepcopy(run.network).eval()
-    for weight, *both in zip(*(net.parameters() for net in (halfway, *ends)), strict=True):
+    blended = deepcopy(run.network).eval()
+    for weight, *both in zip(*(net.parameters() for net in (blended, *ends)), strict=True):
         weight.data = torch.lerp(*both, settling.KEPT)
     cameras = np.array([sample.camera for sample in run.data.people.samples])
-    before = run.encoder.embed(np.arange(len(labels)), halfway).vectors.numpy()
+    before = run.encoder.embed(np.arange(len(labels)), blended).vectors.numpy()
     settling.settle(run.encoder, start, labels)
     after = run.encoder.embed(np.arange(len(labels))).vectors.numpy()
     expected = unit(before @ settling.damping(before, labels, cameras))
