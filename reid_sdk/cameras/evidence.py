@@ -21,7 +21,7 @@ from reid_sdk.cameras.tracks import Identity, Look, Track, feet
 from reid_sdk.manifest import Calibration
 
 # A link's odds rise with its score, and fall with that of each side's best other match.
-SCORE, OWN_RIVAL, THEIR_RIVAL, PRIOR = 3.2, 0.9, 0.6, -6.3
+SCORE, OWN_RIVAL, THEIR_RIVAL, PRIOR = 3.2, 0.9, 0.6, -5.7
 FLOOR = 1.5  # the least that a rival is taken to score, as when there is none
 SAME_CAMERA = 1.0  # what strangers gain from sharing a camera whose bias is not yet known
 # They also fall when many look alike, as all in dark coats do: when these ranks score above usual.
