@@ -6,7 +6,7 @@ CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 PROGRAMS ?= $(if $(filter 0,$(shell id -u)),/opt/reid-sdk-tests,$(CURDIR)/.venv/programs)
 # The benchmarks whose figures depend on the bundled weights.
 BENCHMARKS := accuracy speed strangers rescoring backends tracking linking tracker_speed adapting \
-	tracker_month server server_overload interfaces
+	gallery_scale tracker_month server server_overload interfaces
 
 .PHONY: demo test lint lock model gpu
 

@@ -82,6 +82,12 @@ def whiten_projection(network: Projecting, encoder: Encoder, count: int, ridge: 
     """
     _, features = pooled_sample(network, encoder, count, MOST_REGRESSED)
     projection = effective_projection(network)
-    values, axes = np.linalg.eigh(np.cov(features @ projection, rowvar=False))
-    whitening = axes / np.sqrt(values + ridge * values.mean()) @ axes.T
+    covariance = np.cov(features @ projection, rowvar=False)
+    whitening = inverse_root(covariance, ridge * np.trace(covariance) / len(covariance))
     set_projection(network, projection @ whitening, features)
+
+
+def inverse_root(covariance: np.ndarray, ridge: float) -> np.ndarray:
+    """(covariance + ridge * I) ^ -1/2."""
+    values, axes = np.linalg.eigh(covariance)
+    return axes / np.sqrt(values + ridge) @ axes.T

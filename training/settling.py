@@ -10,7 +10,7 @@ from reid_sdk.manifest import Calibration
 from training.discriminants import within
 from training.encoder import Encoder
 from training.networks.base import Projecting
-from training.projection import move_centre, pooled_sample, transform_embeddings
+from training.projection import inverse_root, move_centre, pooled_sample, transform_embeddings
 
 MOST_PICTURES, MOST_PAIRED = 4096, 1024
 # Chosen on WARD and VIPeR.
@@ -51,8 +51,8 @@ def damping(vectors: np.ndarray, groups: np.ndarray, cameras: np.ndarray) -> np.
         * count
         / max(1, count - len(set(groups[grouped])))
     )
-    values, axes = np.linalg.eigh(CAMERAS * (total - within(vectors, cameras)) + personal)
-    return axes / np.sqrt(values + SHRINKAGE * np.trace(total) / len(total)) @ axes.T
+    unwanted = CAMERAS * (total - within(vectors, cameras)) + personal
+    return inverse_root(unwanted, SHRINKAGE * np.trace(total) / len(total))
 
 
 def carry_calibration(
