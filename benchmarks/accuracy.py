@@ -15,8 +15,8 @@ from benchmarks.report import publish, table
 from benchmarks.research_data import listed
 from reid_sdk import ReIdentifier
 from reid_sdk.datasets import read_dataset
-from reid_sdk.manifest import Score
 from reid_sdk.metrics import cosine, score_ranking
+from reid_sdk.model.manifest import Score
 
 Embed = Callable[[list[Path]], np.ndarray]
 

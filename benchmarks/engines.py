@@ -19,7 +19,7 @@ from reid_sdk.backends.engines import load_tensorrt
 from reid_sdk.errors import ModelError
 from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size
-from reid_sdk.manifest import Provenance
+from reid_sdk.model.manifest import Provenance
 from training.checkpoint import Checkpoint
 from training.recipe import RECIPES, load_recipe
 

@@ -11,10 +11,10 @@ import time
 import numpy as np
 
 from benchmarks.report import hardware, peak_megabytes, publish, table
-from reid_sdk.manifest import Matcher
 from reid_sdk.matching.jaccard import jaccard_distances, reciprocal_features
 from reid_sdk.matching.nearest import unit
 from reid_sdk.matching.qaconv import qaconv_scores
+from reid_sdk.model.manifest import Matcher
 from reid_sdk.timing import median_seconds
 
 SHAPE = (128, 24, 8)

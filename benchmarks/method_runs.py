@@ -20,8 +20,8 @@ from reid_sdk.datasets import Dataset, Sample, read_dataset
 from reid_sdk.embedder import Embedder
 from reid_sdk.evaluation import score_model
 from reid_sdk.files import replacing
-from reid_sdk.manifest import Score
 from reid_sdk.model import ModelFile
+from reid_sdk.model.manifest import Score
 from training.loop import train
 from training.recipe import Recipe, load_recipe
 

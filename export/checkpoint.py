@@ -15,8 +15,8 @@ import torch
 from export.parity import Reference
 from reid_sdk.errors import ModelError
 from reid_sdk.images import to_model_input
-from reid_sdk.manifest import Manifest
 from reid_sdk.model import ModelFile
+from reid_sdk.model.manifest import Manifest
 from training.checkpoint import Checkpoint
 
 OPSET = 18

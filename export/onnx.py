@@ -11,8 +11,8 @@ from export.options import CalibrateOption
 from export.source import export_checkpoint
 from reid_sdk.cli.run import run_command
 from reid_sdk.errors import ModelError
-from reid_sdk.manifest import Precision
 from reid_sdk.model import check_destination
+from reid_sdk.model.manifest import Precision
 
 __all__ = ["command", "export_checkpoint"]
 

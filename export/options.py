@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from reid_sdk.manifest import Precision
+from reid_sdk.model.manifest import Precision
 
 ModelOption = Annotated[
     str | None, typer.Option(help="A model file or name. By default the bundled one.")

@@ -16,8 +16,8 @@ from reid_sdk.backends.reference import with_reference
 from reid_sdk.errors import ModelError
 from reid_sdk.extras import needs_extra
 from reid_sdk.images import Size, find_images, load_crops, to_model_input
-from reid_sdk.manifest import Precision
 from reid_sdk.model import ModelFile, dimensions
+from reid_sdk.model.manifest import Precision
 
 CALIBRATION_PICTURES = 512
 FEWEST_PICTURES = 8

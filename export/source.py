@@ -10,8 +10,8 @@ from export.parity import Reference, check_parity, run_model
 from export.precision import calibration_crops, lower
 from reid_sdk.errors import ModelError
 from reid_sdk.extras import needs_extra
-from reid_sdk.manifest import Precision
 from reid_sdk.model import NAMED, ModelFile
+from reid_sdk.model.manifest import Precision
 
 
 def convert(

@@ -14,10 +14,10 @@ from reid_sdk.gallery import Erasure, Filter, Gallery, Match, NewEntry
 from reid_sdk.gallery.connection import Location
 from reid_sdk.gallery.records import Time, Who
 from reid_sdk.images import Color, Image, Images, encode_jpeg, encode_png
-from reid_sdk.manifest import Manifest
 from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.matching.pooling import pool_query
 from reid_sdk.model import ModelFile
+from reid_sdk.model.manifest import Manifest
 
 QUERIES_AT_ONCE = 256
 

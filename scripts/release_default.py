@@ -16,9 +16,9 @@ from export.checkpoint import read_checkpoint
 from export.parity import check_parity
 from export.precision import calibration_crops, lower
 from reid_sdk.embedder import Embedder
-from reid_sdk.manifest import BUNDLED
 from reid_sdk.metrics import cosine
 from reid_sdk.model import NAMED
+from reid_sdk.model.manifest import BUNDLED
 from training.checkpoint import Checkpoint
 from training.data.sets import read_sets
 from training.validation import calibrate

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from reid_sdk.manifest import Frozen
+from reid_sdk.model.manifest import Frozen
 from serving.errors import BusyError
 
 MIB = 2**20

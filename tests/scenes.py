@@ -7,10 +7,10 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from reid_sdk.datasets import Sample
-from reid_sdk.manifest import Manifest
 from reid_sdk.matching.calibration import NEW_CAMERAS, Site, fit_calibration
 from reid_sdk.metrics import cosine
 from reid_sdk.model import ModelFile
+from reid_sdk.model.manifest import Manifest
 
 HEIGHT, WIDTH, TALL, WIDE, BANDS = 240, 480, 64, 32, 16
 NOBODY = np.empty((0, 4))

@@ -5,8 +5,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size
-from reid_sdk.manifest import Manifest, Matcher
 from reid_sdk.model import ModelFile
+from reid_sdk.model.manifest import Manifest, Matcher
 
 SIZE = Size(32, 16)
 _rng = np.random.default_rng(0)

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from reid_sdk.errors import ModelError, summarise
 from reid_sdk.files import replacing
-from reid_sdk.manifest import BUNDLED, Calibration, Provenance
+from reid_sdk.model.manifest import BUNDLED, Calibration, Provenance
 from training.networks.deepening import deepened
 from training.networks.stripes import StripeNet
 from training.recipe import Recipe

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from reid_sdk.errors import DeviceError, ReidError
-from reid_sdk.manifest import Provenance
+from reid_sdk.model.manifest import Provenance
 from training import validation
 from training.checkpoint import Checkpoint
 from training.data.pictures import Pictures

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from reid_sdk.manifest import Calibration
+from reid_sdk.model.manifest import Calibration
 from training.discriminants import within
 from training.encoder import Encoder
 from training.networks.base import Projecting

@@ -15,10 +15,10 @@ from reid_sdk.datasets import read_dataset
 from reid_sdk.embedder import Embedder
 from reid_sdk.errors import DatasetError
 from reid_sdk.evaluation import extract
-from reid_sdk.manifest import Calibration, Score
 from reid_sdk.matching.calibration import Site, fit_calibration, thin
 from reid_sdk.metrics import cosine, score_ranking
 from reid_sdk.model import ModelFile
+from reid_sdk.model.manifest import Calibration, Score
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from export.foreign.intel import to_onnx
 from reid_sdk.backends.openvino import SETTINGS
 from reid_sdk.errors import ModelError, one_line
 from reid_sdk.images import Size
-from reid_sdk.manifest import METADATA_KEY
 from reid_sdk.model import LARGEST, dimensions
+from reid_sdk.model.manifest import METADATA_KEY
 
 UNREADABLE = (
     DecodeError,

@@ -17,8 +17,8 @@ from export.foreign.rewrites import free_batch, squeeze_in_place_of_indexing
 from export.parity import Reference
 from reid_sdk.errors import ModelError
 from reid_sdk.images import Size
-from reid_sdk.manifest import Manifest, Precision
 from reid_sdk.model import ModelFile, dimensions
+from reid_sdk.model.manifest import Manifest, Precision
 
 MOST_VALUES = 16384  # in an embedding
 

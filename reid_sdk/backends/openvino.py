@@ -11,7 +11,7 @@ import openvino as ov
 from reid_sdk.backends.base import UnavailableError
 from reid_sdk.errors import ModelError, one_line
 from reid_sdk.model import ModelFile
-from reid_sdk.onnx_schema import ModelProto, TensorProto
+from reid_sdk.model.onnx_schema import ModelProto, TensorProto
 
 SETTINGS = {
     "PERFORMANCE_HINT": "THROUGHPUT",

@@ -18,7 +18,7 @@ from reid_sdk.cameras.motion import HOLD
 from reid_sdk.cameras.roster import Roster
 from reid_sdk.cameras.site import Site
 from reid_sdk.cameras.tracks import Identity, Look, Track, feet
-from reid_sdk.manifest import Calibration
+from reid_sdk.model.manifest import Calibration
 
 # A link's odds rise with its score, and fall with that of each side's best other match.
 SCORE, OWN_RIVAL, THEIR_RIVAL, PRIOR = 3.2, 0.9, 0.6, -5.7

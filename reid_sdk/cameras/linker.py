@@ -12,7 +12,7 @@ from reid_sdk.cameras.evidence import Evidence
 from reid_sdk.cameras.roster import Roster
 from reid_sdk.cameras.site import Site
 from reid_sdk.cameras.tracks import Identity, Look, Track
-from reid_sdk.manifest import Manifest
+from reid_sdk.model.manifest import Manifest
 
 # Log odds: to join a person, to stay with them, and under which a newcomer is plainly new.
 LINK, LEAVE, NEW = 2.0, 1.5, -3.0

@@ -14,10 +14,10 @@ from reid_sdk.cli.output import print_table
 from reid_sdk.datasets import read_dataset
 from reid_sdk.errors import ReidError
 from reid_sdk.evaluation import extract, similarity
-from reid_sdk.manifest import Calibration
 from reid_sdk.matching.calibration import Site, fit_calibration, thin
 from reid_sdk.matching.open_set import DEFAULT_RATE, lead_needed
 from reid_sdk.model import check_destination
+from reid_sdk.model.manifest import Calibration
 from reid_sdk.plots import plotting
 
 

@@ -19,8 +19,8 @@ from reid_sdk.gallery import reads, writes
 from reid_sdk.gallery.connection import Connection
 from reid_sdk.gallery.records import Box, Entry, Filter, Kind, NewEntry, Source
 from reid_sdk.gallery.store import Session
-from reid_sdk.manifest import Manifest
 from reid_sdk.model import ModelFile
+from reid_sdk.model.manifest import Manifest
 
 ENTRIES_AT_ONCE = 1_024
 LONGEST_HEADER, LONGEST_LINE = 2**31, 2**25  # bytes

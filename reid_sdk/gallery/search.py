@@ -15,9 +15,9 @@ from reid_sdk.gallery import checks, reads
 from reid_sdk.gallery.camera_biases import CameraBiases
 from reid_sdk.gallery.records import Filter, Match
 from reid_sdk.gallery.store import Index, Session, State
-from reid_sdk.manifest import Manifest
 from reid_sdk.matching import open_set
 from reid_sdk.matching.qaconv import qaconv_scores
+from reid_sdk.model.manifest import Manifest
 
 SPARE = 4  # beyond k, since an index orders near ties, and codes, only roughly
 RESCORED = 200  # the shortlist for a matcher, camera normalisation or re-ranking

@@ -11,7 +11,7 @@ from reid_sdk.errors import GalleryError
 from reid_sdk.gallery import checks, reads
 from reid_sdk.gallery.records import Erasure, NewEntry, Source, Time, Who
 from reid_sdk.gallery.store import Index, Session
-from reid_sdk.manifest import Manifest
+from reid_sdk.model.manifest import Manifest
 
 COLUMNS = 'id, person, kind, camera, "time", source, "offset", x1, y1, x2, y2, added, keep'
 NO_BOX = (None,) * 4

@@ -15,7 +15,7 @@ from statistics import NormalDist
 import numpy as np
 
 from reid_sdk.errors import ReidError
-from reid_sdk.manifest import Calibration
+from reid_sdk.model.manifest import Calibration
 
 DEFAULT_RATE = 0.05
 RIVALS = 8

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from reid_sdk.manifest import Matcher
+from reid_sdk.model.manifest import Matcher
 
 TILE_BYTES = 3 * 2**18
 QUERIES_AT_ONCE = 32

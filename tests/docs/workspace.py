@@ -11,7 +11,7 @@ from reid_sdk import ReIdentifier
 from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size, find_images
 from reid_sdk.indexing import index_images
-from reid_sdk.manifest import BUNDLED
+from reid_sdk.model.manifest import BUNDLED
 from reid_sdk.video.detectors.base import Found
 from tests.export.test_foreign import foreign, intel_network
 from tests.scenes import write_video

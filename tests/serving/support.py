@@ -11,8 +11,8 @@ import onnx.parser
 from reid_sdk import ReIdentifier
 from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size, encode_jpeg, encode_png
-from reid_sdk.manifest import Calibration, Manifest, Matcher
 from reid_sdk.model import ModelFile
+from reid_sdk.model.manifest import Calibration, Manifest, Matcher
 from serving.app import create_app
 from serving.client import Client
 from serving.limits import Limits

@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from reid_sdk.manifest import Matcher
+from reid_sdk.model.manifest import Matcher
 from training.networks.base import Side
 from training.networks.resnet import ResNetSettings
 

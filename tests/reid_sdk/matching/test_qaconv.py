@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from reid_sdk.manifest import Matcher
 from reid_sdk.matching import qaconv
 from reid_sdk.matching.nearest import unit
 from reid_sdk.matching.qaconv import correspondences, qaconv_scores
+from reid_sdk.model.manifest import Matcher
 
 
 def drawn(count, shape, seed=0):

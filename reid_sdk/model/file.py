@@ -13,8 +13,8 @@ from pydantic import ValidationError
 
 from reid_sdk.errors import ModelError, one_line, summarise
 from reid_sdk.files import replacing
-from reid_sdk.manifest import BUNDLED, FORMAT, METADATA_KEY, Manifest
-from reid_sdk.onnx_schema import GraphProto, ModelProto, TensorProto, ValueInfoProto
+from reid_sdk.model.manifest import BUNDLED, FORMAT, METADATA_KEY, Manifest
+from reid_sdk.model.onnx_schema import GraphProto, ModelProto, TensorProto, ValueInfoProto
 
 NAMED = {"default": "default-int8.onnx", "default-fp16": "default-fp16.onnx"}
 HUB = "hf://"  # without it, a mistyped path could fetch a stranger's weights

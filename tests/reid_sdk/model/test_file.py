@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from reid_sdk import ReIdentifier
 from reid_sdk.errors import ModelError
-from reid_sdk.manifest import METADATA_KEY
 from reid_sdk.model import NAMED, ModelFile
+from reid_sdk.model.manifest import METADATA_KEY
 from tests.small_models import small_model
 from tests.support import python
 
@@ -107,7 +107,8 @@ def test_a_hub_name_goes_through_the_hubs_own_client(tmp_path):
         SMALL.with_manifest(name=revision).save(repository / "snapshots" / commit / file)
     script = """
 import sys
-from reid_sdk.model import ModelError, ModelFile
+from reid_sdk.errors import ModelError
+from reid_sdk.model import ModelFile
 for name in sys.argv[1:]:
     try:
         print(ModelFile.load(name).manifest.name)
