@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +20,7 @@ from reid_sdk.video import files
 from reid_sdk.video.folders import FrameFolder
 from reid_sdk.video.frames import Frame, Sampler, VideoError
 from reid_sdk.video.live import ADDRESS, WEBCAM, LiveSource, without_secrets
+from reid_sdk.video.reading import read_recording
 from reid_sdk.video.recordings import Recording, in_capture_order
 
 log = logging.getLogger(__name__)
@@ -39,13 +40,10 @@ class Feed:
     source: str  # fit to show
     start: float | None  # Unix seconds
     recording: Recording | None = None  # None when it is live
-    frame_rate: float | None = None
 
     def read(self, fps: float | None) -> Iterator[Frame]:
         assert self.recording
-        if (path := self.recording.path).is_dir():
-            return FrameFolder(path, self.frame_rate).read(fps)
-        return files.read_video(path, fps)
+        return read_recording(self.recording, fps)
 
     def time(self, frame: Frame) -> float:
         """On the tracker's clock."""
@@ -79,14 +77,15 @@ def refuse_addresses(paths: Iterable[Path]) -> None:
             raise VideoError(f"{without_secrets(address)}: not a file; use reid track for a stream")
 
 
-def recorded_feeds(recordings: Sequence[Recording], frame_rate: float | None) -> list[Feed]:
+def recorded_feeds(recordings: Sequence[Recording], frame_rate: float | None = None) -> list[Feed]:
     """In capture order, each checked. One with no camera is a camera of its own."""
     feeds, taken = [], Counter(one.camera for one in recordings if one.camera)
     first: dict[tuple[str, float], Path] = {}
     for recording in in_capture_order(recordings):
+        recording = replace(recording, frame_rate=recording.frame_rate or frame_rate)
         path = recording.path
         if path.is_dir():
-            FrameFolder(path, frame_rate)
+            FrameFolder(path, recording.frame_rate)
         else:
             files.duration(path)
         camera = recording.camera or _unique(path.resolve().stem, taken)
@@ -96,7 +95,7 @@ def recorded_feeds(recordings: Sequence[Recording], frame_rate: float | None) ->
                 f"{other} and {path} both start at one time on {camera}: "
                 "give each its own with --recordings"
             )
-        feeds.append(Feed(camera, str(path), start, recording, frame_rate))
+        feeds.append(Feed(camera, str(path), start, recording))
     return feeds
 
 

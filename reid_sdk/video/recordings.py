@@ -25,6 +25,7 @@ class Recording:
     camera: str | None = None
     start: float | None = None  # Unix seconds
     detections: Path | None = None  # a MOT file, to use instead of a detector
+    frame_rate: float | None = None  # for a folder of frames, or a stream with no timestamps
 
 
 def in_capture_order(recordings: Iterable[Recording]) -> list[Recording]:
