@@ -15,7 +15,8 @@ from benchmarks.report import publish, table
 from benchmarks.research_data import listed
 from reid_sdk import ReIdentifier
 from reid_sdk.datasets import read_dataset
-from reid_sdk.metrics import cosine, score_ranking
+from reid_sdk.evaluation.ranking import score_ranking
+from reid_sdk.matching.nearest import cosine
 from reid_sdk.model.manifest import Score
 
 Embed = Callable[[list[Path]], np.ndarray]

@@ -23,7 +23,8 @@ from benchmarks.research_data import listed
 from benchmarks.strangers import embedded, trial
 from reid_sdk import ReIdentifier
 from reid_sdk.datasets import Sample, read_dataset
-from reid_sdk.metrics import cosine, score_ranking
+from reid_sdk.evaluation.ranking import score_ranking
+from reid_sdk.matching.nearest import cosine
 
 MINUTES = 5
 HALVES = [(site, half, ()) for site in ("ward", "viper") for half in (0, 1)]

@@ -19,7 +19,7 @@ import torch
 from torch import Tensor
 
 from benchmarks.report import ROOT, publish, table
-from reid_sdk.timing import median_seconds
+from reid_sdk.evaluation.timing import median_seconds
 from tests.support import write_market
 from training.loop import Run
 from training.recipe import load_recipe

@@ -11,11 +11,11 @@ import time
 import numpy as np
 
 from benchmarks.report import hardware, peak_megabytes, publish, table
+from reid_sdk.evaluation.timing import median_seconds
 from reid_sdk.matching.jaccard import jaccard_distances, reciprocal_features
 from reid_sdk.matching.nearest import unit
 from reid_sdk.matching.qaconv import qaconv_scores
 from reid_sdk.model.manifest import Matcher
-from reid_sdk.timing import median_seconds
 
 SHAPE = (128, 24, 8)
 JOBS = ((1, 200), (16, 500))  # queries and gallery: a shortlist, and a part of an evaluation

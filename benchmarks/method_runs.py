@@ -18,7 +18,7 @@ from benchmarks.research_data import DATA, listed, write_rows
 from export.onnx import export_checkpoint
 from reid_sdk.datasets import Dataset, Sample, read_dataset
 from reid_sdk.embedder import Embedder
-from reid_sdk.evaluation import score_model
+from reid_sdk.evaluation.models import score_model
 from reid_sdk.files import replacing
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Score

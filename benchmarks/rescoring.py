@@ -13,7 +13,7 @@ from benchmarks.report import hardware, peak_megabytes, publish, table
 from benchmarks.research_data import listed
 from reid_sdk import Filter, Gallery, ReIdentifier
 from reid_sdk.datasets import Sample, read_dataset
-from reid_sdk.metrics import score_ranking
+from reid_sdk.evaluation.ranking import score_ranking
 
 QUERIES, K = 400, 100
 WAYS = {

@@ -8,7 +8,7 @@ from benchmarks.load import Outcome, apply_load, market_crops, requests_of
 from benchmarks.report import hardware, publish, table
 from benchmarks.server_process import ServerProcess
 from reid_sdk import ReIdentifier
-from reid_sdk.timing import median_seconds
+from reid_sdk.evaluation.timing import median_seconds
 
 ROUNDS, SECONDS, CROPS = 3, 1.0, 1024
 LOADS = ((32, 4), (1, 32))  # crops a request, clients

@@ -12,9 +12,10 @@ from benchmarks.report import table
 from benchmarks.research_data import MARKET
 from reid_sdk import ReIdentifier
 from reid_sdk.datasets import read_dataset
-from reid_sdk.evaluation import extract, similarity
+from reid_sdk.evaluation.models import extract, similarity
+from reid_sdk.evaluation.ranking import score_ranking
 from reid_sdk.gallery import NewEntry
-from reid_sdk.metrics import Similarity, score_ranking
+from reid_sdk.matching.nearest import Similarity
 from reid_sdk.model import ModelFile
 
 QUERIES, K = 200, 100  # a larger k would lengthen the shortlist

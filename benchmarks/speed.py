@@ -12,8 +12,8 @@ from benchmarks.peers import FASTEST, Peer
 from benchmarks.report import hardware, publish, table
 from benchmarks.research_data import MARKET
 from reid_sdk import ReIdentifier
+from reid_sdk.evaluation.timing import drawn_frame, median_seconds
 from reid_sdk.images import find_images
-from reid_sdk.timing import drawn_frame, median_seconds
 
 ROUNDS, FILES = 3, 1024
 PEER_SETTINGS = ((1, "LATENCY"), (1, "THROUGHPUT"), (4, "THROUGHPUT"))  # batch, hint

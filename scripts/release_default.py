@@ -16,7 +16,7 @@ from export.checkpoint import read_checkpoint
 from export.parity import check_parity
 from export.precision import calibration_crops, lower
 from reid_sdk.embedder import Embedder
-from reid_sdk.metrics import cosine
+from reid_sdk.matching.nearest import cosine
 from reid_sdk.model import NAMED
 from reid_sdk.model.manifest import BUNDLED
 from training.checkpoint import Checkpoint

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from reid_sdk.datasets import Sample
 from reid_sdk.matching.calibration import NEW_CAMERAS, Site, fit_calibration
-from reid_sdk.metrics import cosine
+from reid_sdk.matching.nearest import cosine
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Manifest
 

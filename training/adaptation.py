@@ -12,11 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from reid_sdk.datasets import Sample
+from reid_sdk.datasets import Sample, single_camera
 from reid_sdk.errors import ReidError
+from reid_sdk.evaluation.timing import median_seconds
 from reid_sdk.files import replacing
-from reid_sdk.metrics import single_camera
-from reid_sdk.timing import median_seconds
 from training import discriminants, settling
 from training.checkpoint import Checkpoint
 from training.encoder import BATCH, Encoder

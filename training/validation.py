@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from reid_sdk.errors import DatasetError
+from reid_sdk.evaluation.ranking import score_ranking
 from reid_sdk.matching.calibration import NEW_CAMERAS, Site, fit_calibration
-from reid_sdk.metrics import Similarity, score_ranking
+from reid_sdk.matching.nearest import Similarity
 from reid_sdk.model.manifest import Calibration, Score
 from training.data.sets import People
 from training.methods.base import Method

@@ -8,11 +8,11 @@ from benchmarks.interfaces.inputs import ENTRIES, Inputs
 from benchmarks.interfaces.timing import Times, command, once, usual
 from reid_sdk import ReIdentifier
 from reid_sdk.datasets import read_dataset
-from reid_sdk.evaluation import score_model
+from reid_sdk.evaluation.models import score_model
+from reid_sdk.evaluation.timing import drawn_frame
 from reid_sdk.images import find_images
 from reid_sdk.indexing import index_images
 from reid_sdk.reembedding import reembed as reembed_gallery
-from reid_sdk.timing import drawn_frame
 
 
 def embed(inputs: Inputs, size: int) -> Times:

@@ -15,10 +15,9 @@ from export.parity import check_parity
 from export.precision import calibration_crops, lower
 from export.source import load_source
 from reid_sdk.cli.run import printable
-from reid_sdk.datasets import Sample
+from reid_sdk.datasets import Sample, single_camera
 from reid_sdk.errors import ModelError, ReidError
 from reid_sdk.images import decode
-from reid_sdk.metrics import single_camera
 from reid_sdk.model import ModelFile, check_destination
 from reid_sdk.sheets import COLUMNS, Tile, write_sheet
 

@@ -14,9 +14,10 @@ from export.source import load_source
 from reid_sdk.datasets import read_dataset
 from reid_sdk.embedder import Embedder
 from reid_sdk.errors import DatasetError
-from reid_sdk.evaluation import extract
+from reid_sdk.evaluation.models import extract
+from reid_sdk.evaluation.ranking import score_ranking
 from reid_sdk.matching.calibration import Site, fit_calibration, thin
-from reid_sdk.metrics import cosine, score_ranking
+from reid_sdk.matching.nearest import cosine
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Calibration, Score
 

@@ -13,7 +13,7 @@ from reid_sdk.cli import options
 from reid_sdk.cli.output import print_table
 from reid_sdk.datasets import read_dataset
 from reid_sdk.errors import ReidError
-from reid_sdk.evaluation import extract, similarity
+from reid_sdk.evaluation.models import extract, similarity
 from reid_sdk.matching.calibration import Site, fit_calibration, thin
 from reid_sdk.matching.open_set import DEFAULT_RATE, lead_needed
 from reid_sdk.model import check_destination

@@ -14,7 +14,7 @@ from reid_sdk.figures import draw_figure
 from reid_sdk.images import encode_jpeg
 from reid_sdk.indexing import index_images
 from reid_sdk.matching.calibration import Site, fit_calibration
-from reid_sdk.metrics import cosine
+from reid_sdk.matching.nearest import cosine
 from reid_sdk.sheets import match_tiles, write_sheet
 
 PEOPLE = 24

@@ -20,9 +20,9 @@ from reid_sdk.cli.output import print_table
 from reid_sdk.cli.run import printable
 from reid_sdk.embedder import Embedder
 from reid_sdk.errors import DeviceError, ReidError
+from reid_sdk.evaluation.timing import median_seconds
 from reid_sdk.figures import draw_figure
 from reid_sdk.model import ModelFile
-from reid_sdk.timing import median_seconds
 
 SHOWN = ("reid-sdk", "numpy", "opencv", "openvino", "onnxruntime", "tensorrt", "faiss", "torch")
 EXCLUSIVE = ("opencv-", "onnxruntime")  # builds that overwrite each other's files

@@ -11,9 +11,9 @@ import typer
 from reid_sdk import ReIdentifier
 from reid_sdk.cli import options
 from reid_sdk.cli.output import print_json
-from reid_sdk.datasets import read_dataset
-from reid_sdk.evaluation import score_model
-from reid_sdk.metrics import Scores, single_camera
+from reid_sdk.datasets import read_dataset, single_camera
+from reid_sdk.evaluation.models import score_model
+from reid_sdk.evaluation.ranking import Scores
 from reid_sdk.plots import plotting
 
 

@@ -9,12 +9,12 @@ from reid_sdk.datasets.folders import read_folders
 from reid_sdk.datasets.market import read_market
 from reid_sdk.datasets.msmt17 import read_msmt17
 from reid_sdk.datasets.randperson import read_randperson
-from reid_sdk.datasets.sample import Dataset, Sample
+from reid_sdk.datasets.sample import Dataset, Sample, single_camera
 from reid_sdk.datasets.table import read_csv
 from reid_sdk.datasets.unlabelled import read_unlabelled
 from reid_sdk.errors import DatasetError
 
-__all__ = ["Dataset", "Sample", "read_dataset", "read_unlabelled"]
+__all__ = ["Dataset", "Sample", "read_dataset", "read_unlabelled", "single_camera"]
 
 # Tried in order. Each returns None for a path that is not in its layout.
 READERS: dict[str, Callable[[Path], Dataset | None]] = {

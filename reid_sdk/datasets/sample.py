@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,11 @@ class Sample(NamedTuple):
     path: Path
     person: str | None  # None is a distractor, who matches nobody
     camera: str | None  # None is unknown
+
+
+def single_camera(samples: Sequence[Sample]) -> bool:
+    """Whether no two cameras are named, so that matching across cameras cannot be scored."""
+    return len({sample.camera for sample in samples} - {None}) < 2
 
 
 @dataclass(frozen=True)

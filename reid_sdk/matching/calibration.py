@@ -9,11 +9,10 @@ from statistics import NormalDist
 
 import numpy as np
 
-from reid_sdk.datasets import Sample
+from reid_sdk.datasets import Sample, single_camera
 from reid_sdk.errors import DatasetError
-from reid_sdk.matching.nearest import blocks
+from reid_sdk.matching.nearest import Similarity, blocks
 from reid_sdk.matching.open_set import AIM, DEFAULT_RATE, RIVALS, TAIL_LEVELS, rival_level
-from reid_sdk.metrics import Similarity, single_camera
 from reid_sdk.model.manifest import Calibration
 
 SIZES = (1, 2, 3, 5, 9, 16, 32, 64, 128, 256, 512)

@@ -2,9 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
+# Given a slice of the queries, returns their scores against the whole gallery. Higher is closer.
+Similarity = Callable[[slice], np.ndarray]
+
 BLOCK_SCORES = 2**22
+
+
+def cosine(queries: np.ndarray, gallery: np.ndarray) -> Similarity:
+    """The similarity of unit-length rows."""
+    return lambda rows: queries[rows] @ gallery.T
 
 
 def blocks(queries: int, gallery: int) -> list[slice]:

@@ -12,9 +12,8 @@ from pathlib import Path
 
 import numpy as np
 
-from reid_sdk.datasets import Sample, read_dataset
+from reid_sdk.datasets import Sample, read_dataset, single_camera
 from reid_sdk.errors import DatasetError
-from reid_sdk.metrics import single_camera
 
 log = logging.getLogger(__name__)
 

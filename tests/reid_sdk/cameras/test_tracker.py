@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from reid_sdk import ReIdentifier, ReidError
 from reid_sdk.cameras import History, MultiCameraTracker, Site
-from reid_sdk.timing import drawn_frame
+from reid_sdk.evaluation.timing import drawn_frame
 from tests.scenes import NOBODY, band_model, crop, scene, walk
 
 

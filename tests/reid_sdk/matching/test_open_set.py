@@ -6,9 +6,8 @@ import pytest
 from reid_sdk import Gallery, ReidError
 from reid_sdk.datasets import Sample
 from reid_sdk.matching.calibration import NEW_CAMERAS, Site, fit_calibration
-from reid_sdk.matching.nearest import unit
+from reid_sdk.matching.nearest import cosine, unit
 from reid_sdk.matching.open_set import score_needed
-from reid_sdk.metrics import cosine
 from reid_sdk.model import ModelFile
 
 

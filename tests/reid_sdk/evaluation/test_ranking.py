@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from reid_sdk import ReidError
 from reid_sdk.datasets import Sample
-from reid_sdk.metrics import score_ranking
+from reid_sdk.evaluation.ranking import score_ranking
 
 
 def samples(side, people, cameras):

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from reid_sdk.datasets import Sample
+from reid_sdk.datasets import Sample, single_camera
 from reid_sdk.errors import DatasetError
-from reid_sdk.matching.nearest import blocks
-
-# Given a slice of the queries, returns their scores against the whole gallery. Higher is closer.
-Similarity = Callable[[slice], np.ndarray]
+from reid_sdk.matching.nearest import Similarity, blocks
 
 RANKS = 50
 
@@ -29,16 +26,6 @@ class Scores:
     @property
     def rank1(self) -> float:
         return float(self.cmc[0])
-
-
-def cosine(queries: np.ndarray, gallery: np.ndarray) -> Similarity:
-    """The similarity of unit-length rows."""
-    return lambda rows: queries[rows] @ gallery.T
-
-
-def single_camera(samples: Sequence[Sample]) -> bool:
-    """Whether no two cameras are named, so that matching across cameras cannot be scored."""
-    return len({sample.camera for sample in samples} - {None}) < 2
 
 
 def score_ranking(

@@ -10,8 +10,9 @@ from tqdm import tqdm
 
 from reid_sdk.datasets import Sample
 from reid_sdk.embedder import Embedder
+from reid_sdk.evaluation.ranking import Scores, score_ranking
+from reid_sdk.matching.nearest import Similarity, cosine
 from reid_sdk.matching.qaconv import qaconv_scores
-from reid_sdk.metrics import Scores, Similarity, cosine, score_ranking
 from reid_sdk.model.manifest import Matcher
 
 

@@ -1,0 +1,1 @@
+"""Measuring: CMC and mAP of a model, IDF1 and HOTA of tracks, and speed."""
