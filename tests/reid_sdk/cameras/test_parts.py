@@ -57,7 +57,7 @@ def test_a_site_file(tmp_path):
     ("old", "new", "cause"),
     [
         ("overlaps", "overlap", "overlap"),
-        (SITE, "", "neither"),
+        (SITE, "", "no overlaps"),
         ("40", "-1", "seconds"),
         ("40", "", "line 4"),
         ('"yard"', '"hall"', "listed twice"),
