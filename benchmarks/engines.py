@@ -23,7 +23,7 @@ from reid_sdk.model.manifest import Provenance
 from training.checkpoint import Checkpoint
 from training.recipe import RECIPES, load_recipe
 
-REPEATS = {"adapt", "adapt-imagenet", "distil", "fine-tune"}  # of default's or deepen's network
+REPEATS = {"adapt", "adapt-imagenet", "distil", "fine-tune", "teacher"}  # of another's network
 
 
 def drawn(size: Size) -> np.ndarray:

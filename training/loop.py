@@ -199,12 +199,14 @@ class Run:
 
     def finish_epoch(self, values: dict[str, float]) -> None:
         """Validate, and save. No label speaks for a target, so its latest epoch counts as best."""
-        checkpoint = self.validated()
-        score = checkpoint.provenance.scores.get("validation")
         rivals = self.history[0 if self.method.context.warm else 1 :]  # a trained start competes
-        is_best = score is None or all(score.mean_ap >= row["mean_ap"] for row in rivals)
-        row = {"epoch": len(self.history), **values, **(score.model_dump() if score else {})}
+        row = {"epoch": len(self.history), **values}
         self.history.append(row)
+        due = self.finished or len(self.losses) % self.recipe.validate_every == 0
+        checkpoint = self.validated(due)
+        score = checkpoint.provenance.scores.get("validation")
+        is_best = due and (not score or all(score.mean_ap >= r.get("mean_ap", 0) for r in rivals))
+        row |= score.model_dump() if score else {}
         self._say("  ".join(f"{name} {value:.4g}" for name, value in row.items()))
         resume = {
             "data": self.data.fingerprint,
@@ -243,10 +245,10 @@ class Run:
         if self.team.leads:
             whitened.save(self.folder.best)
 
-    def validated(self) -> Checkpoint:
+    def validated(self, due: bool = True) -> Checkpoint:
         """The network as it is now, with what the held-out people say of it."""
         held_out, scores, calibration = self.data.held_out, {}, None
-        if len(held_out):
+        if due and len(held_out):
             similarity = validation.compare(self.method, self.data.held_out_rows)
             scores["validation"] = validation.score(similarity, held_out)
             calibration = validation.calibrate(similarity, held_out)

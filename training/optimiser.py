@@ -12,6 +12,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from reid_sdk.errors import ReidError
+from training.hardware import has_bf16
 from training.settings import Settings
 
 DROP = 0.1
@@ -87,7 +88,8 @@ class Optimiser:
         ]
         if inner:
             groups = self._groups(dict(zip(inner, self._matrices, strict=True)))
-            self._parts.append(torch.optim.Muon(groups, adjust_lr_fn="match_rms_adamw"))
+            muon = torch.optim.Muon if has_bf16(self._inner[0].device) else Float32Muon
+            self._parts.append(muon(groups, adjust_lr_fn="match_rms_adamw"))
         self._scaler = torch.amp.GradScaler(next(network.parameters()).device.type, enabled=scaled)
 
     def step(self, loss: Tensor, rate: float) -> None:
@@ -131,6 +133,34 @@ class Optimiser:
             groups[factor, settings.weight_decay * decayed].append(parameter)
         self._factors += [factor for factor, _ in groups]
         return [{"params": group, "weight_decay": decay} for (_, decay), group in groups.items()]
+
+
+class Float32Muon(torch.optim.Muon):
+    """torch's Muon orthogonalises in BF16, which an AVX2 processor emulates 28 times slower."""
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for weight in (p for p in group["params"] if p.grad is not None):
+                mean = self.state[weight].setdefault("momentum_buffer", torch.zeros_like(weight))
+                mean.lerp_(weight.grad, 1 - group["momentum"])
+                update = orthogonalise(weight.grad.lerp(mean, group["momentum"]), group)
+                weight.mul_(1 - group["lr"] * group["weight_decay"])
+                weight.sub_(update, alpha=group["lr"] * 0.2 * max(weight.shape) ** 0.5)
+
+
+def orthogonalise(x: Tensor, group: dict[str, Any]) -> Tensor:
+    """Newton-Schulz, x <- (a + b g + c g g) x with g = x x^T, iterated on the smaller g alone."""
+    if len(x) > x.shape[1]:
+        return orthogonalise(x.T, group).T
+    (a, b, c), x = group["ns_coefficients"], x / x.norm().clamp(min=group["eps"])
+    gram, product = x @ x.T, None
+    for left in reversed(range(group["ns_steps"])):
+        factor = torch.addmm(gram, gram, gram, beta=b, alpha=c)
+        factor.diagonal().add_(a)
+        product = factor if product is None else factor @ product
+        gram = factor @ gram @ factor if left else gram
+    return product @ x
 
 
 def _as_matrix(weight: Tensor) -> Tensor:

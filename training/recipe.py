@@ -43,6 +43,7 @@ class Recipe(Settings):
     whitening: PositiveFloat | None = None  # or else whiten it in part, with this ridge
     validation_share: float = Field(0.1, gt=0, lt=1)
     validation_limit: PositiveInt = 200  # people
+    validate_every: PositiveInt = 1  # epochs; a run can resume after any of them
     weights: dict[str, PositiveFloat] = Field(default_factory=dict)  # by the name of a set
     terms: str = ""  # of the training data; written into the model file
 

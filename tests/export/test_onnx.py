@@ -32,7 +32,7 @@ KINDS = {
     "qaconv": ("qaconv-gs", SHALLOW),
     "four-branch": ("adaptive-margin-small", []),
     "pooled": ("mcrn", SHALLOW),
-    "transformer": ("teacher", ["start=random", "network.layers=1", "network.heads=1"]),
+    "transformer": ("teacher-small", ["start=random", "network.layers=1", "network.heads=1"]),
 }
 
 

@@ -187,3 +187,15 @@ def test_statistics_can_be_kept(market, tmp_path):
 def test_a_time_limit_ends_the_run_with_the_rate_at_zero(market, tmp_path):
     tiny.begin("default", market, tmp_path, "epochs=50").complete(seconds=1e-9)
     assert [row.get("rate") for row in tiny.history(tmp_path)] == [None, 0]
+
+
+def test_epochs_between_validations_are_saved_and_never_best(market, tmp_path, no_plots):
+    changes = ("epochs=5", "validate_every=3", "method.steps=1")
+    stopped = tiny.begin("default", market, tmp_path / "stopped", *changes)
+    stopped.finish_epoch({})
+    stopped.finish_epoch(stopped.train_epoch())
+    assert [Checkpoint.load(p).epoch for p in (stopped.folder.last, stopped.folder.best)] == [1, 0]
+    for out in ("stopped", "whole"):
+        run("default", market, tmp_path / out, *changes)
+    assert_same_run(tmp_path / "stopped", tmp_path / "whole")
+    assert [row["epoch"] for row in tiny.history(tmp_path / "whole") if "rank1" in row] == [0, 3, 5]

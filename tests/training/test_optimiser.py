@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from training.optimiser import Optimiser, OptimiserSettings
+from training.optimiser import Float32Muon, Optimiser, OptimiserSettings
 
 
 def parts():
@@ -69,3 +69,16 @@ def test_steps_divide_the_rate_every_twenty_epochs():
 def test_the_loss_triggers_the_drop_and_the_end(losses, rate, last):
     settings = OptimiserSettings(rate=1, warmup=0, schedule="loss")
     assert (settings.rate_at(0.5, losses), settings.last_epoch(60, losses)) == (rate, last)
+
+
+@pytest.mark.parametrize("shape", [(24, 60), (60, 24), (16, 16)])
+def test_muon_in_float32_steps_as_torchs_does(shape):
+    torch.manual_seed(0)
+    start, gradients, moves = torch.randn(shape), torch.randn(3, *shape), []
+    for muon in (torch.optim.Muon, Float32Muon):
+        optimiser = muon([weight := start.clone()], lr=0.01, adjust_lr_fn="match_rms_adamw")
+        for gradient in gradients:
+            weight.grad = gradient.clone()
+            optimiser.step()
+        moves.append(weight - start)
+    assert (moves[0] - moves[1]).norm() < 0.04 * moves[0].norm()

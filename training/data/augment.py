@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+import cv2
 import torch
 from pydantic import Field, NonNegativeInt
 from torch import Tensor
@@ -13,6 +14,7 @@ from training.networks.base import IMAGENET_MEAN
 from training.settings import Settings
 
 LUMA = (0.299, 0.587, 0.114)
+LOW_HEIGHTS, JPEG_HEIGHT, JPEG_QUALITIES = (24, 64), 128, (10, 50)
 
 
 class Augmentation(Settings):
@@ -36,6 +38,11 @@ class Augmentation(Settings):
     occlude: float = Field(0.4, ge=0, le=1)
     erase: float = Field(0.0, ge=0, le=1)
     square: NonNegativeInt = 0  # the longest side, in pixels, of a white square on each picture
+    loose_box: float = Field(0.0, ge=0, le=1)
+    half_hidden: float = Field(0.0, ge=0, le=1)
+    grey: float = Field(0.0, ge=0, le=1)
+    low_resolution: float = Field(0.0, ge=0, le=1)
+    jpeg: float = Field(0.0, ge=0, le=1)
 
     def __call__(self, images: Tensor) -> Tensor:
         """Takes and returns (N, 3, H, W) in 0-1. Draws come from torch's CPU generator."""
@@ -46,7 +53,17 @@ class Augmentation(Settings):
             self._relight(images)
         images = self._recolour(images)
         images = self._erase(images) if self.erase else images
-        return self._square(images) if self.square else images
+        images = self._square(images) if self.square else images
+        for chance, degrade in (
+            (self.loose_box, _loosen_box),
+            (self.half_hidden, _hide_half),
+            (self.grey, _to_grey),
+            (self.low_resolution, _lower_resolution),
+            (self.jpeg, _compress),
+        ):
+            for row in _chance(chance, len(images)).nonzero()[:, 0] if chance else ():
+                images[row] = degrade(images[row, None], images)[0]
+        return images
 
     def _move(self, images: Tensor) -> Tensor:
         count, _, height, width = images.shape
@@ -120,6 +137,45 @@ class Augmentation(Settings):
         offset = level * ((1 - contrast) * gain).to(images.device)
         pixels = torch.baddbmm(offset, pixels, matrix.to(images.device)).clamp_(0, 1)
         return pixels.unflatten(1, images.shape[2:]).permute(0, 3, 1, 2)
+
+
+def _loosen_box(image: Tensor, _: Tensor) -> Tensor:
+    """A detector's margin: up to 40% of the width on each side, and 15% of the height."""
+    height, width = image.shape[2:]
+    margins = torch.rand(4) * torch.tensor([0.4 * width] * 2 + [0.15 * height] * 2)
+    return _resize(functional.pad(image, margins.int().tolist(), "replicate"), height, width)
+
+
+def _hide_half(image: Tensor, batch: Tensor) -> Tensor:
+    """Someone else steps in from below, the left or the right, and hides 30 to 55%."""
+    axis, sign = ((2, 1), (3, 1), (3, -1))[int(torch.randint(3, ()))]
+    side = image.shape[axis]
+    depth = int(side * (0.3 + 0.25 * torch.rand(())))
+    entering, covered = (0, side - depth)[::sign]
+    cover = batch[torch.randint(len(batch), (1,))].narrow(axis, entering, depth)
+    return image.slice_scatter(cover, axis, covered, covered + depth)
+
+
+def _to_grey(image: Tensor, _: Tensor) -> Tensor:
+    return (image * image.new_tensor(LUMA).view(3, 1, 1)).sum(dim=1, keepdim=True)
+
+
+def _lower_resolution(image: Tensor, _: Tensor) -> Tensor:
+    height = int(torch.randint(*LOW_HEIGHTS, ()))
+    return _resize(_resize(image, height, height // 2), *image.shape[2:])
+
+
+def _compress(image: Tensor, _: Tensor) -> Tensor:
+    """JPEG at a usual crop's size, so that its blocks do not shrink with the network's input."""
+    small = _resize(image, JPEG_HEIGHT, JPEG_HEIGHT // 2)[0].flip(0).permute(1, 2, 0)
+    quality = [cv2.IMWRITE_JPEG_QUALITY, int(torch.randint(*JPEG_QUALITIES, ()))]
+    encoded = cv2.imencode(".jpg", (255 * small).round().byte().cpu().numpy(), quality)[1]
+    decoded = torch.from_numpy(cv2.imdecode(encoded, cv2.IMREAD_COLOR)).to(image) / 255
+    return _resize(decoded.permute(2, 0, 1).flip(0)[None], *image.shape[2:])
+
+
+def _resize(images: Tensor, *size: int) -> Tensor:
+    return functional.interpolate(images, size, mode="bilinear", antialias=True).clamp(0, 1)
 
 
 def _boxes(images: Tensor, sizes: Tensor) -> Tensor:

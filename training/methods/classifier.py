@@ -24,6 +24,7 @@ class ClassifierSettings(Settings):
     kind: Literal["classifier"] = "classifier"
     people: int = Field(16, ge=2)  # in a batch
     pictures: int = Field(4, ge=2)  # of each
+    steps: PositiveInt | None = None  # in an epoch; by default, enough for every picture
     group: PositiveInt = 4  # look-alikes drawn together
     neighbours: PositiveInt = 16  # how many of a person's nearest count as look-alikes
     scale: PositiveFloat = 20.0
@@ -63,7 +64,7 @@ class Classifier(Method):
         chances, neighbours = self._chances(), self._neighbours()
         queues = PictureQueues(people.rows, rng)
         size = min(settings.people, len(people))
-        steps = max(1, len(people.samples) // (size * settings.pictures))
+        steps = settings.steps or max(1, len(people.samples) // (size * settings.pictures))
         batches = []
         for _ in range(steps):
             chosen: dict[int, None] = {}  # an ordered set

@@ -6,7 +6,7 @@ import math
 from typing import Literal
 
 import torch
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -26,6 +26,7 @@ class TransformerSettings(Sized):
     heads: PositiveInt = 6
     stripes: PositiveInt = 2
     dimension: PositiveInt = 256
+    patch_dropout: float = Field(0.0, ge=0, le=0.9)  # the share of patches that training skips
     imagenet: str = "facebook/dinov2-small"
 
     @model_validator(mode="after")
@@ -65,6 +66,7 @@ class Transformer(nn.Module):
     def __init__(self, settings: TransformerSettings) -> None:
         super().__init__()
         width, self.grid = settings.heads * HEAD, tuple(side // PATCH for side in settings.size)
+        self.stripes, self.patch_dropout = settings.stripes, settings.patch_dropout
         self.patches = nn.Conv2d(3, width, PATCH, PATCH)
         self.register_buffer("positions", 0.02 * torch.randn(1, 1 + math.prod(self.grid), width))
         self.layer = nn.Sequential(*(Layer(settings.heads) for _ in range(settings.layers)))
@@ -73,7 +75,17 @@ class Transformer(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         """(N, 1 + patches, width). The first token sums up the picture."""
         patches = functional.pad(self.patches(images).flatten(2).transpose(1, 2), (0, 0, 1, 0))
-        return self.layernorm(self.layer(patches + self.positions))
+        tokens = patches + self.positions
+        if self.training and self.patch_dropout:
+            tokens = torch.cat([tokens[:, :1], self._drop_patches(tokens[:, 1:])], dim=1)
+        return self.layernorm(self.layer(tokens))
+
+    def _drop_patches(self, patches: Tensor) -> Tensor:
+        """PatchDropout (Liu et al., 2023), with as many kept in each stripe, for their pooling."""
+        stripes = patches.unflatten(1, (self.stripes, -1))
+        count = math.ceil(stripes.shape[2] * (1 - self.patch_dropout))
+        kept = torch.rand(stripes.shape[:3]).argsort()[..., :count, None].to(patches.device)
+        return stripes.take_along_dim(kept, dim=2).flatten(1, 2)
 
 
 class TransformerNet(Projecting):

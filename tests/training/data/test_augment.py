@@ -83,3 +83,34 @@ def test_relighting_bends_the_tones_and_shades_within_its_factors():
     gains = only(flat(0.5, 0.5, 0.5), relight=1, gamma=1) / 0.5
     assert 1 / 1.6 <= gains.min() < gains.max() <= 1.6
     assert gains.std(dim=(2, 3)).min() > 0.01
+
+
+def test_grey_is_the_luma_of_its_share_of_pictures():
+    changed = only(flat(1.0, 0.5, 0.0), grey=0.5)[:, :, 0, 0]
+    grey = changed[changed[:, 2] > 0]
+    assert 80 < len(grey) < 120
+    torch.testing.assert_close(grey, torch.full_like(grey, 0.299 + 0.5 * 0.587))
+
+
+def test_a_loose_box_keeps_the_whole_person_and_makes_them_smaller():
+    person = torch.nn.functional.pad(flat(1.0, 1.0, 1.0, size=(60, 28)), (2, 2, 2, 2))
+    shares = only(person, loose_box=1).mean(dim=(1, 2, 3)) / person.mean()
+    assert 1 / (1.8 * 1.3) < shares.min() < 0.55 < 0.85 < shares.max() <= 1.01
+
+
+def test_half_hidden_covers_the_bottom_or_a_side():
+    images = torch.rand(200, 1, 1, 1).repeat(1, 3, 40, 20)
+    hidden = (only(images, half_hidden=1) - images)[:, 0].abs() > 1e-5
+    shares = hidden[hidden.any(dim=(1, 2))].float().mean(dim=(1, 2))
+    assert len(shares) > 190
+    assert 0.29 < shares.min() < shares.max() < 0.55
+    assert not hidden[:, 0].all(dim=1).any()
+
+
+@pytest.mark.parametrize("kind", ["low_resolution", "jpeg"])
+def test_detail_is_lost_and_colour_is_kept(kind):
+    plain = flat(0.7, 0.5, 0.3, size=(128, 64))[:8]
+    noisy = plain + 0.05 * torch.randn_like(plain)
+    changed = only(noisy, **{kind: 1})
+    assert (changed - plain).std() < 0.7 * (noisy - plain).std()
+    torch.testing.assert_close(changed.mean(dim=(2, 3)), plain[..., 0, 0], atol=0.04, rtol=0)

@@ -33,3 +33,13 @@ def test_the_hubs_weights_fill_the_backbone():
     key = hub["encoder.layer.1.attention.attention.key.weight"]
     assert torch.equal(backbone.layer[1].qkv.weight[384:768], key)
     assert backbone.positions.shape == (1, 1 + 14 * 5, 384)
+
+
+def test_patch_dropout_keeps_as_many_of_each_stripe_in_training_alone():
+    settings = TransformerSettings(height=56, width=28, layers=1, heads=1, patch_dropout=0.5)
+    backbone, images = settings.build(pretrained=False).backbone, torch.rand(3, 3, 56, 28)
+    backbone.layer = nn.Identity()
+    whole, kept = backbone.eval()(images), backbone.train()(images)
+    distances, places = torch.cdist(kept, whole).min(dim=2)
+    assert distances.max() < 1e-2
+    assert ((places + 3) // 4).tolist() == [[0, 1, 1, 2, 2]] * 3
