@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 
 from reid_sdk.errors import ImageError
-from reid_sdk.gallery import NewEntry, Source
+from reid_sdk.gallery import Gallery, NewEntry, Source
+from reid_sdk.gallery.fingerprints import digest, fingerprint
 from reid_sdk.gallery.records import Time
 from reid_sdk.images import encode_jpeg
 from reid_sdk.reidentifier import ReIdentifier
@@ -24,17 +26,18 @@ class IndexReport:
     failures: list[ImageError] = field(default_factory=list)
 
 
-def describe(path: Path) -> Source:
-    """A file's identity in a gallery: its absolute path, and what shows that it has changed."""
+def describe(path: Path, *, read: bool = True) -> Source:
+    """A file's identity in a gallery: its absolute path, size, date and, if `read`, fingerprint."""
     name = os.path.abspath(path)  # noqa: PTH100 (resolving links costs as much as decoding)
     try:
         name.encode()
         status = path.stat()
+        content = fingerprint(path) if read and stat.S_ISREG(status.st_mode) else None
     except UnicodeEncodeError as error:
         raise ImageError(f"{name!a}: its name is not valid Unicode; rename it") from error
     except OSError as error:
         raise ImageError(f"{name}: {error.strerror}") from error
-    return Source(name, status.st_size, status.st_mtime_ns)
+    return Source(name, status.st_size, status.st_mtime_ns, fingerprint=content)
 
 
 def index_images(
@@ -44,22 +47,15 @@ def index_images(
     time: Time | None = None,
     progress: Callable[[int], object] = lambda files: None,
 ) -> IndexReport:
-    """Add each (path, camera) that is new or has changed. Bad files are reported."""
+    """Add each (path, camera) that is new or has changed, and follow those that have moved."""
     report, remaining = IndexReport(), iter(files)
     while part := list(islice(remaining, FILES_A_COMMIT)):
-        found: dict[Source, str | None] = {}
-        for path, camera in part:
-            try:
-                found[describe(path)] = camera
-            except ImageError as error:
-                report.failures.append(error)
-        held = reid.gallery.sources([source.path for source in found])
-        new = [source for source in found if held.get(source.path) != source]
+        found = _identify(reid.gallery, part, report)
+        held = reid.gallery.recognise_all(list(found))
+        new = [source for source in found if source.path not in held]
         report.unchanged += len(found) - len(new)
-        labelled = {
-            s.path: c for s, c in found.items() if held.get(s.path) == s and (c or time is not None)
-        }
-        if labelled:
+        cameras = {s.path: camera for s, camera in found.items() if s.path in held}
+        if labelled := {path: c for path, c in cameras.items() if c or time is not None}:
             reid.gallery.label_pictures(labelled, time)
         read = dict(_embed(reid, new, report))
         for source, entry in read.items():
@@ -68,6 +64,28 @@ def index_images(
             report.added += len(reid.gallery.write(list(read.values()), list(read)))
         progress(len(part))
     return report
+
+
+def _identify(
+    gallery: Gallery, files: Sequence[tuple[Path, str | None]], report: IndexReport
+) -> dict[Source, str | None]:
+    """Each file with its camera. One that has the size and date that it had is not read."""
+
+    def described(path: Path, *, read: bool) -> Source | None:
+        try:
+            return describe(path, read=read)
+        except ImageError as error:
+            report.failures.append(error)
+            return None
+
+    seen = {s: camera for path, camera in files if (s := described(path, read=False))}
+    held, found = gallery.sources([source.path for source in seen]), {}
+    for source, camera in seen.items():
+        row = held.get(source.path)
+        unchanged = row and row.fingerprint and source.is_file(row)
+        if now := row if unchanged else described(Path(source.path), read=True):
+            found[now] = camera
+    return found
 
 
 def _embed(
@@ -83,5 +101,6 @@ def _embed(
                     source=source.path,
                     thumbnail=encode_jpeg(batch.crops[at]),
                     feature_map=batch.feature_map(at),
+                    digest=digest(batch.crops[at]),
                 )
                 yield source, entry

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reid_sdk.embedder import Embedder
-from reid_sdk.errors import ImageError
-from reid_sdk.gallery import Erasure, Filter, Gallery, Match, NewEntry
+from reid_sdk.gallery import Erasure, Filter, Gallery, Match
 from reid_sdk.gallery.connection import Location
+from reid_sdk.gallery.enrolment import Embedded, enrolled_entries
 from reid_sdk.gallery.records import Time, Who
-from reid_sdk.images import Color, Image, Images, encode_jpeg, encode_png
+from reid_sdk.images import Color, Image, Images
 from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.matching.pooling import pool_query
 from reid_sdk.model import ModelFile
@@ -41,8 +41,6 @@ class ReIdentifier:
 
         A `gallery` that does not exist is made, unless `create` is false.
         """
-        if model is not None and not isinstance(model, ModelFile):
-            model = ModelFile.load(model)
         self.gallery = Gallery(gallery, model, create=create)
         try:
             self.embedder = Embedder(self.gallery.model, device)
@@ -77,21 +75,12 @@ class ReIdentifier:
         keep_pictures: bool = True,
     ) -> int:
         """Add all of `images` to a person, or none of them. Return the person's ID."""
-        entries = [
-            NewEntry(
-                vector=batch.vectors[at],
-                camera=camera,
-                time=time,
-                source=os.path.abspath(image) if isinstance(image, (str, os.PathLike)) else None,  # noqa: PTH100
-                thumbnail=encode_jpeg(batch.crops[at]) if keep_pictures else None,
-                crop=encode_png(batch.crops[at]) if keep_pictures else None,
-                feature_map=batch.feature_map(at),
-            )
+        pictures = (
+            Embedded(batch.crops[at], batch.vectors[at], batch.feature_map(at), _source(image))
             for batch in self.embedder.batches(images, color)
             for at, image in enumerate(batch.images)
-        ]
-        if not entries:
-            raise ImageError("enrolling needs at least one picture")
+        )
+        entries = enrolled_entries(pictures, camera, time, keep_pictures=keep_pictures)
         return self.gallery.enroll(name, entries)
 
     def search(
@@ -173,3 +162,7 @@ class ReIdentifier:
         else:
             for vectors, maps in self.embedder.features(images, color, QUERIES_AT_ONCE):
                 yield vectors, maps, 1.0
+
+
+def _source(image: Image) -> str | None:
+    return os.path.abspath(image) if isinstance(image, (str, os.PathLike)) else None  # noqa: PTH100

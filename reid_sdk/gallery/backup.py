@@ -19,7 +19,8 @@ TABLES = {
     "vectors": "entry, data",
     "pictures": "entry, thumbnail, crop",
     "maps": "entry, data",
-    "sources": 'path, size, modified, "position"',
+    "appearances": "entry, path, pooled",
+    "sources": f"{reads.SOURCE}, camera, start",
 }
 
 

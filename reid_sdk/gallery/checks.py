@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from pydantic import AwareDatetime, BeforeValidator
 
 from reid_sdk.errors import GalleryError
-from reid_sdk.gallery.records import Kind, Time
+from reid_sdk.gallery.records import Kind, NewEntry, Time
 
 MAX_LABEL = 256
 LAST_SECOND = 253_402_214_400  # the end of the year 9999
@@ -119,6 +119,37 @@ def unit_rows(embeddings: ArrayLike, dimension: int) -> np.ndarray:
         if square and abs(square - 1) > 2e-5:
             rows[at] /= math.sqrt(square)
     return rows
+
+
+def appearance(
+    entry: NewEntry,
+) -> tuple[float | None, float | None, int, float | None, float | None]:
+    """An entry's `first`, `last`, `crops`, `quality` and `agreement`."""
+    first = last = None
+    if entry.first is not None or entry.last is not None:
+        if entry.first is None or entry.last is None or entry.offset is None:
+            raise GalleryError("a span needs first, last and offset")
+        first, last = float(entry.first), float(entry.last)
+        if not -math.inf < first <= last < math.inf:
+            raise GalleryError(f"a span cannot run from {first} to {last}")
+    quality, agreement = _share(entry.quality, "quality"), _share(entry.agreement, "agreement")
+    return first, last, count(entry.crops, "crops", 2**31 - 1), quality, agreement
+
+
+def _share(value: float | None, what: str) -> float | None:
+    if value is not None and not 0 <= value <= 1.001:  # a unit vector's length, at half precision
+        raise GalleryError(f"{what} must be from 0 to 1, not {value!r}")
+    return None if value is None else min(1.0, float(value))
+
+
+def box_rows(rows: np.ndarray | None, width: int, what: str) -> bytes | None:
+    """In double precision, since an offset on a live clock may be Unix time."""
+    if rows is None or not len(rows):
+        return None
+    array = np.asarray(rows, "<f8")
+    if array.shape[1:] != (width,) or not np.isfinite(array).all():
+        raise GalleryError(f"{what} must be finite, with shape (N, {width}), not {array.shape}")
+    return array.tobytes()
 
 
 def feature_map(value: np.ndarray | None, shape: tuple[int, ...]) -> np.ndarray:

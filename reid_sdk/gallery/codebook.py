@@ -13,7 +13,8 @@ import faiss
 import numpy as np
 
 from reid_sdk.gallery import reads
-from reid_sdk.gallery.store import SHUFFLE, Session
+from reid_sdk.gallery.schema import SHUFFLE
+from reid_sdk.gallery.store import Session
 
 SAMPLE = 2_048  # entries that a codebook is fitted on
 FEWEST_PARTS, VALUES_A_PART, BITS_A_PART = 32, 8, 4

@@ -12,13 +12,15 @@ from pathlib import Path
 
 from reid_sdk.errors import GalleryError, StoreError
 from reid_sdk.extras import needs_extra
-from reid_sdk.gallery import reads
+from reid_sdk.gallery import reads, writes
+from reid_sdk.gallery.fingerprints import digest
+from reid_sdk.gallery.schema import FORMAT, MIGRATIONS
 from reid_sdk.gallery.sqlite import SqliteStore
-from reid_sdk.gallery.store import FORMAT, Session, State, Store
+from reid_sdk.gallery.store import Session, State, Store
 from reid_sdk.model import ModelFile
 
 Location = str | os.PathLike[str] | None
-
+QUIET_MIGRATION = 100_000  # entries, up to which it is over before anyone would wonder
 
 log = logging.getLogger(__name__)
 
@@ -114,17 +116,41 @@ class Connection:
                     session.run(
                         "INSERT INTO state VALUES (?, ?, 0, 0, 0, 0)", FORMAT, first.manifest.space
                     )
-                    session.run("INSERT INTO model VALUES (?)", first.data)
+                    session.run("INSERT INTO model VALUES (?, ?)", first.data, digest(first.data))
                     store.index.rebuild(session)
                     return first
         with self._transaction(write=False) as session:
-            [(version,)] = session.run("SELECT format FROM state")
-            if version != FORMAT:
-                raise GalleryError(f"{store.location}: format {version} needs a newer reid-sdk")
+            version = reads.state(session).format
+        if version in MIGRATIONS:
+            self._migrate()
+        with self._transaction(write=False) as session:
+            self._check_format(reads.state(session))
             return model or self._stored_model(session)
+
+    def _migrate(self) -> None:
+        """In one transaction, so that whatever stops it leaves the gallery as it was."""
+        try:
+            with self._transaction(write=True) as session:
+                while (state := reads.state(session)).format in MIGRATIONS:
+                    if state.entries > QUIET_MIGRATION:
+                        log.warning("Upgrading %s to format %d.", self.store.location, FORMAT)
+                    self.store.migrate(session, MIGRATIONS[state.format])
+                    writes.keep_model(session, session.run("SELECT data FROM model")[0][0])
+                    session.run("UPDATE state SET format = format + 1")
+        except StoreError as error:
+            raise StoreError(
+                f"{error}. It is unchanged, and must be upgraded to format {FORMAT}: open it once "
+                "as its owner, with room to write"
+            ) from error
+
+    def _check_format(self, state: State) -> None:
+        if state.format != FORMAT:
+            where = self.store.location
+            raise GalleryError(f"{where}: format {state.format} needs a newer reid-sdk")
 
     def _checked_state(self, session: Session) -> State:
         state = reads.state(session)
+        self._check_format(state)
         if state.space != self.model.manifest.space:
             raise GalleryError(
                 f"this gallery holds embeddings by {self._stored_model(session)}, which cannot be "

@@ -15,7 +15,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 
 from reid_sdk.errors import GalleryError, summarise
 from reid_sdk.files import replacing
-from reid_sdk.gallery import reads, writes
+from reid_sdk.gallery import reads, sources, writes
 from reid_sdk.gallery.connection import Connection
 from reid_sdk.gallery.records import Box, Entry, Filter, Kind, NewEntry, Source
 from reid_sdk.gallery.store import Session
@@ -31,7 +31,7 @@ class Record(BaseModel):
 
 
 class Header(Record):
-    reid_sdk_export: Literal[1]
+    reid_sdk_export: Literal[1, 2]
     entries: int
     model: bytes
 
@@ -47,6 +47,14 @@ class Line(Record):
     box: Box | None = None
     added: AwareDatetime
     keep: float | None = None
+    first: float | None = None
+    last: float | None = None
+    crops: int = 1
+    quality: float | None = None
+    agreement: float | None = None
+    path: list[tuple[float, float, float, float, float]] | None = None
+    pooled: list[tuple[float, float, float, float, float, float]] | None = None
+    digest: str | None = None
     file: Source | None = None
     vector: bytes  # little-endian float32
     feature_map: bytes | None = None  # little-endian float16
@@ -68,7 +76,7 @@ def export_entries(connection: Connection, path: Path, where: Filter | None) -> 
         raise GalleryError(f"{path} exists: export to a new name")
     with replacing(path, private=True) as draft, connection.reading() as (session, _):
         ids = reads.entry_ids(session, where)
-        header = Header(reid_sdk_export=1, entries=len(ids), model=reads.model_bytes(session))
+        header = Header(reid_sdk_export=2, entries=len(ids), model=reads.model_bytes(session))
         with draft.open("w", encoding="utf-8") as file:
             print(header.model_dump_json(), file=file)
             for start in range(0, len(ids), ENTRIES_AT_ONCE):
@@ -79,15 +87,19 @@ def export_entries(connection: Connection, path: Path, where: Filter | None) -> 
 
 def _lines(session: Session, ids: list[int]) -> Iterator[Line]:
     rows = reads.entry_rows(session, ids)
-    entries = [Entry(*reads.entry_fields(rows[entry])) for entry in ids]
+    entries = [reads.record(Entry, rows[entry]) for entry in ids]
     files = reads.sources(session, {entry.source for entry in entries if entry.source})
     blobs = {field: reads.blobs(session, *place, ids) for field, place in BLOBS.items()}
     text, value = session.among("id", ids)
     query = f"SELECT id, keep FROM entries WHERE {text} AND keep < ?"  # JSON has no infinity
     keeps = dict(session.run(query, value, math.inf))
+    digests = dict(session.run(f"SELECT id, digest FROM entries WHERE {text}", value))
+    boxes = {field: reads.box_rows(session, field, ids) for field in reads.WIDTHS}
     for entry in entries:
         values = {name: getattr(entry, name) for name in Entry.__slots__}
         values |= {field: found.get(entry.entry) for field, found in blobs.items()}
+        values |= {f: of[entry.entry].tolist() for f, of in boxes.items() if entry.entry in of}
+        values["digest"] = digests[entry.entry]
         yield Line(**values, keep=keeps.get(entry.entry), file=files.get(entry.source or ""))
 
 
@@ -115,10 +127,7 @@ def import_entries(connection: Connection, path: Path) -> int:
             )
             entries = [_entry(line, people, manifest) for line in new]
             added += len(writes.add_entries(session, index, manifest, entries))
-            files = {line.file for line in new if line.file}
-            session.run_many(
-                "INSERT INTO sources VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", files
-            )
+            sources.add_missing(session, {line.file for line in new if line.file})
         if seen != header.entries:
             raise GalleryError(f"{path}: cut off or edited: {seen} entries of {header.entries}")
     return added

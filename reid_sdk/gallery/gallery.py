@@ -14,12 +14,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reid_sdk.errors import GalleryError, ModelError
-from reid_sdk.gallery import checks, reads, writes
+from reid_sdk.errors import ClaimError, GalleryError, ModelError
+from reid_sdk.gallery import checks, erasure, reads, writes
+from reid_sdk.gallery import sources as files
 from reid_sdk.gallery.backup import back_up
 from reid_sdk.gallery.camera_biases import CameraBiases
 from reid_sdk.gallery.connection import Connection, Location
 from reid_sdk.gallery.exchange import export_entries, import_entries
+from reid_sdk.gallery.fingerprints import digest
 from reid_sdk.gallery.records import (
     Entry,
     Erasure,
@@ -32,7 +34,7 @@ from reid_sdk.gallery.records import (
     Who,
 )
 from reid_sdk.gallery.search import Search, query_batches
-from reid_sdk.gallery.store import Session
+from reid_sdk.gallery.store import ClaimCheck, Session
 from reid_sdk.matching.open_set import DEFAULT_RATE, check_rate
 from reid_sdk.model import ModelFile
 
@@ -44,12 +46,19 @@ class Gallery:
     """Safe to share between threads. Each write is all or nothing, and on disk when it returns."""
 
     def __init__(
-        self, location: Location = None, model: ModelFile | None = None, *, create: bool = True
+        self,
+        location: Location = None,
+        model: str | os.PathLike[str] | ModelFile | None = None,
+        *,
+        create: bool = True,
     ) -> None:
         """With no `model`, an existing gallery uses its own copy and a new one the default."""
+        if model is not None and not isinstance(model, ModelFile):
+            model = ModelFile.load(model)
         self.connection = Connection(location, model, create=create)
         self._index, self._biases = self.connection.store.index, CameraBiases()
         self._memo: dict[int, int] = {}
+        self._claims: dict[str, ClaimCheck] = {}
 
     @property
     def model(self) -> ModelFile:
@@ -96,11 +105,25 @@ class Gallery:
         )
 
     def write(self, entries: Sequence[NewEntry], sources: Sequence[Source] = ()) -> list[int]:
-        """Store entries, and mark the files that they were indexed from as read."""
-        with self.connection.writing() as session:
-            if sources:
-                entries = writes.record_sources(session, self._index, sources, entries)
-            return writes.add_entries(session, self._index, self.model.manifest, entries)
+        """Store entries, and mark the files that they were indexed from as read.
+
+        What was indexed from another version of a file, or with other settings, is replaced.
+        """
+        with self._indexing(sources) as (session, update):
+            admitted = update.admit(entries)
+            return writes.add_entries(session, self._index, self.model.manifest, admitted)
+
+    def write_people(
+        self, groups: Sequence[Sequence[NewEntry]], sources: Sequence[Source] = ()
+    ) -> list[list[tuple[int, int]]]:
+        """As `write`, with each group one person. Return each entry's (person, entry) IDs.
+
+        That is the group's `who` if they still exist, or else a new person with no name. Entries
+        of a file that is already done are left out.
+        """
+        with self._indexing(sources) as (session, update):
+            admitted = [update.admit(group) for group in groups]
+            return writes.add_groups(session, self._index, self.model.manifest, admitted)
 
     def enroll(self, who: Who, entries: Sequence[NewEntry]) -> int:
         """Store entries of one person, and return that person's ID."""
@@ -111,11 +134,42 @@ class Gallery:
 
     def new_people(self, entries: Sequence[NewEntry]) -> list[tuple[int, int]]:
         """Store each entry under a new person with no name. Return their (person, entry) IDs."""
-        with self.connection.writing() as session:
-            people = writes.add_people(session, [None] * len(entries))
-            own = [replace(e, who=person) for e, person in zip(entries, people, strict=True)]
-            ids = writes.add_entries(session, self._index, self.model.manifest, own)
-        return list(zip(people, ids, strict=True))
+        return [own[0] for own in self.write_people([[replace(e, who=None)] for e in entries])]
+
+    # Indexing
+
+    def recognise(self, source: Source) -> Source | None:
+        """What is held of a file, wherever it was and whatever its date. Its entries follow it.
+
+        None if it is new, has changed or was indexed with other settings: index it from the start.
+        """
+        return self.recognise_all([source]).get(source.path)
+
+    def recognise_all(self, sources: Sequence[Source]) -> dict[str, Source]:
+        """`recognise` for many files at once, by path."""
+        now = {source.path: source for source in sources}
+        with self.connection.reading() as (session, _):
+            held = files.find(session, [*now.values()])
+        if any(row != files.as_now(row, now[path]) for path, row in held.items()):
+            with self.connection.writing() as session:
+                held = files.follow(session, [*now.values()])
+        return {path: row for path, row in held.items() if now[path].has_settings(row)}
+
+    @contextmanager
+    def claim(self, path: str | os.PathLike[str]) -> Iterator[bool]:
+        """Yield True to one caller at a time, among all who share the gallery. It never waits.
+
+        The claim ends with the block, or with its process. If it is lost sooner, as with a broken
+        connection, a write that has the file among its `sources` raises `ClaimError`.
+        """
+        name = os.path.abspath(path)  # noqa: PTH100 (as `describe` spells it)
+        with self.connection.store.claim(digest(os.fsencode(name))) as check:
+            mine = check is not None and self._claims.setdefault(name, check) is check
+            try:
+                yield mine
+            finally:
+                if mine:
+                    del self._claims[name]
 
     # Searching
 
@@ -167,15 +221,23 @@ class Gallery:
     # Listing
 
     def people(
-        self, *, named: bool | None = None, after: int = 0, limit: int = reads.LAST_ID
+        self,
+        *,
+        named: bool | None = None,
+        indexed: bool | None = None,
+        after: int = 0,
+        limit: int = reads.LAST_ID,
     ) -> list[Person]:
-        """In order of ID. For the next page, pass the last ID as `after`."""
+        """In order of ID. For the next page, pass the last ID as `after`.
+
+        `indexed` keeps only, or leaves out, those who have no name and only indexed entries.
+        """
         with self.connection.reading() as (session, _):
-            return reads.people(session, named, after, limit)
+            return reads.people(session, named, indexed, after, limit)
 
     def person(self, who: Who) -> Person:
         with self.connection.reading() as (session, _):
-            return reads.people(session, None, reads.person_id(session, who) - 1, 1)[0]
+            return reads.people(session, None, None, reads.person_id(session, who) - 1, 1)[0]
 
     def entries(
         self, where: Filter | None = None, *, after: int = 0, limit: int = reads.LAST_ID
@@ -211,7 +273,24 @@ class Gallery:
         with self.connection.reading() as (session, _):
             return reads.blobs(session, "pictures", "thumbnail", [int(entry)]).get(entry)
 
+    def path(self, entry: int) -> np.ndarray:
+        """(N, 5): the offsets and boxes along an appearance, if it kept them."""
+        return self._box_rows("path", entry)
+
+    def pooled(self, entry: int) -> np.ndarray:
+        """(M, 6): the offset, box and weight of each crop in its vector, if it kept them."""
+        return self._box_rows("pooled", entry)
+
     # Changing
+
+    def assign(self, entries: Collection[int], who: Who | None, *, new: bool = False) -> int | None:
+        """Move entries to a person, or to nobody, and return that person's ID.
+
+        With `new` the person is made, and `who` is their name if they have one. Entries that have
+        gone are passed over, and people left with no entry are removed.
+        """
+        with self.connection.writing() as session:
+            return writes.assign(session, checks.ids(entries, "an entry"), who, new=new)
 
     def rename(self, who: Who, name: str) -> None:
         with self.connection.writing() as session:
@@ -233,12 +312,12 @@ class Gallery:
     def label_pictures(self, cameras: Mapping[str, str | None], when: Time | None) -> None:
         """Give indexed picture files, by path, a camera and a time. None leaves either as it is."""
         with self.connection.writing() as session:
-            writes.label_pictures(session, cameras, when)
+            files.label_pictures(session, cameras, when)
 
     def relabel(self, source: str, camera: str | None, start: Time | None) -> None:
         """Set the camera of an indexed recording's entries, and their times from its start."""
         with self.connection.writing() as session:
-            writes.relabel(session, source, camera, start)
+            files.relabel(session, source, camera, start)
 
     def remove(self, entries: Collection[int]) -> None:
         """Drop entries cheaply. Their bytes may stay in the file until the next erasure."""
@@ -264,12 +343,12 @@ class Gallery:
     # Erasing
 
     def forget(self, who: Who) -> Erasure:
-        """Erase a person's entries, and any that were indexed from the same picture files."""
+        """Erase a person's entries, and any unnamed ones of the same pictures."""
         with self._erasing() as session:
-            return writes.forget(session, self._index, who)
+            return erasure.forget(session, self._index, who)
 
     def erase(self, entries: Collection[int]) -> Erasure:
-        """Forget entries by ID, such as indexed ones, which belong to no person."""
+        """Forget entries by ID, whether or not they belong to a person."""
         with self._erasing() as session:
             return writes.remove_entries(
                 session, self._index, checks.ids(entries, "an entry"), erase=True
@@ -288,6 +367,21 @@ class Gallery:
             return writes.remove_entries(
                 session, self._index, reads.entry_ids(session, old), erase=True
             )
+
+    def _box_rows(self, column: str, entry: int) -> np.ndarray:
+        with self.connection.reading() as (session, _):
+            found = reads.box_rows(session, column, checks.ids(entry, "an entry"))
+        return found.get(entry, np.empty((0, reads.WIDTHS[column])))
+
+    @contextmanager
+    def _indexing(self, sources: Sequence[Source]) -> Iterator[tuple[Session, files.SourceUpdate]]:
+        with self.connection.writing() as session:
+            for path in (source.path for source in sources):
+                if (is_held := self._claims.get(path)) and not is_held(session):
+                    raise ClaimError(f"{path}: the claim on it was lost; index it again to resume")
+            update = files.SourceUpdate(session, sources)
+            yield session, update
+            update.finish(self._index)
 
     @contextmanager
     def _erasing(self) -> Iterator[Session]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,8 @@ from psycopg.conninfo import conninfo_to_dict
 from reid_sdk.errors import GalleryError, StoreError
 from reid_sdk.gallery import reads
 from reid_sdk.gallery.records import Filter
-from reid_sdk.gallery.store import SCHEMA, SHUFFLE, Index, Session, State
+from reid_sdk.gallery.schema import SCHEMA, statements
+from reid_sdk.gallery.store import ClaimCheck, Index, Session, State
 from reid_sdk.model import ModelFile
 
 NAMESPACE = "reid"
@@ -25,12 +26,26 @@ TIMEOUTS = {
     "keepalives_interval": 5,
     "keepalives_count": 3,
 }
+# Settings last one transaction, since a pooler lends the session to others between them.
+LOCAL = f"SET LOCAL search_path = {NAMESPACE}, public, extensions; SET LOCAL jit = off"
+BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {LOCAL}"
+# One lock puts writers in single file, so that IDs become visible in order.
+BEGIN_WRITE = f"""BEGIN ISOLATION LEVEL READ COMMITTED; {LOCAL};
+SELECT pg_advisory_xact_lock({WRITE_LOCK})"""
+# The server must not end a claim for being idle, and must notice when its machine has gone.
+BEGIN_CLAIM = """BEGIN ISOLATION LEVEL READ COMMITTED;
+SELECT set_config(name, value, true) FROM pg_settings JOIN (VALUES
+    ('idle_in_transaction_session_timeout', '0'), ('transaction_timeout', '0'),
+    ('tcp_keepalives_idle', '10'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '3')
+) AS wanted (name, value) USING (name)"""
 OF_ENTRY = "BIGINT PRIMARY KEY REFERENCES entries (id) ON DELETE CASCADE"
+TYPES = {"blob": "BYTEA", "serial": "BIGSERIAL PRIMARY KEY", "of_entry": OF_ENTRY}
 # The planner would keep samples of these, and keeps its last ones when a table is emptied.
 PERSONAL = {
     "people": ["name"],
-    "entries": ["source"],
-    "sources": ["path"],
+    "entries": ["source", "digest"],
+    "sources": ["path", "fingerprint"],
+    "appearances": ["path", "pooled"],
     "vectors": ["data"],
     "maps": ["data"],
     "pictures": ["thumbnail", "crop"],
@@ -101,7 +116,12 @@ class PgvectorIndex:
         if many and where is not None:
             query = f"SELECT COUNT(*) FROM (SELECT 1 FROM entries e WHERE {text} LIMIT ?) AS few"
             many = session.run(query, *values, EXACT_UP_TO + 1)[0][0] > EXACT_UP_TO
-        session.run(f"SET LOCAL hnsw.ef_search = {min(max(100, 2 * k), WIDEST_SEARCH)}")
+        if many:
+            session.run(
+                "SELECT set_config('hnsw.ef_search', ?, true), "
+                "set_config('hnsw.iterative_scan', 'relaxed_order', true)",
+                str(min(max(100, 2 * k), WIDEST_SEARCH)),
+            )
         by_graph = f"SELECT entry FROM {rows} ORDER BY code <#> ?::halfvec LIMIT {k}"
         exactly = f"SELECT entry FROM {rows} ORDER BY (code <#> ?::halfvec) + 0, entry LIMIT {k}"
         found = []
@@ -134,12 +154,7 @@ class PostgresStore:
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Session]:
-        # One lock puts writers in single file, so that IDs become visible in order.
-        begin = (
-            f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({WRITE_LOCK})"
-            if write
-            else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        )
+        begin = BEGIN_WRITE if write else BEGIN_READ
         with self._reporting():
             try:
                 self._connection.execute(begin, prepare=False)
@@ -161,18 +176,52 @@ class PostgresStore:
     def create(self, session: Session) -> None:
         session.run("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
         session.run(f"CREATE SCHEMA IF NOT EXISTS {NAMESPACE}")
-        schema = SCHEMA.format(
-            blob="BYTEA", serial="BIGSERIAL PRIMARY KEY", of_entry=OF_ENTRY, shuffle=SHUFFLE
-        )
-        for statement in schema.split(";")[:-1]:
+        self.migrate(session, SCHEMA)
+
+    def migrate(self, session: Session, script: str) -> None:
+        for statement in statements(script, TYPES):
             session.run(statement)
         for table, columns in PERSONAL.items():
             for column in columns:
                 session.run(f"ALTER TABLE {table} ALTER {column} SET STATISTICS 0")
 
+    @contextmanager
+    def claim(self, key: str) -> Iterator[ClaimCheck | None]:
+        """A lock of an idle transaction, on a connection of its own.
+
+        A pooler keeps a transaction whole, and one that has touched no table holds up no vacuum.
+        The holder's writes take a second lock, so that nobody takes over in the middle of one.
+        """
+        held, writing = int(key[:15], 16), int(key[15:30], 16)
+
+        def is_held(session: Session) -> bool:
+            session.run(f"SELECT pg_advisory_xact_lock({writing})")
+            with suppress(psycopg.Error):
+                return bool(connection.execute("SELECT 1"))
+            return False
+
+        def takes(lock: int) -> bool:
+            return connection.execute(f"SELECT pg_try_advisory_xact_lock({lock})").fetchall()[0][0]
+
+        with self._reporting():
+            connection = self._connect()
+        with closing(connection):
+            with self._reporting():
+                connection.execute(BEGIN_CLAIM)
+                mine = takes(held)
+                with connection.transaction(force_rollback=True):  # a savepoint, which frees it
+                    mine = mine and takes(writing)
+                if not mine:
+                    connection.rollback()
+            try:
+                yield is_held if mine else None
+            finally:
+                with suppress(psycopg.Error):  # closing alone would free it a moment later
+                    connection.rollback()
+
     def scrub(self) -> None:
         """Frees the rows and their nodes in the graph."""
-        tables = "people, entries, vectors, pictures, maps, sources, codes"
+        tables = ", ".join(f"{NAMESPACE}.{table}" for table in [*PERSONAL, "codes"])
         with self._reporting():
             self._connection.execute(f"VACUUM (INDEX_CLEANUP ON) {tables}")
 
@@ -180,12 +229,7 @@ class PostgresStore:
         self._connection.close()
 
     def _connect(self) -> psycopg.Connection:
-        connection = psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None)
-        connection.execute(
-            f"SET search_path = {NAMESPACE}, public, extensions; SET jit = off; "
-            "SET hnsw.iterative_scan = relaxed_order"
-        )
-        return connection
+        return psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -5,19 +5,25 @@ from __future__ import annotations
 import numbers
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
-from reid_sdk.errors import GalleryError, UnknownPersonError
+from reid_sdk.errors import GalleryError, StoreError, UnknownPersonError
 from reid_sdk.gallery import checks
+from reid_sdk.gallery.fingerprints import digest
 from reid_sdk.gallery.records import Entry, Filter, Person, Source, Who
-from reid_sdk.gallery.store import SHUFFLE, Session, State
+from reid_sdk.gallery.schema import BEGAN, ENDED, SHUFFLE
+from reid_sdk.gallery.store import Session, State
 
 PAGE = 16_384
 LAST_ID = 2**63 - 1
-ENTRY = """SELECT e.id, person, name, kind, camera, "time", source, "offset", x1, y1, x2, y2, added
-FROM entries e LEFT JOIN people p ON p.id = person"""
+ENTRY = """SELECT e.id, person, name, kind, camera, "time", source, "offset", x1, y1, x2, y2, added,
+"first", "last", crops, quality, agreement FROM entries e LEFT JOIN people p ON p.id = person"""
+SOURCE = 'path, size, modified, "position", settings, fingerprint'
+WIDTHS = {"path": 5, "pooled": 6}
+
+R = TypeVar("R", bound=Entry)
 
 
 def state(session: Session) -> State:
@@ -25,7 +31,10 @@ def state(session: Session) -> State:
 
 
 def model_bytes(session: Session) -> bytes:
-    return session.run("SELECT data FROM model")[0][0]
+    [(data, expected)] = session.run("SELECT data, digest FROM model")
+    if digest(data) != expected:
+        raise StoreError("the gallery's copy of its model is damaged: restore it from a backup")
+    return data
 
 
 def conditions(session: Session, where: Filter | None) -> tuple[str, list[object]]:
@@ -42,8 +51,8 @@ def conditions(session: Session, where: Filter | None) -> tuple[str, list[object
     if where.source is not None:
         parts.append(("source = ?", str(where.source)))
     times = {
-        '"time" >= ?': where.since,
-        '"time" < ?': where.until,
+        f'"time" IS NOT NULL AND {ENDED} >= ?': where.since,
+        f'"time" IS NOT NULL AND {BEGAN} < ?': where.until,
         "added >= ?": where.added_since,
         "added < ?": where.added_until,
         "added + keep < ?": where.expires_until,
@@ -61,14 +70,6 @@ def entry_ids(session: Session, where: Filter | None) -> list[int]:
     return sorted(row[0] for row in session.run(f"SELECT id FROM entries e WHERE {text}", *values))
 
 
-def pictures_of(session: Session, person: int) -> list[int]:
-    """A person's entries, and nobody's that are of the same still pictures."""
-    query = """SELECT id FROM entries WHERE person = ? UNION
-    SELECT copy.id FROM entries own JOIN entries copy ON copy.source = own.source
-    WHERE own.person = ? AND copy.person IS NULL AND copy."offset" IS NULL"""
-    return [row[0] for row in session.run(query, person, person)]
-
-
 def passing(session: Session, ids: Collection[int], where: Filter) -> set[int]:
     """Those of `ids` that meet `where`. The cast keeps the planner on the short list of IDs."""
     text, values = conditions(session, where)
@@ -81,7 +82,7 @@ def entries(session: Session, where: Filter | None, after: int, limit: int) -> l
     text, values = conditions(session, where)
     query = f"{ENTRY} WHERE {text} AND e.id > ? ORDER BY e.id LIMIT ?"
     rows = session.run(query, *values, int(after), int(limit))  # SQLite binds NumPy's as bytes
-    return [Entry(*entry_fields(row)) for row in rows]
+    return [record(Entry, row) for row in rows]
 
 
 def entry_rows(session: Session, ids: Collection[int]) -> dict[int, Any]:
@@ -89,11 +90,20 @@ def entry_rows(session: Session, ids: Collection[int]) -> dict[int, Any]:
     return {row[0]: row for row in session.run(f"{ENTRY} WHERE {text}", value)}
 
 
-def entry_fields(row: Sequence[Any]) -> tuple[Any, ...]:
-    """A row of `ENTRY`, as the fields of `Entry`."""
+def record(kind: type[R], row: Sequence[Any], *more: Any) -> R:
+    """A row of `ENTRY` as an `Entry`, or with a score and a verdict as a `Match`."""
     time = None if row[5] is None else checks.moment(row[5])
     box = None if row[8] is None else tuple(row[8:12])
-    return (*row[:5], time, row[6], row[7], box, checks.moment(row[12]))
+    fields: tuple[Any, ...] = (*row[:5], time, row[6], row[7], box, checks.moment(row[12]), *more)
+    return kind(
+        *fields, first=row[13], last=row[14], crops=row[15], quality=row[16], agreement=row[17]
+    )
+
+
+def box_rows(session: Session, column: str, ids: Collection[int]) -> dict[int, np.ndarray]:
+    """The `path` or `pooled` of those entries that have one."""
+    found = blobs(session, "appearances", column, ids).items()
+    return {entry: np.frombuffer(data, "<f8").reshape(-1, WIDTHS[column]) for entry, data in found}
 
 
 def blobs(session: Session, table: str, column: str, ids: Collection[int]) -> dict[int, bytes]:
@@ -138,9 +148,17 @@ def cameras(session: Session) -> dict[str, int]:
 
 def sources(session: Session, paths: Collection[str]) -> dict[str, Source]:
     text, value = session.among("path", paths)
-    return {
-        row[0]: Source(*row) for row in session.run(f"SELECT * FROM sources WHERE {text}", value)
-    }
+    rows = session.run(f"SELECT {SOURCE} FROM sources WHERE {text}", value)
+    return {row[0]: Source(*row) for row in rows}
+
+
+def sources_like(session: Session, files: Collection[Source]) -> list[Source]:
+    """The rows with one of their fingerprints, or with none and one of their dates."""
+    printed, prints = session.among("fingerprint", {file.fingerprint for file in files})
+    dated, dates = session.among("modified", {file.modified for file in files})
+    query = f"""SELECT {SOURCE} FROM sources WHERE {printed} UNION ALL
+    SELECT {SOURCE} FROM sources WHERE fingerprint IS NULL AND {dated}"""
+    return [Source(*row) for row in session.run(query, prints, dates)] if files else []
 
 
 def person_id(session: Session, who: Who) -> int:
@@ -165,7 +183,7 @@ def named_people(session: Session, where: Filter | None, limit: int) -> int:
     return session.run(query, *values, limit)[0][0]
 
 
-def rival_sample(session: Session, where: Filter, besides: Collection[int]) -> list[int]:
+def cohort_sample(session: Session, where: Filter, besides: Collection[int]) -> list[int]:
     """A bounded number of entries that meet `where`, of a bounded number of other named people."""
     text, values = conditions(session, replace(where, named=None))
     own = f"SELECT id FROM entries e WHERE person = {{}} AND {text}"
@@ -182,9 +200,14 @@ def count_entries(session: Session, person: int, limit: int) -> int:
     return session.run(query, person, limit)[0][0]
 
 
-def people(session: Session, named: bool | None, after: int, limit: int) -> list[Person]:
+def people(
+    session: Session, named: bool | None, indexed: bool | None, after: int, limit: int
+) -> list[Person]:
     text = {None: "TRUE", True: "name IS NOT NULL", False: "name IS NULL"}[named]
     own = "FROM entries WHERE person = p.id"
+    if indexed is not None:  # the `|| ''` keeps the planner on the person's index, not the kind's
+        only = f"name IS NULL AND NOT EXISTS (SELECT 1 {own} AND kind || '' <> 'indexed')"
+        text += f" AND {'' if indexed else 'NOT '}({only})"
     query = f"""SELECT id, name, (SELECT COUNT(*) {own}), (SELECT MAX(added) {own})
     FROM people p WHERE {text} AND id > ? ORDER BY id LIMIT ?"""
     return [

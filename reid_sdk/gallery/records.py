@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import KW_ONLY, dataclass
+from datetime import datetime, timedelta
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,7 +17,7 @@ Kind: TypeAlias = Literal["enrolled", "indexed", "tracked"]
 
 @dataclass(slots=True)
 class NewEntry:
-    """One picture to store. A name that the gallery does not hold makes a new person."""
+    """One picture or appearance to store. A name that is not held yet makes a new person."""
 
     vector: np.ndarray
     who: Who | None = None
@@ -32,11 +32,20 @@ class NewEntry:
     feature_map: np.ndarray | None = None  # the second output of a QAConv model
     added: Time | None = None  # now, unless it was first added to another gallery
     keep: float | None = None  # seconds after `added` from which it counts as expired
+    _: KW_ONLY
+    first: float | None = None  # an appearance's span, on the scale of `offset`
+    last: float | None = None
+    crops: int = 1  # how many the vector pools
+    quality: float | None = None  # their mean weight, from 0 to 1
+    agreement: float | None = None  # the length of the weighted mean of their unit vectors
+    path: np.ndarray | None = None  # (N, 5): offset, x1, y1, x2, y2
+    pooled: np.ndarray | None = None  # (M, 6): each pooled crop's offset, box and weight
+    digest: str | None = None  # of a picture's pixels at the model's size
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """One stored picture. Times are in UTC."""
+    """One stored picture or appearance. `time` is the capture time of `offset`, in UTC."""
 
     entry: int
     person: int | None
@@ -48,6 +57,24 @@ class Entry:
     offset: float | None
     box: Box | None
     added: datetime
+    _: KW_ONLY
+    first: float | None = None
+    last: float | None = None
+    crops: int = 1
+    quality: float | None = None
+    agreement: float | None = None
+
+    @property
+    def span(self) -> tuple[datetime, datetime] | None:
+        """When it began and ended, in capture time. A picture does both at once."""
+        if self.time is None:
+            return None
+        if self.offset is None or self.first is None or self.last is None:
+            return self.time, self.time
+        return (
+            self.time + timedelta(seconds=self.first - self.offset),
+            self.time + timedelta(seconds=self.last - self.offset),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +98,7 @@ class Filter:
     """Keeps the entries that meet every condition given. An unknown time meets none on time."""
 
     cameras: str | Collection[str] | None = None
-    since: Time | None = None  # capture time, inclusive
+    since: Time | None = None  # capture time, inclusive; any part of a span counts
     until: Time | None = None  # exclusive
     added_since: Time | None = None
     added_until: Time | None = None
@@ -89,6 +116,17 @@ class Source(NamedTuple):
     size: int
     modified: int  # nanoseconds
     position: float | None = None  # where a video resumes; None once the file is done
+    settings: str | None = None  # what a recording was indexed with; None matches any
+    fingerprint: str | None = None  # of its content
+
+    def is_file(self, other: Source) -> bool:
+        """Whether both have the same content. Without fingerprints, size and date must show it."""
+        if self.fingerprint and other.fingerprint:
+            return self.fingerprint == other.fingerprint
+        return (self.size, self.modified) == (other.size, other.modified)
+
+    def has_settings(self, other: Source) -> bool:
+        return None in (self.settings, other.settings) or self.settings == other.settings
 
 
 @dataclass(frozen=True)

@@ -163,7 +163,7 @@ class Search:
                 if not everyone or len(found.rows) < size:
                     where = self.where if everyone else self._named
                     [(_, found)] = self._shortlists([query], size, where)
-        others = reads.rival_sample(self.session, self._named, people)
+        others = reads.cohort_sample(self.session, self._named, people)
         return self._score(query, sorted([*(row[0] for row in found.rows), *others]))
 
     def _judge(self, query: Query, found: Shortlist) -> Verdict | None:
@@ -219,5 +219,4 @@ class Search:
 
 
 def _match(row: Any, score: float, confident: bool) -> Match:
-    fields: tuple[Any, ...] = (*reads.entry_fields(row), float(score), confident)
-    return Match(*fields)
+    return reads.record(Match, row, float(score), confident)

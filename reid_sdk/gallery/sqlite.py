@@ -9,16 +9,23 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from reid_sdk.errors import GalleryError, StoreError
 from reid_sdk.gallery.local_index import INDEX_SCHEMA, LocalIndex
-from reid_sdk.gallery.store import SCHEMA, SHUFFLE, Index, Session
+from reid_sdk.gallery.locks import try_lock
+from reid_sdk.gallery.schema import SCHEMA, statements
+from reid_sdk.gallery.store import ClaimCheck, Index, Session
 
 APPLICATION_ID = int.from_bytes(b"ReID", "big")
 PATIENCE = 600  # seconds to wait for another process's write, which may be a whole re-index
+TYPES = {
+    "blob": "BLOB",
+    "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
+    "of_entry": "INTEGER PRIMARY KEY REFERENCES entries (id) ON DELETE CASCADE",
+}
 SETTINGS = (
     "page_size = 8192",
     "cache_size = -32768",
@@ -63,11 +70,12 @@ class SqliteStore:
         self.location = "the gallery in memory" if path is None else str(path)
         self.index: Index = LocalIndex()
         with self._reporting():
+            self._path = path and path.resolve()
             if path is not None and not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.touch(0o600)  # SQLite gives its journal the same mode
             self._connection = sqlite3.connect(
-                ":memory:" if path is None else path.resolve(),
+                self._path or ":memory:",
                 timeout=PATIENCE,
                 isolation_level=None,
                 check_same_thread=False,
@@ -90,14 +98,22 @@ class SqliteStore:
         return True
 
     def create(self, session: Session) -> None:
-        schema = (SCHEMA + INDEX_SCHEMA).format(
-            blob="BLOB",
-            serial="INTEGER PRIMARY KEY AUTOINCREMENT",
-            of_entry="INTEGER PRIMARY KEY REFERENCES entries (id) ON DELETE CASCADE",
-            shuffle=SHUFFLE,
-        )
-        for statement in [*schema.split(";"), f"PRAGMA application_id = {APPLICATION_ID}"]:
+        self.migrate(session, f"{SCHEMA}{INDEX_SCHEMA}PRAGMA application_id = {APPLICATION_ID};")
+
+    def migrate(self, session: Session, script: str) -> None:
+        for statement in statements(script, TYPES):
             session.run(statement)
+
+    @contextmanager
+    def claim(self, key: str) -> Iterator[ClaimCheck | None]:
+        if self._path is None:
+            yield lambda session: True
+            return
+        with ExitStack() as stack:
+            with self._reporting():
+                lock = self._path.with_name(f".{self._path.name[:40]}.claim-{key}")
+                is_held = stack.enter_context(try_lock(lock))
+            yield None if is_held is None else lambda session: is_held()
 
     def scrub(self) -> None:
         """`secure_delete` misses the copies that moving rows between pages leaves, so rewrite."""

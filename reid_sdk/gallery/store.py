@@ -2,56 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from reid_sdk.gallery.records import Filter
-
-FORMAT = 1
-# A column's name is in double quotes wherever either database reserves it.
-SCHEMA = """
-CREATE TABLE state (
-    format INTEGER NOT NULL,
-    space TEXT NOT NULL,
-    entries BIGINT NOT NULL,
-    changes BIGINT NOT NULL,     -- rises with every write
-    layout BIGINT NOT NULL,      -- changes when an index held in memory must be read afresh
-    scrub BIGINT NOT NULL        -- the change whose erased bytes may still be on disk, or 0
-);
-CREATE TABLE model (data {blob} NOT NULL);
-CREATE TABLE people (id {serial}, name TEXT UNIQUE);
-CREATE TABLE entries (
-    id {serial},
-    person BIGINT REFERENCES people (id),
-    kind TEXT NOT NULL,
-    camera TEXT,
-    "time" DOUBLE PRECISION,
-    source TEXT,
-    "offset" DOUBLE PRECISION,
-    x1 DOUBLE PRECISION, y1 DOUBLE PRECISION, x2 DOUBLE PRECISION, y2 DOUBLE PRECISION,
-    added DOUBLE PRECISION NOT NULL,
-    keep DOUBLE PRECISION        -- seconds after which any tracker may erase it
-);
-CREATE INDEX entries_by_person ON entries (person) WHERE person IS NOT NULL;
-CREATE INDEX entries_by_source ON entries (source) WHERE source IS NOT NULL;
-CREATE INDEX entries_by_time ON entries ("time") WHERE "time" IS NOT NULL;
-CREATE INDEX entries_by_kind ON entries (kind, added);
-CREATE INDEX entries_by_camera ON entries (camera, ({shuffle}), id) WHERE camera IS NOT NULL;
-CREATE TABLE vectors (entry {of_entry}, data {blob} NOT NULL);
-CREATE TABLE pictures (entry {of_entry}, thumbnail {blob}, crop {blob});
-CREATE TABLE maps (entry {of_entry}, data {blob} NOT NULL);
-CREATE TABLE sources (
-    path TEXT PRIMARY KEY,
-    size BIGINT NOT NULL,
-    modified BIGINT NOT NULL,
-    "position" DOUBLE PRECISION
-);
-"""
-# A fixed shuffle of IDs (Fibonacci hashing). The first rows in its order are an even sample.
-SHUFFLE = "(id * 40503) & 65535"
 
 
 class State(NamedTuple):
@@ -111,6 +68,10 @@ class Index(Protocol):
         ...
 
 
+# Called within a write: whether a claim is still held. If so, it stays so until the write ends.
+ClaimCheck: TypeAlias = Callable[[Session], bool]
+
+
 class Store(Protocol):
     location: str  # for messages, so without a password
     index: Index
@@ -124,6 +85,14 @@ class Store(Protocol):
         ...
 
     def create(self, session: Session) -> None: ...
+
+    def migrate(self, session: Session, script: str) -> None:
+        """Run one of `schema.MIGRATIONS`."""
+        ...
+
+    def claim(self, key: str) -> AbstractContextManager[ClaimCheck | None]:
+        """None at once if another process has `key`, which is a digest. Death frees it."""
+        ...
 
     def scrub(self) -> None:
         """Drop the bytes of deleted rows from the database's files."""

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timezone
 
 import numpy as np
 
-from reid_sdk.errors import GalleryError
+from reid_sdk.errors import GalleryError, UnknownPersonError
 from reid_sdk.gallery import checks, reads
-from reid_sdk.gallery.records import Erasure, NewEntry, Source, Time, Who
+from reid_sdk.gallery.fingerprints import digest
+from reid_sdk.gallery.records import Erasure, NewEntry, Who
 from reid_sdk.gallery.store import Index, Session
 from reid_sdk.model.manifest import Manifest
 
-COLUMNS = 'id, person, kind, camera, "time", source, "offset", x1, y1, x2, y2, added, keep'
+COLUMNS = """id, person, kind, camera, "time", source, "offset", x1, y1, x2, y2, added, keep,
+"first", "last", crops, quality, agreement, digest"""
 NO_BOX = (None,) * 4
 
 
@@ -35,6 +39,8 @@ def add_entries(
             *(NO_BOX if e.box is None else map(float, e.box)),
             checks.seconds(e.added) or now,
             e.keep,
+            *checks.appearance(e),
+            e.digest,
         )
         for id_, person, e in zip(ids, people, entries, strict=True)
     )
@@ -42,6 +48,12 @@ def add_entries(
     pairs = list(zip(ids, entries, strict=True))
     pictures = [(id_, e.thumbnail, e.crop) for id_, e in pairs if e.thumbnail or e.crop]
     session.insert("pictures", "entry, thumbnail, crop", pictures)
+    appearances = [
+        (id_, *(checks.box_rows(getattr(e, name), n, name) for name, n in reads.WIDTHS.items()))
+        for id_, e in pairs
+        if e.path is not None or e.pooled is not None
+    ]
+    session.insert("appearances", "entry, path, pooled", appearances)
     store_features(session, manifest, ids, vectors, [entry.feature_map for entry in entries])
     session.run("UPDATE state SET entries = entries + ?", len(ids))
     index.add(session, ids, vectors)
@@ -82,29 +94,49 @@ def _people(session: Session, whos: list[Who | None]) -> list[int | None]:
     return [ids.get(who) for who in whos]
 
 
-def record_sources(
-    session: Session, index: Index, sources: Sequence[Source], entries: Sequence[NewEntry]
-) -> list[NewEntry]:
-    """Note what was read, and drop entries indexed from another version of a file.
+def add_groups(
+    session: Session, index: Index, manifest: Manifest, groups: Sequence[Sequence[NewEntry]]
+) -> list[list[tuple[int, int]]]:
+    people = [_person_of(session, group) for group in groups]
+    new = [at for at, group in enumerate(groups) if group and not people[at]]
+    for at, person in zip(new, add_people(session, [None] * len(new)), strict=True):
+        people[at] = person
+    pairs = list(zip(people, groups, strict=True))
+    entries = [replace(entry, who=person) for person, group in pairs for entry in group]
+    ids = iter(add_entries(session, index, manifest, entries))
+    return [[(person, next(ids)) for _ in group] for person, group in pairs]
 
-    Returns `entries` without those of files that another process has just finished.
-    """
-    known = reads.sources(session, [source.path for source in sources])
-    stale = [s.path for s in sources if s.path in known and known[s.path][:3] != s[:3]]
-    if stale:
-        text, value = session.among("source", stale)
-        rows = session.run(f"SELECT id, kind FROM entries WHERE {text}", value)
-        remove_entries(
-            session, index, [id_ for id_, kind in rows if kind == "indexed"], erase=False
-        )
-    done = {s.path for s in sources if known.get(s.path) == s._replace(position=None)}
-    session.run_many(
-        """INSERT INTO sources VALUES (?, ?, ?, ?) ON CONFLICT (path) DO UPDATE
-        SET size = excluded.size, modified = excluded.modified,
-        "position" = excluded."position" """,
-        [source for source in sources if source.path not in done],
-    )
-    return [entry for entry in entries if entry.source not in done]
+
+def _person_of(session: Session, group: Sequence[NewEntry]) -> int:
+    """0 for a group that names nobody, or someone who has gone."""
+    if len(whos := {entry.who for entry in group if entry.who is not None}) > 1:
+        raise GalleryError("the entries of one group name different people")
+    with suppress(UnknownPersonError):
+        return reads.person_id(session, whos.pop()) if whos else 0
+    return 0
+
+
+def assign(session: Session, ids: Sequence[int], who: Who | None, *, new: bool) -> int | None:
+    text, value = session.among("id", ids)
+    owners = {row[0] for row in session.run(f"SELECT person FROM entries WHERE {text}", value)}
+    person = None
+    if new and owners:
+        [person] = add_people(session, [None])
+        if who is not None:
+            rename(session, person, checks.label(who, "new person's name"))
+    elif not new and who is not None:
+        person = reads.person_id(session, who)
+    session.run(f"UPDATE entries SET person = ? WHERE {text}", person, value)
+    _remove_unused_people(session, owners - {None})
+    return person
+
+
+def _remove_unused_people(session: Session, people: Collection[int]) -> int:
+    text, value = session.among("id", people)
+    unused = "NOT EXISTS (SELECT 1 FROM entries WHERE person = people.id)"
+    gone = session.run(f"SELECT id FROM people WHERE {text} AND {unused}", value)
+    session.run(f"DELETE FROM people WHERE {text} AND {unused}", value)
+    return len(gone)
 
 
 def remove_entries(session: Session, index: Index, ids: Sequence[int], *, erase: bool) -> Erasure:
@@ -119,24 +151,13 @@ def remove_entries(session: Session, index: Index, ids: Sequence[int], *, erase:
     session.run(f"DELETE FROM entries WHERE {text}", value)
     session.run("UPDATE state SET entries = entries - ?", len(ids))
     index.remove(session, ids, erase=erase)
-    text, value = session.among("id", people)
-    unused = "NOT EXISTS (SELECT 1 FROM entries WHERE person = people.id)"
-    gone = session.run(f"SELECT id FROM people WHERE {text} AND {unused}", value)
-    session.run(f"DELETE FROM people WHERE {text} AND {unused}", value)
+    gone = _remove_unused_people(session, people)
     text, value = session.among("path", sources)
     unused = "NOT EXISTS (SELECT 1 FROM entries WHERE source = sources.path)"
     session.run(f"DELETE FROM sources WHERE {text} AND {unused}", value)
     if erase:
         request_scrub(session)
-    return Erasure(len(ids), len(gone), sources)
-
-
-def forget(session: Session, index: Index, who: Who) -> Erasure:
-    person = reads.person_id(session, who)
-    erased = remove_entries(session, index, reads.pictures_of(session, person), erase=True)
-    session.run("DELETE FROM people WHERE id = ?", person)  # one who had no entries
-    request_scrub(session)
-    return Erasure(erased.entries, 1, erased.sources)
+    return Erasure(len(ids), gone, sources)
 
 
 def request_scrub(session: Session) -> None:
@@ -145,7 +166,7 @@ def request_scrub(session: Session) -> None:
 
 
 def keep_model(session: Session, data: bytes) -> None:
-    session.run("UPDATE model SET data = ?", data)
+    session.run("UPDATE model SET data = ?, digest = ?", data, digest(data))
 
 
 def rename(session: Session, who: Who, name: str) -> None:
@@ -153,19 +174,6 @@ def rename(session: Session, who: Who, name: str) -> None:
     if session.run("SELECT 1 FROM people WHERE name = ? AND id <> ?", name, person):
         raise GalleryError("another person has that name: merge them if they are the same")
     session.run("UPDATE people SET name = ? WHERE id = ?", name, person)
-
-
-def label_pictures(session: Session, cameras: Mapping[str, str | None], when: Time | None) -> None:
-    statement = """UPDATE entries SET camera = COALESCE(?, camera), "time" = COALESCE(?, "time")
-    WHERE source = ? AND kind = 'indexed'"""
-    rows = [(checks.camera(name), checks.seconds(when), path) for path, name in cameras.items()]
-    session.run_many(statement, rows)
-
-
-def relabel(session: Session, source: str, camera: str | None, start: Time | None) -> None:
-    statement = """UPDATE entries SET camera = ?, "time" = "offset" + ?
-    WHERE source = ? AND kind = 'indexed'"""
-    session.run(statement, checks.camera(camera), checks.seconds(start), source)
 
 
 def merge(session: Session, who: Who, into: Who) -> int:

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from reid_sdk.errors import ImageError
 from reid_sdk.gallery import Gallery, Match, NewEntry
-from reid_sdk.images import encode_jpeg, encode_png
+from reid_sdk.gallery.enrolment import Embedded, enrolled_entries
 from reid_sdk.matching.pooling import pool_query
 from serving import schemas
 from serving.audit import audited
@@ -117,23 +117,15 @@ async def identify(request: Request) -> schemas.Identified:
 
 
 def _new_entries(form: schemas.Enrolment, features: Features) -> list[NewEntry]:
-    if not form.count:
-        raise ImageError("enrolling needs at least one picture")
     pixels, boxes, empty = features.crops
     if empty:
         raise ImageError(f"box {empty[0]} has no pixels inside the frame")
-    return [
-        NewEntry(
-            features.vectors[at],
-            camera=form.camera,
-            time=form.time,
-            box=boxes[at] if boxes else None,
-            thumbnail=encode_jpeg(crop) if form.keep_pictures else None,
-            crop=encode_png(crop) if form.keep_pictures else None,
-            feature_map=None if features.maps is None else features.maps[at],
-        )
-        for at, crop in enumerate(pixels)
-    ]
+    maps = features.maps
+    pictures = (
+        Embedded(crop, vector, None if maps is None else maps[at], box=boxes[at] if boxes else None)
+        for at, (crop, vector) in enumerate(zip(pixels, features.vectors, strict=True))
+    )
+    return enrolled_entries(pictures, form.camera, form.time, keep_pictures=form.keep_pictures)
 
 
 def _stored(gallery: Gallery, entries: list[int]) -> tuple[np.ndarray, np.ndarray | None]:

@@ -47,12 +47,16 @@ def contents(gallery):
     entries = gallery.entries()
     ids = [entry.entry for entry in entries]
     expiring = Filter(expires_until=max(entry.added for entry in entries) + timedelta(days=2))
+    sources = gallery.sources([PHOTO.path, FILM.path])
     return to_jsonable_python(
         {
             "people": gallery.people(),
             "entries": entries,
             "cameras": gallery.cameras(),
-            "sources": gallery.sources([PHOTO.path, FILM.path]),
+            "sources": {path: source[:4] for path, source in sources.items()},
+            "versions": {path: source[4:] for path, source in sources.items()},
+            "paths": [gallery.path(entry).tolist() for entry in ids],
+            "pooled": [gallery.pooled(entry).tolist() for entry in ids],
             "expiring": [entry.entry for entry in gallery.entries(expiring)],
             "vectors": [_digest(row.tobytes()) for row in gallery.vectors(ids)],
             "thumbnails": [_digest(gallery.thumbnail(entry)) for entry in ids],

@@ -86,7 +86,7 @@ def test_other_files_are_refused_and_left_as_they_were(tmp_path):
     (tmp_path / "notes.db").write_text("not a database, but long enough to have a header" * 9)
     rows(tmp_path / "shop.db", "CREATE TABLE orders (id)")
     Gallery(tmp_path / "future.db").close()
-    rows(tmp_path / "future.db", "UPDATE state SET format = 2")
+    rows(tmp_path / "future.db", "UPDATE state SET format = 3")
     before = everything_in(tmp_path)
     causes = {
         "notes": "not a database",

@@ -1,0 +1,52 @@
+"""Forgetting a person, with every unnamed copy of their pictures."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from reid_sdk.gallery import reads, writes
+from reid_sdk.gallery.records import Erasure, Who
+from reid_sdk.gallery.store import Index, Session
+
+SAME_VECTOR = 1 - 1e-5  # a cosine that only rounding keeps from 1
+FIRST_TRY, QUERIES_AT_ONCE = 8, 256
+UNNAMED_PICTURE = """copy."offset" IS NULL
+AND NOT EXISTS (SELECT 1 FROM people WHERE id = copy.person AND name IS NOT NULL)"""
+
+
+def forget(session: Session, index: Index, who: Who) -> Erasure:
+    person = reads.person_id(session, who)
+    erased = writes.remove_entries(session, index, entries_of(session, index, person), erase=True)
+    empty = session.run("SELECT 1 FROM people WHERE id = ?", person)  # one who had no entries
+    session.run("DELETE FROM people WHERE id = ?", person)
+    writes.request_scrub(session)
+    return Erasure(erased.entries, erased.people + len(empty), erased.sources)
+
+
+def entries_of(session: Session, index: Index, person: int) -> list[int]:
+    """A person's entries, and unnamed ones of the same still pictures."""
+    own = session.run('SELECT id, "offset" IS NULL FROM entries WHERE person = ?', person)
+    found = {entry for entry, _ in own}
+    for column in ("source", "digest"):
+        query = f"""SELECT copy.id FROM entries copy WHERE {UNNAMED_PICTURE}
+        AND copy.{column} IN (SELECT {column} FROM entries WHERE person = ?)"""
+        found |= {row[0] for row in session.run(query, person)}
+    # Format 1 kept no digests, and a model of another size gives others.
+    stills = [entry for entry, is_still in own if is_still]
+    text, value = session.among("copy.id", set(_same_vectors(session, index, stills)))
+    query = f"SELECT id FROM entries copy WHERE {text} AND source IS NOT NULL AND {UNNAMED_PICTURE}"
+    return sorted(found | {row[0] for row in session.run(query, value)})
+
+
+def _same_vectors(session: Session, index: Index, entries: Sequence[int]) -> Iterator[int]:
+    state = reads.state(session)
+    for start in range(0, len(entries), QUERIES_AT_ONCE):
+        vectors, k = reads.vectors(session, entries[start : start + QUERIES_AT_ONCE]), FIRST_TRY
+        while len(vectors):
+            nearest = index.nearest(session, state, vectors, min(k, state.entries), None)
+            crowded = []
+            for vector, ids in zip(vectors, nearest, strict=True):
+                same = ids[reads.vectors(session, ids.tolist()) @ vector >= SAME_VECTOR]
+                crowded.append(len(same) == k)
+                yield from same.tolist()
+            vectors, k = vectors[crowded], 8 * k
