@@ -80,7 +80,7 @@ def write_video(path, pictures, rate=10, rotation=0):
     with av.open(str(path), "w") as container:
         options = {"preset": "ultrafast", "crf": "16", "g": "20", "bf": "2"}
         stream = container.add_stream("h264", rate, options)
-        stream.height, stream.width = pictures[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
         if rotation:
             stream.set_display_rotation(rotation)
         for picture in pictures:

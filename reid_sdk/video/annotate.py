@@ -31,13 +31,14 @@ def annotating(path: Path) -> Iterator[Callable[[Frame, Sequence[Row]], None]]:
     with replacing(path, private=True) as draft, av.open(str(draft.absolute()), "w") as container:
         stream = container.add_stream("h264", options={"preset": "veryfast"})
         assert isinstance(stream, av.VideoStream)
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", MILLISECONDS
+        codec = stream.codec_context
+        codec.pix_fmt, codec.time_base = "yuv420p", MILLISECONDS
         last = -1
 
         def add(frame: Frame, rows: Sequence[Row]) -> None:
             nonlocal last
             if last < 0:
-                stream.height, stream.width = (side + side % 2 for side in frame.picture.shape[:2])
+                codec.height, codec.width = (side + side % 2 for side in frame.picture.shape[:2])
             drawn = av.VideoFrame.from_ndarray(draw(frame.picture, rows), "bgr24")
             drawn.pts = last = max(last + 1, round(frame.offset / MILLISECONDS))
             drawn.time_base = MILLISECONDS

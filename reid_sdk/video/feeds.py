@@ -17,10 +17,9 @@ from typing import NamedTuple
 
 from reid_sdk.images import find_images
 from reid_sdk.video import files
-from reid_sdk.video.folders import FrameFolder
 from reid_sdk.video.frames import Frame, Sampler, VideoError
 from reid_sdk.video.live import ADDRESS, WEBCAM, LiveSource, without_secrets
-from reid_sdk.video.reading import read_recording
+from reid_sdk.video.reading import check_recording, read_recording
 from reid_sdk.video.recordings import Recording, in_capture_order
 
 log = logging.getLogger(__name__)
@@ -84,10 +83,7 @@ def recorded_feeds(recordings: Sequence[Recording], frame_rate: float | None = N
     for recording in in_capture_order(recordings):
         recording = replace(recording, frame_rate=recording.frame_rate or frame_rate)
         path = recording.path
-        if path.is_dir():
-            FrameFolder(path, recording.frame_rate)
-        else:
-            files.duration(path)
+        check_recording(recording)
         camera = recording.camera or _unique(path.resolve().stem, taken)
         start = recording.start
         if start is not None and (other := first.setdefault((camera, start), path)) != path:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import heapq
-import logging
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,43 +12,46 @@ import numpy as np
 
 from reid_sdk.extras import needs_extra
 from reid_sdk.images import MAX_PIXELS
-from reid_sdk.video.frames import Frame, Sampler, VideoError
+from reid_sdk.video.decoding import Decoder
+from reid_sdk.video.frames import Frame, Moments, Sampler, VideoError
+from reid_sdk.video.pyav import as_shown, open_input, pixel_aspect
 
 if TYPE_CHECKING:
-    from av import VideoFrame, VideoStream
+    from av import VideoStream
     from av.container import InputContainer
-
-log = logging.getLogger(__name__)
 
 SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv", ".3gp", ".dav"}
     | {".ts", ".mts", ".m2ts", ".mpg", ".mpeg", ".h264", ".264", ".h265", ".265", ".hevc"}
 )
-FAR = 20.0  # seconds ahead, past which seeking is quicker than decoding
-RUN_UP = 2.0  # seconds decoded before a place to resume at, so that sampling is in step
 
 
-def read_video(path: Path, fps: float | None, start: float = 0.0) -> Iterator[Frame]:
-    """Sampled frames from `start` seconds on. Damaged stretches are skipped, with a warning."""
-    sampler = Sampler(fps)
-    with open_video(path) as (container, stream):
-        for frame, number, offset in _decode(path, container, stream, start - RUN_UP):
-            if sampler.takes(offset) and offset >= start:
-                yield Frame(upright(frame), number, offset)
+def read_video(
+    path: Path, fps: float | None, start: float = 0.0, *, frame_rate: float | None = None
+) -> Iterator[Frame]:
+    """Sampled frames from `start` seconds on. Damaged stretches are skipped, with a warning.
+
+    `frame_rate` is that of a bare stream, which has no timestamps. Other files ignore it.
+    """
+    return sample_video(path, Sampler(fps, start), frame_rate)
 
 
-def frames_at(path: Path, offsets: Sequence[float]) -> Iterator[tuple[float, np.ndarray]]:
+def frames_at(
+    path: Path, offsets: Sequence[float], *, frame_rate: float | None = None
+) -> Iterator[tuple[float, np.ndarray]]:
     """Those of `offsets`, which rise, that have a frame. Each comes with its picture."""
+    for frame in sample_video(path, Moments(offsets), frame_rate):
+        yield offsets[bisect(offsets, frame.offset - Moments.CLOSE)], frame.picture
+
+
+def sample_video(
+    path: Path, sampler: Sampler | Moments, frame_rate: float | None
+) -> Iterator[Frame]:
     with open_video(path) as (container, stream):
-        frames, reached = _decode(path, container, stream, 0), 0.0
-        for wanted in offsets:
-            if wanted - reached > FAR and stream.start_time is not None:
-                frames = _decode(path, container, stream, wanted - RUN_UP)
-            for frame, _, reached in frames:
-                if reached > wanted - 1e-4:
-                    if reached < wanted + 1e-4:
-                        yield wanted, upright(frame)
-                    break
+        aspect = pixel_aspect(stream)
+        for frame, number, offset in Decoder(path, container, stream, sampler, frame_rate).frames():
+            picture, stretch = as_shown(frame, aspect)
+            yield Frame(picture, number, offset, stretch)
 
 
 def duration(path: Path) -> float | None:
@@ -63,68 +65,16 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
         import av
     try:
         # A playlist under a video's name could otherwise make FFmpeg fetch any address.
-        with av.open(
-            str(path.absolute()), options={"protocol_whitelist": "file"}, metadata_errors="replace"
-        ) as container:
+        with open_input(str(path.absolute()), {"protocol_whitelist": "file"}) as container:
             if not container.streams.video or not container.streams.video[0].codec_context:
                 raise VideoError(f"{path}: it holds no video that can be decoded")
             stream = container.streams.video[0]
-            if stream.width * stream.height > MAX_PIXELS:
+            codec = stream.codec_context
+            if codec.width * codec.height * max(1, pixel_aspect(stream)) > MAX_PIXELS:
                 raise VideoError(f"{path}: over the limit of {MAX_PIXELS // 10**6} megapixels")
-            stream.thread_type = "AUTO"
+            codec.thread_type = "AUTO"
             yield container, stream
     except av.InvalidDataError as error:
         raise VideoError(f"{path}: cut off, or not a video") from error
     except av.FFmpegError as error:
         raise VideoError(f"{path}: {error.strerror}") from error
-
-
-def upright(frame: VideoFrame) -> np.ndarray:
-    picture = frame.to_ndarray(format="bgr24")
-    return np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)))
-
-
-def _decode(
-    path: Path, container: InputContainer, stream: VideoStream, after: float
-) -> Iterator[tuple[VideoFrame, int, float]]:
-    """Each frame with its number and offset, from no later than `after` seconds."""
-    import av
-
-    rate = float(stream.guessed_rate or stream.average_rate or 0)
-    base, first = stream.time_base, stream.start_time
-    seeks = False
-    if after > 0 and base is not None and first is not None:
-        container.seek(first + int(after / base), stream=stream)
-        seeks = True
-    number, offset, damaged = 0, 0.0, 0
-    # AVI has no timestamps. Those that FFmpeg makes up are in the order of decoding, not showing.
-    reorder, made_up = container.format.name == "avi", list[int]()
-    for packet in container.demux(stream):
-        try:
-            frames = packet.decode()
-        except av.InvalidDataError:
-            damaged += 1
-            number += bool(number)
-            continue
-        if reorder and packet.dts is not None:
-            heapq.heappush(made_up, packet.dts)
-        for frame in frames:
-            stamp = heapq.heappop(made_up) if made_up else frame.pts
-            if stamp is not None and base is not None:
-                first = stamp if first is None else first
-                offset = max(offset, float((stamp - first) * base))
-            elif rate:  # a bare stream has no timestamps
-                offset = number / rate
-            else:
-                raise VideoError(f"{path}: it has neither timestamps nor a frame rate")
-            number = round(offset * rate) + 1 if seeks and not number else number + 1
-            yield frame, number, offset
-    if not number and not seeks:
-        raise VideoError(f"{path}: none of its frames can be decoded")
-    promised = float(stream.duration * base) if stream.duration and base else 0.0
-    if not promised and len(container.streams) == 1:
-        promised = (container.duration or 0) / 1e6
-    if promised > offset + max(2.0, 2 / (rate or 1)):
-        log.warning("%r is cut off at %.1f s of %.1f s.", str(path), offset, promised)
-    elif damaged:
-        log.warning("%r has %d damaged frames, which were skipped.", str(path), damaged)

@@ -35,9 +35,11 @@ class FrameFolder:
         self.rate = rate
 
     def read(self, fps: float | None) -> Iterator[Frame]:
-        sampler = Sampler(fps)
+        return self.sample(Sampler(fps))
+
+    def sample(self, sampler: Sampler) -> Iterator[Frame]:
         for at, file in enumerate(self.files):
-            if sampler.takes(at / self.rate):
+            if sampler.takes(at / self.rate, at + 1):
                 try:
                     picture = decode(file)
                 except ImageError as error:

@@ -9,14 +9,17 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import partial
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import cv2
 import numpy as np
 
 from reid_sdk.extras import needs_extra
-from reid_sdk.video.files import upright
 from reid_sdk.video.frames import Frame, VideoError
+from reid_sdk.video.pyav import as_shown, open_input, pixel_aspect
+
+if TYPE_CHECKING:
+    from av import VideoFrame
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +27,11 @@ ADDRESS = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+:/")
 WEBCAM = re.compile(r"(?:/dev/video)?([0-9]{1,2})")
 PATIENCE = 5.0  # seconds of silence before a connection counts as lost
 FIRST_RETRY, LAST_RETRY = 0.25, 5.0
-# TCP loses no packets. The short probe keeps seconds of old frames from piling up at the start.
-OPTIONS = {"rtsp_transport": "tcp", "analyzeduration": "200000", "fpsprobesize": "0"}
+OPTIONS = {
+    "rtsp_flags": "prefer_tcp",  # it loses no packets, but some cameras offer only UDP
+    "analyzeduration": "200000",  # so that seconds of old frames do not pile up at the start
+    "fpsprobesize": "0",
+}
 
 Picture: TypeAlias = Callable[[], np.ndarray]  # converting costs more than decoding, so it waits
 
@@ -107,18 +113,23 @@ def _stream(address: str) -> Generator[Picture, None, None]:
     import av
 
     try:
-        with av.open(address, options=OPTIONS, timeout=PATIENCE, metadata_errors="replace") as feed:
+        with open_input(address, OPTIONS, PATIENCE) as feed:
             if not feed.streams.video:
                 raise VideoError("it holds no video")
-            for packet in feed.demux(feed.streams.video[0]):
+            stream = feed.streams.video[0]
+            for packet in feed.demux(stream):
                 try:
                     frames = packet.decode()
                 except av.InvalidDataError:  # the next key frame puts it right
                     continue
-                yield from (partial(upright, frame) for frame in frames)
+                yield from (partial(_picture, frame, pixel_aspect(stream)) for frame in frames)
     except av.FFmpegError as error:  # its full text holds the address
         timed_out = isinstance(error, av.ExitError)
         raise VideoError("no answer" if timed_out else str(error.strerror)) from None
+
+
+def _picture(frame: VideoFrame, aspect: float) -> np.ndarray:
+    return as_shown(frame, aspect)[0]
 
 
 def _webcam(number: int) -> Generator[Picture, None, None]:

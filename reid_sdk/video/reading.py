@@ -2,17 +2,48 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
-from reid_sdk.video import files
+from reid_sdk.video.detectors.mot import MotDetections
+from reid_sdk.video.files import sample_video
 from reid_sdk.video.folders import FrameFolder
-from reid_sdk.video.frames import Frame
+from reid_sdk.video.frames import Frame, Sampler
 from reid_sdk.video.recordings import Recording
+
+AHEAD = 4  # frames
 
 
 def read_recording(recording: Recording, fps: float | None, start: float = 0.0) -> Iterator[Frame]:
-    """About `fps` frames of each second, from `start` seconds on. None takes every frame."""
+    """Up to `fps` frames of each second, from `start` seconds on. None takes every frame.
+
+    With a file of detections, they are among the frames that its detector looked at. A thread
+    decodes a few frames ahead, so that the caller's work on one overlaps with reading the next.
+    """
+    usable = MotDetections(recording.detections).covers if recording.detections else None
+    return _ahead(_sample(recording, Sampler(fps, start, usable)))
+
+
+def check_recording(recording: Recording) -> None:
+    """Raise now what reading it, or its detections, would raise at the first frame."""
+    first = next(_sample(recording, Sampler(None)), None)
+    if first and recording.detections:
+        MotDetections(recording.detections).scale_to(first)
+
+
+def _sample(recording: Recording, sampler: Sampler) -> Iterator[Frame]:
     if recording.path.is_dir():
-        frames = FrameFolder(recording.path, recording.frame_rate).read(fps)
-        return (frame for frame in frames if frame.offset >= start)
-    return files.read_video(recording.path, fps, start)
+        return FrameFolder(recording.path, recording.frame_rate).sample(sampler)
+    return sample_video(recording.path, sampler, recording.frame_rate)
+
+
+def _ahead(frames: Iterator[Frame]) -> Iterator[Frame]:
+    thread = ThreadPoolExecutor(1, "reid-decode")
+    try:
+        coming = deque(thread.submit(next, frames, None) for _ in range(AHEAD))
+        while frame := coming.popleft().result():
+            coming.append(thread.submit(next, frames, None))
+            yield frame
+    finally:
+        thread.shutdown(wait=False, cancel_futures=True)  # the collector may call this on `thread`

@@ -2,51 +2,89 @@
 
 from __future__ import annotations
 
-import math
-import re
+import logging
 from pathlib import Path
 
 import numpy as np
 
+from reid_sdk.datasets.mot import corners, read_mot
 from reid_sdk.errors import DatasetError
 from reid_sdk.video.detectors.base import Found
 from reid_sdk.video.frames import Frame
 
+log = logging.getLogger(__name__)
+
+STRAYS = 0.1  # the share of boxes whose centres may be outside the frame, as people leave it
+CORNER = 0.67  # boxes for 720p on 1080p keep within this share of each side
+ENOUGH = 25  # boxes, for keeping to a corner to be odd
+LARGEST_MARGIN = 10  # a sigmoid tells no higher scores apart
+
 
 class MotDetections:
     def __init__(self, path: Path) -> None:
-        try:
-            with path.open(encoding="utf-8-sig") as file:
-                lines = ((at, line) for at, line in enumerate(file, 1) if line.strip(", \t\n"))
-                rows = np.fromiter((_row(path, *line) for line in lines), (np.float64, 6))
-        except OSError as error:
-            raise DatasetError(f"{path}: {error.strerror}") from error
-        except UnicodeDecodeError as error:
-            raise DatasetError(f"{path}: not UTF-8 text") from error
-        rows = rows[np.argsort(rows[:, 0], kind="stable")]
-        self._numbers, scores = rows[:, 0], rows[:, 5]
-        self._xyxy = np.hstack([rows[:, 1:3], rows[:, 1:3] + rows[:, 3:5]])
-        if (scores == -1).all():  # the format's mark for none
-            scores = np.ones(len(scores))
-        elif ((scores < 0) | (scores > 1)).any():  # margins, as older detectors give
-            scores = (1 + np.tanh(scores / 2)) / 2
-        self._scores = scores
+        rows = read_mot(path)
+        self._path, self._numbers, self._xyxy = path, rows[:, 0].copy(), corners(rows)
+        if len(rows) and rows[:, 4:6].max() <= 1:
+            raise DatasetError(f"{path}: no box is over 1 wide or high; boxes must be in pixels")
+        self._scores, self._note = _from_0_to_1(rows[:, 6])
+        # Frames with nobody in them are not listed, so the usual gap is the detector's stride.
+        gaps = np.diff(np.unique(self._numbers), prepend=0)
+        self._stride = np.quantile(gaps, 0.75, method="lower") if len(gaps) else 1
+        self._scale: np.ndarray | None = None
 
     def __call__(self, frame: Frame) -> Found:
+        if self._scale is None:
+            self._scale = self.scale_to(frame)
+            for doubt in filter(None, [self._note, self._doubt(frame, self._xyxy * self._scale)]):
+                log.warning("%r: %s.", str(self._path), doubt)
         rows = slice(*np.searchsorted(self._numbers, [frame.number, frame.number + 1]))
-        return Found(self._xyxy[rows], self._scores[rows])
+        return Found(self._xyxy[rows] * self._scale, self._scores[rows])
 
+    def covers(self, number: int) -> bool:
+        """Whether a frame's boxes are known: it is listed, or a stride from any that is."""
+        at = np.searchsorted(self._numbers, number)
+        nearest = np.abs(self._numbers[max(0, at - 1) : at + 1] - number).min(initial=np.inf)
+        return bool(nearest == 0 or nearest >= self._stride)
 
-def _row(path: Path, number: int, line: str) -> tuple[float, ...]:
-    try:
-        frame, _, x, y, width, height, *rest = map(
-            float, re.split(r"\s*,\s*|\s+", line.strip())[:7]
-        )
-        row = frame, x, y, width, height, rest[0] if rest else -1
-        if not math.isfinite(sum(row)) or frame < 1 or frame % 1:
-            raise ValueError
-    except ValueError as error:
+    def scale_to(self, frame: Frame) -> np.ndarray:
+        """Boxes are in stored pixels, unless they fit only the picture as it is shown."""
+        size = frame.picture.shape[1::-1]
+        centres = (self._xyxy[:, :2] + self._xyxy[:, 2:]) / 2
+        for scale in (frame.stretch, (1, 1)):
+            if (centres * scale > size).any(axis=1).sum() <= STRAYS * len(centres):
+                return np.tile(scale, 2)
         raise DatasetError(
-            f"{path}, line {number}: expected frame (from 1), id, left, top, width, height, score"
-        ) from error
-    return row
+            f"{self._path}: its boxes reach {_by(self._xyxy[:, 2:].max(axis=0))} in frames of "
+            f"{_by(np.divide(size, frame.stretch))}; they are for another frame size, "
+            "or give corners in place of width and height"
+        )
+
+    def _doubt(self, frame: Frame, xyxy: np.ndarray) -> str | None:
+        if not len(xyxy):
+            return "it is empty, so nobody is found"
+        size, reach = np.array(frame.picture.shape[1::-1]), xyxy[:, 2:].max(axis=0)
+        if len(xyxy) >= ENOUGH and (reach <= CORNER * size).all():
+            return (
+                f"its boxes keep to the top left {_by(reach)} of {_by(size)}, "
+                "so they may be for a smaller frame size"
+            )
+        return None
+
+
+def _from_0_to_1(scores: np.ndarray) -> tuple[np.ndarray, str | None]:
+    """With a note of how, if the scale had to be inferred."""
+    stated = ~np.isnan(scores)
+    given, result, note = scores[stated], np.ones(len(scores)), None
+    if (given == -1).all():  # the format's mark for none
+        return result, note
+    low, high = given.min(), given.max()
+    if high > LARGEST_MARGIN and low >= -1:  # percentages, or ACF's votes
+        given, note = (given / 100).clip(0, 1), f"its scores reach {high:g}, so 100 is taken as 1"
+    elif low < 0 or high > 1:  # margins, as DPM gives
+        given = (1 + np.tanh(given / 2)) / 2
+    result[stated] = given
+    return result, note
+
+
+def _by(size: np.ndarray) -> str:
+    return f"{size[0]:.0f} by {size[1]:.0f}"

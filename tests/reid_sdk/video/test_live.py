@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 from contextlib import closing, contextmanager, suppress
+from fractions import Fraction
 
 import av
 import numpy as np
@@ -24,15 +25,34 @@ BITS = 12
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("rtsp"), "tcp") as address:
+        yield address
+
+
+def free_udp_pair():
+    """RTP takes an even port, and RTCP the next."""
+    while True:
+        with socket.socket(type=socket.SOCK_DGRAM) as rtp, suppress(OSError):
+            rtp.bind(("127.0.0.1", 0))
+            port = rtp.getsockname()[1]
+            with socket.socket(type=socket.SOCK_DGRAM) as other:
+                other.bind(("127.0.0.1", port ^ 1))
+            return port & ~1, port | 1
+
+
+@contextmanager
+def serving(folder, transport):
     if not shutil.which("mediamtx"):
         missing("mediamtx is not on PATH")
-    folder = tmp_path_factory.mktemp("rtsp")
+    rtp, rtcp = free_udp_pair()
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     permissions = [{"action": "publish"}, {"action": "read"}]
     settings = dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False) | {
         "rtspAddress": f"127.0.0.1:{port}",
-        "rtspTransports": ["tcp"],
+        "rtpAddress": f"127.0.0.1:{rtp}",
+        "rtcpAddress": f"127.0.0.1:{rtcp}",
+        "rtspTransports": [transport],
         "authInternalUsers": [{"user": "admin", "pass": PASSWORD, "permissions": permissions}],
         "paths": {"all_others": {}},
     }
@@ -48,8 +68,8 @@ def server(tmp_path_factory):
 class Camera:
     """Sends 30 frames a second, each blue with its count in stripes underneath."""
 
-    def __init__(self, address):
-        self.address, self.sent = address, 0
+    def __init__(self, address, transport="tcp", aspect=Fraction(1)):
+        self.address, self.transport, self.aspect, self.sent = address, transport, aspect, 0
 
     @contextmanager
     def on_air(self):
@@ -64,10 +84,13 @@ class Camera:
             thread.join()
 
     def _send(self, stop, started):
-        with av.open(self.address, "w", "rtsp", {"rtsp_transport": "tcp"}) as out:
+        with av.open(
+            self.address, "w", format="rtsp", options={"rtsp_transport": self.transport}
+        ) as out:
             options = {"preset": "ultrafast", "tune": "zerolatency", "g": "10"}
             stream = out.add_stream("h264", 30, options)
-            stream.height, stream.width = 96, 16 * BITS
+            codec = stream.codec_context
+            codec.height, codec.width, codec.sample_aspect_ratio = 96, 16 * BITS, self.aspect
             while not stop.wait(1 / 30):
                 picture = np.full((96, 16 * BITS, 3), (255, 0, 0), np.uint8)
                 picture[64:] = 255 * (self.sent >> np.arange(BITS) & 1).repeat(16)[:, None]
@@ -101,6 +124,20 @@ def test_a_slow_consumer_stays_current_and_survives_a_disconnect(server, caplog)
     assert received - dropped in (18, 19)
     assert (dropped > 18, reconnections) == (True, 1)
     assert PASSWORD not in caplog.text
+
+
+def test_a_camera_with_only_udp_and_wide_pixels_gives_frames_in_their_true_shape(tmp_path):
+    stop = threading.Event()
+    watchdog = threading.Timer(30, stop.set)
+    watchdog.daemon = True
+    watchdog.start()
+    with serving(tmp_path, "udp") as server:
+        camera = Camera(f"{server}/old", "udp", Fraction(2))
+        with camera.on_air(), closing(watch([Stream(None, camera.address)], 10, stop)) as frames:
+            first, second = (next(frames)[1].picture for _ in range(2))
+    watchdog.cancel()
+    assert first.shape == (96, 2 * 16 * BITS, 3)
+    assert count_in(first[:, ::2]) < count_in(second[:, ::2]) <= camera.sent
 
 
 def test_tracking_two_streams_puts_the_password_in_no_output(server, tmp_path):

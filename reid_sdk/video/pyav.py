@@ -1,0 +1,41 @@
+"""What files and streams both need of PyAV: opening a source, and turning frames into pictures."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import cv2
+import numpy as np
+
+if TYPE_CHECKING:
+    from av import VideoFrame, VideoStream
+    from av.container import InputContainer
+
+SQUARE = 0.01  # scaling to an even size leaves pixels this far from square
+
+
+def open_input(
+    address: str, options: dict[str, str], timeout: float | None = None
+) -> InputContainer:
+    import av
+
+    # Before 19, PyAV raises on a title that is not UTF-8 unless it is told not to.
+    old = int(av.__version__.partition(".")[0]) < 19
+    lenient: dict[str, Any] = {"metadata_errors": "replace"} if old else {}
+    return av.open(address, "r", options=dict(options), timeout=timeout, **lenient)
+
+
+def pixel_aspect(stream: VideoStream) -> float:
+    """A stored pixel's width over its height. The container's word outranks the codec's."""
+    aspect = float(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
+    return aspect if abs(aspect - 1) > SQUARE else 1.0
+
+
+def as_shown(frame: VideoFrame, aspect: float) -> tuple[np.ndarray, tuple[float, float]]:
+    """The BGR picture as a player shows it, and how far that stretches it across and down."""
+    picture, width = frame.to_ndarray(format="bgr24"), max(1, round(frame.width * aspect))
+    if width != frame.width:
+        picture = cv2.resize(picture, (width, frame.height))
+    turns, stretch = round(frame.rotation / 90), width / frame.width
+    picture = np.ascontiguousarray(np.rot90(picture, turns))
+    return picture, (1.0, stretch) if turns % 2 else (stretch, 1.0)
