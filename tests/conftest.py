@@ -1,3 +1,5 @@
+import socket
+
 import pytest
 from hypothesis import settings
 
@@ -8,6 +10,15 @@ pytest_plugins = ["tests.postgres"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_downloads_from_makers():
+    """Their files are asked of a port of ours, where nothing listens."""
+    with socket.socket() as closed, pytest.MonkeyPatch.context() as patch:
+        closed.bind(("127.0.0.1", 0))
+        patch.setenv("REID_MIRROR", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -2,15 +2,43 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from reid_sdk.errors import DeviceError
+from reid_sdk.images import Size
+from reid_sdk.model import ModelFile
+from reid_sdk.model.onnx_schema import ModelProto
 
 
 class UnavailableError(DeviceError):
     """A backend whose hardware or package is not on this machine, as against one that fails."""
+
+
+@dataclass(frozen=True)
+class Network:
+    """An ONNX graph that takes (N, 3, H, W) floats, and how it wants its pixels."""
+
+    data: bytes = field(repr=False)
+    origin: str  # for messages
+    size: Size
+    dimension: int | None = None  # of its embeddings, or None for a detector
+    rgb: bool = True
+    white: float = 1.0
+
+    @classmethod
+    def of(cls, model: ModelFile) -> Network:
+        return cls(model.data, model.origin, model.manifest.size, model.manifest.dimension)
+
+    @property
+    def batched(self) -> bool:
+        """A detector takes one frame at a time."""
+        return self.dimension is not None
+
+    def graph(self) -> ModelProto:
+        return ModelProto.FromString(self.data)
 
 
 class Backend(Protocol):

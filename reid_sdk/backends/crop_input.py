@@ -6,16 +6,19 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from reid_sdk.model import ModelFile
+from reid_sdk.backends.base import Network
 
 CROPS = "reid_sdk.crops"
 
 
-def taking_crops(model: ModelFile) -> bytes:
+def taking_crops(model: Network) -> bytes:
     """The network alone, with no manifest, behind an (N, H, W, 3) uint8 BGR input."""
     proto = model.graph()
     graph, images = proto.graph, proto.graph.input[0]
-    constants = {"reid_sdk.order": np.array([2, 1, 0]), "reid_sdk.white": np.array(255, np.float32)}
+    constants = {
+        "reid_sdk.order": np.array([2, 1, 0] if model.rgb else [0, 1, 2]),
+        "reid_sdk.white": np.array(255 / model.white, np.float32),
+    }
     graph.initializer.extend(numpy_helper.from_array(v, name) for name, v in constants.items())
     steps: list[onnx.NodeProto] = [
         # TensorRT takes uint8 only as the input of a cast.
@@ -26,7 +29,8 @@ def taking_crops(model: ModelFile) -> bytes:
     ]
     for step in reversed(steps):
         graph.node.insert(0, step)
-    shape = [images.type.tensor_type.shape.dim[0].dim_param or None, *model.manifest.size, 3]
+    batch = images.type.tensor_type.shape.dim[0].dim_param or None
+    shape = [batch if model.batched else 1, *model.size, 3]
     images.CopyFrom(helper.make_tensor_value_info(CROPS, TensorProto.UINT8, shape))
     proto.ClearField("metadata_props")
     return proto.SerializeToString()

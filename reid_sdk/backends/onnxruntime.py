@@ -9,10 +9,10 @@ from contextlib import redirect_stdout
 import numpy as np
 import onnxruntime as ort
 
+from reid_sdk.backends.base import Network
 from reid_sdk.backends.crop_input import CROPS, taking_crops
 from reid_sdk.backends.nvidia import Gpu
 from reid_sdk.errors import DeviceError, ModelError, one_line
-from reid_sdk.model import ModelFile
 
 CUDA = "CUDAExecutionProvider"
 CUDA_LIBRARIES = "pip install 'onnxruntime-gpu[cuda,cudnn]'"
@@ -22,13 +22,14 @@ FATAL_ONLY = 4  # whatever it would log as an error, it also raises
 class OnnxRuntimeBackend:
     streams = 2  # so that one pass copies while the other computes
 
-    def __init__(self, model: ModelFile, gpu: Gpu | None) -> None:
-        self.device, self.batch = ("cuda", 32) if gpu else ("onnxruntime", 8)
+    def __init__(self, model: Network, gpu: Gpu | None) -> None:
+        self.device, batch = ("cuda", 32) if gpu else ("onnxruntime", 8)
+        self.batch = batch if model.batched else 1
         self._memory = ("cuda", gpu.index) if gpu else ("cpu", 0)
         self._session = _open_session(model, gpu)
         self._outputs = [output.name for output in self._session.get_outputs()]
         self._turns = threading.Semaphore(self.streams)
-        self.run(np.zeros((1, *model.manifest.size, 3), np.uint8))  # cuDNN loads in the first pass
+        self.run(np.zeros((1, *model.size, 3), np.uint8))  # cuDNN loads in the first pass
 
     def run(self, crops: np.ndarray) -> list[np.ndarray]:
         with self._turns:
@@ -46,7 +47,7 @@ class OnnxRuntimeBackend:
         del self._session
 
 
-def _open_session(model: ModelFile, gpu: Gpu | None) -> ort.InferenceSession:
+def _open_session(model: Network, gpu: Gpu | None) -> ort.InferenceSession:
     options = ort.SessionOptions()
     options.log_severity_level = FATAL_ONLY
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # decoding needs cores

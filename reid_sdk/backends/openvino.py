@@ -8,9 +8,8 @@ from queue import SimpleQueue
 import numpy as np
 import openvino as ov
 
-from reid_sdk.backends.base import UnavailableError
+from reid_sdk.backends.base import Network, UnavailableError
 from reid_sdk.errors import ModelError, one_line
-from reid_sdk.model import ModelFile
 from reid_sdk.model.onnx_schema import ModelProto, TensorProto
 
 SETTINGS = {
@@ -32,18 +31,15 @@ class OpenVinoBackend:
 
     batch = 8
 
-    def __init__(self, model: ModelFile, *, bf16: bool = False) -> None:
+    def __init__(self, model: Network, *, bf16: bool = False) -> None:
         core, proto = ov.Core(), _unsigned_after_relu(model.graph())
-        if bf16 and "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
-            raise UnavailableError("this processor has no bfloat16 instructions: use 'cpu'")
-        self.device = "cpu-bf16" if bf16 else "cpu"
-        settings = SETTINGS | {"INFERENCE_PRECISION_HINT": "bf16"} if bf16 else SETTINGS
+        self.device, settings = _device(core, bf16)
         gated = any(node.op_type in GATES for node in proto.graph.node)
         compiled = {}
         try:
             graph = _taking_crops(core.read_model(proto.SerializeToString()))
             for count in FIXED_BATCHES if gated else (ANY,):
-                graph.reshape([count, *model.manifest.size, 3])
+                graph.reshape([count, *model.size, 3])
                 compiled[count] = core.compile_model(graph, "CPU", settings)
         except RuntimeError as error:
             reason = one_line(error)
@@ -53,8 +49,8 @@ class OpenVinoBackend:
         for _ in range(self.streams):
             self._idle.put({count: each.create_infer_request() for count, each in compiled.items()})
         with _FIRST_RUN:
-            shape = self.run(np.zeros((1, *model.manifest.size, 3), np.uint8))[0].shape
-        if shape != (1, model.manifest.dimension):
+            shape = self.run(np.zeros((1, *model.size, 3), np.uint8))[0].shape
+        if shape != (1, model.dimension):
             raise ModelError(f"{model.origin}: OpenVINO gives {shape}, and not one embedding")
 
     def run(self, crops: np.ndarray) -> list[np.ndarray]:
@@ -75,13 +71,57 @@ class OpenVinoBackend:
         del self._idle
 
 
-def _taking_crops(graph: ov.Model) -> ov.Model:
+class FrameBackend:
+    """For a detector: every core works on one frame, and each thread has a request of its own."""
+
+    batch = streams = 1
+
+    def __init__(
+        self, graph: ov.Model, *, rgb: bool = False, white: float = 255, bf16: bool = False
+    ) -> None:
+        """`graph` takes one picture, of a fixed size."""
+        core, blank = ov.Core(), np.zeros((1, *tuple(graph.input().shape)[2:], 3), np.uint8)
+        self.device, settings = _device(core, bf16)
+        self._compiled = core.compile_model(
+            _taking_crops(graph, rgb, white), "CPU", settings | {"PERFORMANCE_HINT": "LATENCY"}
+        )
+        self._own = threading.local()
+        with _FIRST_RUN:
+            self.run(blank)
+
+    @classmethod
+    def from_onnx(cls, model: Network, *, bf16: bool = False) -> FrameBackend:
+        return cls(ov.Core().read_model(model.data), rgb=model.rgb, white=model.white, bf16=bf16)
+
+    def run(self, crops: np.ndarray) -> list[np.ndarray]:
+        if not hasattr(self._own, "request"):
+            self._own.request = self._compiled.create_infer_request()
+        return list(self._own.request.infer(crops, share_inputs=True).values())
+
+    def close(self) -> None:
+        del self._own, self._compiled
+
+
+def _device(core: ov.Core, bf16: bool) -> tuple[str, dict[str, object]]:
+    """Its name, and its settings."""
+    if not bf16:
+        return "cpu", SETTINGS
+    if "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+        raise UnavailableError("this processor has no bfloat16 instructions: use 'cpu'")
+    return "cpu-bf16", SETTINGS | {"INFERENCE_PRECISION_HINT": "bf16"}
+
+
+def _taking_crops(graph: ov.Model, rgb: bool = True, white: float = 1) -> ov.Model:
     """Move colour order, layout and scaling into the graph, so that uint8 crops go straight in."""
     steps = ov.preprocess.PrePostProcessor(graph)
     steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
     steps.input().model().set_layout(ov.Layout("NCHW"))
-    steps.input().preprocess().convert_layout(ov.Layout("NCHW")).reverse_channels()
-    steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255.0)
+    steps.input().preprocess().convert_layout(ov.Layout("NCHW"))
+    if rgb:
+        steps.input().preprocess().reverse_channels()
+    steps.input().preprocess().convert_element_type(ov.Type.f32)
+    if white != 255:
+        steps.input().preprocess().scale(255 / white)
     return steps.build()
 
 

@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 import weakref
+from collections.abc import Sequence
 from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
 
 from reid_sdk.backends import cuda
+from reid_sdk.backends.base import Network
 from reid_sdk.backends.crop_input import CROPS, taking_crops
 from reid_sdk.backends.engines import Profile, cached_engine, load_tensorrt
 from reid_sdk.backends.nvidia import Gpu
 from reid_sdk.errors import DeviceError
-from reid_sdk.model import ModelFile
 
 PROFILES = (Profile(usual=2, largest=8), Profile(usual=32, largest=32))  # a frame's boxes; files
+ONE_FRAME = (Profile(usual=1, largest=1),)
 
 
 class TensorRtBackend:
     device = "tensorrt"
-    batch = PROFILES[-1].largest
     streams = 2  # so that one pass copies while the other computes
 
-    def __init__(self, model: ModelFile, gpu: Gpu) -> None:
-        trt = load_tensorrt()
+    def __init__(self, model: Network, gpu: Gpu) -> None:
+        trt, profiles = load_tensorrt(), PROFILES if model.batched else ONE_FRAME
+        self.batch = profiles[-1].largest
         self._context = cuda.Context(gpu.index)
         self._release = weakref.finalize(self, self._context.close)
         self._release.atexit = False  # threads may still be running then
@@ -36,11 +38,15 @@ class TensorRtBackend:
             except TypeError as error:  # how the bindings report a null pointer
                 raise DeviceError(f"{trt.version} cannot start: {trt.complaint()}") from error
             load = runtime.deserialize_cuda_engine
-            engine = cached_engine(taking_crops(model), PROFILES, gpu, model.origin, load)
+            engine = cached_engine(taking_crops(model), profiles, gpu, model.origin, load)
             # They must be freed in the reverse order of their making, and inside the context.
             self._context.held.callback([runtime, engine].clear)
+            if any(
+                side < 0 for name in outputs for side in tuple(engine.get_tensor_shape(name))[1:]
+            ):
+                raise DeviceError(f"{model.origin}: its output varies in size, so use 'cuda'")
             for _ in range(self.streams):
-                self._idle.put(_Lane(engine, outputs, self._context))
+                self._idle.put(_Lane(engine, outputs, profiles, self._context))
 
     def run(self, crops: np.ndarray) -> list[np.ndarray]:
         lane = self._idle.get()
@@ -58,17 +64,19 @@ class TensorRtBackend:
 class _Lane:
     """What one pass needs to itself: a stream, buffers, and an execution for each profile."""
 
-    def __init__(self, engine: Any, outputs: list[str], context: cuda.Context) -> None:
+    def __init__(
+        self, engine: Any, outputs: list[str], profiles: Sequence[Profile], context: cuda.Context
+    ) -> None:
         def buffer(name: str, dtype: type[np.generic]) -> cuda.Buffer:
-            shape = (TensorRtBackend.batch, *tuple(engine.get_tensor_shape(name))[1:])
+            shape = (profiles[-1].largest, *tuple(engine.get_tensor_shape(name))[1:])
             return cuda.Buffer(context, shape, dtype)
 
-        self._stream = cuda.Stream(context)
+        self._profiles, self._stream = profiles, cuda.Stream(context)
         self._crops = buffer(CROPS, np.uint8)
         self._outputs = {name: buffer(name, np.float32) for name in outputs}
         self._executions: list[Any] = []
         context.held.callback(self._executions.clear)
-        for number in range(len(PROFILES)):
+        for number in range(len(profiles)):
             execution = engine.create_execution_context()
             _check(execution is not None)
             _check(execution.set_optimization_profile_async(number, int(self._stream.handle)))
@@ -79,7 +87,7 @@ class _Lane:
 
     def run(self, crops: np.ndarray) -> list[np.ndarray]:
         count = len(crops)
-        execution = self._executions[sum(count > profile.largest for profile in PROFILES)]
+        execution = self._executions[sum(count > profile.largest for profile in self._profiles)]
         self._crops.array[:count] = crops
         self._crops.upload(count, self._stream)
         _check(execution.set_input_shape(CROPS, crops.shape))

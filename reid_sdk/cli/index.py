@@ -10,6 +10,7 @@ import typer
 from tqdm import tqdm
 
 from reid_sdk import Filter, ReIdentifier
+from reid_sdk.cameras import Site
 from reid_sdk.cli import options, video_options
 from reid_sdk.cli.output import print_skipped
 from reid_sdk.cli.run import printable
@@ -37,15 +38,21 @@ def index(
     ] = False,
     time: options.TimeOption = None,
     recordings: video_options.RecordingsOption = None,
+    site: video_options.SiteOption = None,
     fps: video_options.FpsOption = DEFAULT_FPS,
+    frame_rate: video_options.FrameRateOption = None,
     detector: video_options.DetectorOption = DEFAULT,
     detections: video_options.DetectionsOption = None,
+    min_score: video_options.MinScoreOption = 0,
+    min_height: video_options.MinHeightOption = 0,
 ) -> None:
     """Add pictures and videos to a gallery. Run it again to resume, or to add what is new."""
     refuse_addresses(paths)
     if camera and camera_folders:
         raise ReidError("give --camera or --camera-folders, not both")
     Sampler(fps)
+    layout = Site.load(site) if site else None
+    detector_of = detector_for_each(detector, device, min_score=min_score, min_height=min_height)
     files = [
         (file, _subfolder(file, path) if camera_folders else camera)
         for path in paths
@@ -61,11 +68,13 @@ def index(
     ]
     if time and len({film.camera for film in films}) < len(films):
         raise ReidError("--time would start all of a camera's videos at once: use --recordings")
-    films = in_capture_order(video_options.described(films, recordings, time, detections))
+    films = in_capture_order(
+        video_options.described(films, recordings, time, detections, frame_rate)
+    )
     with ReIdentifier(model, device=device, gallery=gallery) as reid:
         with tqdm(total=len(pictures), unit="file", disable=None if pictures else True) as bar:
             report = index_images(reid, pictures, time=time, progress=bar.update)
-        read = _index_videos(reid, films, detector_for_each(detector), fps, report)
+        read = _index_videos(reid, films, detector_of, layout, fps, report)
         for failure in report.failures:
             print_skipped(failure)
         if report.failures and not report.added and not report.unchanged and not read:
@@ -80,6 +89,7 @@ def _index_videos(
     reid: ReIdentifier,
     films: list[Recording],
     detector: Callable[[Recording], Detector],
+    site: Site | None,
     fps: float,
     report: IndexReport,
 ) -> int:

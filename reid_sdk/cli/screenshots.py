@@ -24,7 +24,7 @@ SMALLEST_SCENE = 240  # across, for a picture that is wider than it is tall
 
 
 def person_in(
-    path: Path, box: str | None, person: int | None, detector: str, sheet: Path | None
+    path: Path, box: str | None, person: int | None, detector: str, sheet: Path | None, device: str
 ) -> np.ndarray:
     """A crop as it is, or the chosen part of a scene. With no choice, show the people in it."""
     picture = decode(path)
@@ -34,7 +34,7 @@ def person_in(
     if person is None and width <= WIDEST_CROP and not (height < width >= SMALLEST_SCENE):
         return picture
     try:
-        found = open_detector(detector)(Frame(picture, 1, 0.0))
+        found = open_detector(detector, device)(Frame(picture, 1, 0.0))
     except ModelError as error:
         raise ImageError(f"{path} is a whole scene, so give --box; {error}") from error
     boxes = sorted(clip_boxes(found.xyxy[found.scores >= SURE], height, width).tolist())

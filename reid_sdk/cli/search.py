@@ -60,7 +60,7 @@ def search(
         if len(images) > 1:
             query = [decode(image) for image in images]
         else:
-            query = [person_in(images[0], box, person, detector, sheet)]
+            query = [person_in(images[0], box, person, detector, sheet, device)]
         where, pool = options.entry_filter(in_camera, since, until), len(images) > 1
 
         def best(count: int) -> list[Match]:

@@ -34,11 +34,13 @@ def track(
     ] = None,
     recordings: video_options.RecordingsOption = None,
     time: options.TimeOption = None,
-    site: Annotated[Path | None, typer.Option(help="A TOML file of overlaps and travel.")] = None,
+    site: video_options.SiteOption = None,
     fps: video_options.FpsOption = DEFAULT_FPS,
-    frame_rate: Annotated[float | None, typer.Option(help="Of a folder of frames.")] = None,
+    frame_rate: video_options.FrameRateOption = None,
     detector: video_options.DetectorOption = DEFAULT,
     detections: video_options.DetectionsOption = None,
+    min_score: video_options.MinScoreOption = 0,
+    min_height: video_options.MinHeightOption = 0,
     link_window: Annotated[
         float, typer.Option(help="Seconds unseen within which a person keeps their ID.")
     ] = LINK_WINDOW,
@@ -52,10 +54,10 @@ def track(
     Sampler(fps)
     layout = Site.load(site) if site else None
     found, streams = parse_sources(sources)
-    feeds = recorded_feeds(video_options.described(found, recordings, time, detections), frame_rate)
+    feeds = recorded_feeds(video_options.described(found, recordings, time, detections, frame_rate))
     also_read = recordings, site, gallery, model, detector
     run = TrackingRun(feeds, streams, fps=fps, out=out, video=video, also_read=also_read)
-    detector_of = detector_for_each(detector)
+    detector_of = detector_for_each(detector, device, min_score=min_score, min_height=min_height)
     for recording in [feed.recording for feed in feeds] + [None] * bool(streams):
         detector_of(recording)  # so that a bad one stops the run now, and not hours in
     for feed in feeds:

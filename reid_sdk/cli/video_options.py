@@ -18,7 +18,17 @@ from reid_sdk.cli.run import printable
 from reid_sdk.errors import ReidError
 from reid_sdk.video.recordings import Recording, describe_recordings
 
-DetectorOption = Annotated[str, typer.Option(help="yolox, detr, or a YOLO-style ONNX file.")]
+DetectorOption = Annotated[
+    str, typer.Option(help="A name from reid models, a YOLO's ONNX file, or an SSD's .xml file.")
+]
+MinScoreOption = Annotated[float, typer.Option(help="Ignore boxes that score less, from 0 to 1.")]
+MinHeightOption = Annotated[float, typer.Option(help="Ignore boxes that are fewer pixels tall.")]
+SiteOption = Annotated[
+    Path | None, typer.Option(help="A TOML file of cameras' overlaps, travel times and masks.")
+]
+FrameRateOption = Annotated[
+    float | None, typer.Option(help="Of a folder of frames, or a video that has no timing.")
+]
 DetectionsOption = Annotated[
     list[Path] | None,
     typer.Option(help="A MOT file of boxes, instead of a detector. One for each recording."),
@@ -34,6 +44,7 @@ def described(
     table: Path | None,
     start: datetime | None,
     detections: Sequence[Path] | None,
+    frame_rate: float | None = None,
 ) -> list[Recording]:
     """The recordings, each once, with what the options say of them."""
     if detections and len(detections) != len(recordings):
@@ -43,6 +54,7 @@ def described(
             one,
             start=start.timestamp() if start else None,
             detections=detections[at] if detections else None,
+            frame_rate=frame_rate,
         )
         for at, one in enumerate(recordings)
     }

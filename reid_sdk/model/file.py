@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from reid_sdk.errors import ModelError, one_line, summarise
 from reid_sdk.files import replacing
+from reid_sdk.model.download import DownloadError, hub_file
 from reid_sdk.model.manifest import BUNDLED, FORMAT, METADATA_KEY, Manifest
 from reid_sdk.model.onnx_schema import GraphProto, ModelProto, TensorProto, ValueInfoProto
 
@@ -134,15 +135,13 @@ def _locate(model: str | os.PathLike[str]) -> Path:
 
 
 def _download(address: str) -> Path:
-    from huggingface_hub import hf_hub_download
-
     parts = re.fullmatch(rf"{HUB}([^/@]+/[^/@]+)(?:@([^/]+))?(?:/(.+))?", address)
     if not parts:
         raise ModelError(f"{address}: expected {HUB}OWNER/NAME[@REVISION][/FILE]")
     try:
-        return Path(hf_hub_download(parts[1], parts[3] or USUAL_NAME, revision=parts[2]))
-    except Exception as error:  # the hub's client passes on its HTTP library's errors too
-        raise ModelError(f"{address}: cannot fetch it: {one_line(error)}") from error
+        return hub_file(parts[1], parts[3] or USUAL_NAME, parts[2], newest=True)
+    except DownloadError as error:
+        raise DownloadError(f"{address}: {error}") from error
 
 
 def _set_metadata(graph: ModelProto, values: dict[str, str]) -> None:

@@ -7,6 +7,7 @@ import runpy
 import sys
 import time
 
+from reid_sdk.model.download import MIRROR
 from reid_sdk.video import detectors
 from tests.docs.workspace import find_figures
 
@@ -53,12 +54,12 @@ class Process:
 
 def _run(arguments, folder, log):
     os.chdir(folder)
-    for name in [name for name in os.environ if name.startswith("REID_")]:
+    for name in [name for name in os.environ if name.startswith("REID_") and name != MIRROR]:
         del os.environ[name]
     with log.open("a") as file:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(file.fileno(), stream.fileno())
-    detectors.NAMED.update(dict.fromkeys(detectors.NAMED, lambda: find_figures))
+    detectors.NAMED.update(dict.fromkeys(detectors.NAMED, lambda device: find_figures))
     if arguments[0] == "-m":
         sys.argv = arguments[1:]
         runpy.run_module(arguments[1], run_name="__main__")

@@ -5,16 +5,13 @@ from __future__ import annotations
 from torch import Tensor, nn
 
 from reid_sdk.errors import ModelError
+from reid_sdk.model.download import hub_file
 
 
 def fetch_weights(repository: str) -> dict[str, Tensor]:
-    from huggingface_hub import hf_hub_download
     from safetensors.torch import load_file
 
-    try:
-        return load_file(hf_hub_download(repository, "model.safetensors"))
-    except Exception as error:  # the hub's client passes on its HTTP library's errors too
-        raise ModelError(f"cannot fetch the ImageNet weights {repository}: {error}") from error
+    return load_file(hub_file(repository, "model.safetensors"))
 
 
 def fill(backbone: nn.Module, weights: dict[str, Tensor], repository: str) -> None:

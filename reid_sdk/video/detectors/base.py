@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
 
-from reid_sdk.errors import ModelError
+from reid_sdk.backends import Backend, parse_device
 from reid_sdk.video.frames import Frame
+
+log = logging.getLogger(__name__)
 
 LOWEST_SCORE = 0.1  # a faint box can still carry a track through a crowd
 SAME_BOX = 0.6  # IoU
@@ -24,27 +26,20 @@ class Found(NamedTuple):
 Detector: TypeAlias = Callable[[Frame], Found]
 
 
-def fetch(repository: str, file: str) -> Path:
-    """Only the first use needs a network."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def on_cpu(graph: Any, device: str, *, rgb: bool = False, white: float = 255) -> Backend:
+    """For a network that only OpenVINO can read."""
+    from reid_sdk.backends.openvino import FrameBackend
 
-    if isinstance(cached := try_to_load_from_cache(repository, file), str):
-        return Path(cached)
-    try:
-        return Path(hf_hub_download(repository, file))
-    except Exception as error:  # the hub's client passes on its HTTP library's errors too
-        raise ModelError(
-            f"cannot download the detector {repository} from the Hugging Face hub: check the "
-            "connection, or give --detector another name (yolox, detr) or your own ONNX file"
-        ) from error
+    return FrameBackend(graph, rgb=rgb, white=white, bf16=device == "cpu-bf16")
 
 
-def compile_graph(graph: Any) -> Any:
-    import openvino as ov
-
-    from reid_sdk.backends.openvino import SETTINGS
-
-    return ov.Core().compile_model(graph, "CPU", SETTINGS | {"PERFORMANCE_HINT": "LATENCY"})
+def note_cpu_only(name: object, device: str) -> None:
+    if device != "auto" and not parse_device(device)[0].startswith("cpu"):
+        log.warning(
+            "The detector %s runs only on the CPU. For %s, choose yolox-s or an ONNX file.",
+            name,
+            device,
+        )
 
 
 def corners(centred: np.ndarray) -> np.ndarray:
@@ -52,11 +47,16 @@ def corners(centred: np.ndarray) -> np.ndarray:
     return np.hstack([centred[:, :2] - centred[:, 2:4] / 2, centred[:, :2] + centred[:, 2:4] / 2])
 
 
+def within(xyxy: np.ndarray, scores: np.ndarray, picture: np.ndarray) -> Found:
+    """Clipped to the picture, and without boxes that are faint or lie outside it."""
+    xyxy = xyxy.astype(np.float64).clip(0, picture.shape[1::-1] * 2)
+    kept = (scores >= LOWEST_SCORE) & (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)
+    return Found(xyxy[kept], scores[kept].astype(np.float64))
+
+
 def best_boxes(xyxy: np.ndarray, scores: np.ndarray, picture: np.ndarray) -> Found:
-    """Without faint boxes and repeats, and clipped to the picture."""
-    kept = (scores >= LOWEST_SCORE) & np.isfinite(xyxy).all(axis=1)
-    xyxy = xyxy[kept].astype(np.float64).clip(0, picture.shape[1::-1] * 2)
-    scores = scores[kept].astype(np.float64)
+    """The same, and without repeats."""
+    xyxy, scores = within(xyxy, scores, picture)
     sized = np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]])
     rows = np.array(cv2.dnn.NMSBoxes(sized.tolist(), scores.tolist(), 0, SAME_BOX), np.intp)
     return Found(xyxy[rows], scores[rows])

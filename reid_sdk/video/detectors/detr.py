@@ -18,7 +18,7 @@ from scipy.special import softmax
 from reid_sdk.errors import ModelError
 from reid_sdk.extras import needs_extra
 from reid_sdk.images import Size, resize
-from reid_sdk.video.detectors.base import Found, best_boxes, compile_graph, corners
+from reid_sdk.video.detectors.base import Found, best_boxes, corners, note_cpu_only, on_cpu
 from reid_sdk.video.frames import Frame
 
 PIXELS = 800 * 600
@@ -30,18 +30,20 @@ BACKBONE = "model.backbone.conv_encoder.model"
 
 
 class Detr:
-    def __init__(self, weights: Path) -> None:
+    def __init__(self, weights: Path, device: str = "auto") -> None:
+        note_cpu_only("detr", device)
         with needs_extra("video", ModelError):
             from safetensors.numpy import load_file
         graph = _Graph(load_file(weights))
-        self._model = lru_cache(maxsize=4)(lambda size: compile_graph(graph.build(size)))
+        self._model = lru_cache(maxsize=4)(
+            lambda size: on_cpu(graph.build(size), device, rgb=True, white=1)
+        )
 
     def __call__(self, frame: Frame) -> Found:
         height, width = frame.picture.shape[:2]
         scale = math.sqrt(PIXELS / height / width)
         size = Size(*(32 * max(1, round(side * scale / 32)) for side in (height, width)))
-        pixels = (resize(frame.picture, size)[..., ::-1] / np.float32(255) - MEAN) / STD
-        logits, boxes = self._model(size)(pixels.transpose(2, 0, 1)[None]).to_tuple()
+        logits, boxes = self._model(size).run(resize(frame.picture, size)[None])
         scores = softmax(logits, axis=1)[:, PERSON] ** SHARPNESS
         return best_boxes(corners(boxes) * (width, height, width, height), scores, frame.picture)
 
@@ -52,7 +54,8 @@ class _Graph:
 
     def build(self, size: Size) -> ov.Model:
         pixels = ops.parameter([1, 3, *size], np.float32)
-        features = ops.transpose(ops.reshape(self._resnet(pixels), [2048, -1], False), [1, 0])
+        standard = ops.divide(ops.subtract(pixels, MEAN[:, None, None]), STD[:, None, None])
+        features = ops.transpose(ops.reshape(self._resnet(standard), [2048, -1], False), [1, 0])
         memory = self._linear(features, "model.input_projection")
         places = ops.constant(_sine_places(size.height // 32, size.width // 32))
         for name in (f"model.encoder.layers.{layer}" for layer in range(LAYERS)):

@@ -35,7 +35,9 @@ class WhenChanged:
 
 
 def _window_means(picture: np.ndarray) -> np.ndarray:
-    """OpenCV is quickest when a cell is a whole number of pixels."""
-    side = max(1, min(max(picture.shape[:2]) // CELLS, *picture.shape[:2]))
-    cells = cv2.resize(picture, None, fx=1 / side, fy=1 / side, interpolation=cv2.INTER_AREA)
+    """A cell is the mean of 16 pixels spread over it, since reading all takes six times as long."""
+    height, width = picture.shape[:2]
+    side = max(1, max(height, width) / CELLS)
+    across, down = (max(1, round(length / side)) for length in (width, height))
+    cells = cv2.resize(cv2.resize(picture, (2 * across, 2 * down)), (across, down))
     return cv2.blur(cells, WINDOW)

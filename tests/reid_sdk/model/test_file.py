@@ -119,7 +119,7 @@ for name in sys.argv[1:]:
     env = os.environ | {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     main, other, absent, short = python("-c", script, *names, env=env).stdout.splitlines()
     assert (main, other) == ("main", "v2")
-    assert absent.startswith("hf://acme/other: cannot fetch it")
+    assert absent.startswith("hf://acme/other: cannot download")
     assert "expected hf://OWNER/NAME" in short
 
 

@@ -2,15 +2,21 @@ import cv2
 import httpx
 import numpy as np
 import onnx
+import openvino as ov
+import openvino.opset8 as ops
 import pytest
 from matplotlib.cbook import get_sample_data
 from onnx import helper, numpy_helper
 
 from reid_sdk import ReidError
+from reid_sdk.backends import nvidia
+from reid_sdk.errors import DeviceError
 from reid_sdk.images import decode
-from reid_sdk.video.detectors import NAMED, detector_for_each, open_detector
+from reid_sdk.video.detectors import NAMED, PREFERRED, detector_for_each, open_detector
 from reid_sdk.video.detectors.mot import MotDetections
 from reid_sdk.video.frames import Frame
+from reid_sdk.video.recordings import Recording
+from tests.gpu import simulate_gpu
 from tests.scenes import onnx_model
 from tests.support import error_of, missing
 
@@ -18,11 +24,20 @@ SIDE, CELLS = 64, 8 * 8 + 4 * 4 + 2 * 2
 BLUE = Frame(np.full((320, 640, 3), (255, 0, 0), np.uint8), 1, 0.0)
 
 
-def write_detector(path, rows, score_at, channel, top):
+@pytest.fixture
+def warnings(monkeypatch):
+    lines = []
+    for module in ("", ".base", ".yolo"):
+        log = f"reid_sdk.video.detectors{module}.log.warning"
+        monkeypatch.setattr(log, lambda text, *values: lines.append(text % values))
+    return lines
+
+
+def write_detector(path, rows, score_at, channel, top, side=SIDE, names=None):
     """A network that gives `rows`, and adds a score that is 0.9 if one input plane is at `top`."""
     gain = np.zeros_like(rows)
     gain[score_at] = 0.9 / top
-    constants = {"rows": rows[None], "gain": gain[None], "pixel": np.array(channel * SIDE * SIDE)}
+    constants = {"rows": rows[None], "gain": gain[None], "pixel": np.array(channel * side * side)}
     nodes = [
         helper.make_node("Flatten", ["x"], ["flat"]),
         helper.make_node("Gather", ["flat", "pixel"], ["value"], axis=1),
@@ -30,7 +45,9 @@ def write_detector(path, rows, score_at, channel, top):
         helper.make_node("Add", ["score", "rows"], ["y"]),
     ]
     tensors = [numpy_helper.from_array(value, name) for name, value in constants.items()]
-    onnx.save(onnx_model(nodes, [1, 3, SIDE, SIDE], [1, *rows.shape], tensors), path)
+    model = onnx_model(nodes, [1, 3, side, side], [1, *rows.shape], tensors)
+    helper.set_model_props(model, {"names": names} if names else {})
+    onnx.save(model, path)
     return str(path)
 
 
@@ -38,7 +55,7 @@ def family_rows(family):
     """A person at (10, 4, 26, 28), a fainter repeat of them, and a sure box of another class."""
     if family == "finished":
         rows = np.zeros((300, 6), np.float32)
-        rows[:3] = [10, 4, 26, 28, 0, 0], [11, 4, 26, 28, 0.6, 0], [40, 4, 60, 28, 1, 2]
+        rows[:3] = [10, 4, 26, 28, 0, 0], [11, 4, 26, 28, 0.6, 0], [42, 4, 58, 28, 1, 1]
         return rows, (0, 4)
     rows = np.zeros((CELLS * (3 if family == "v5" else 1), 7), np.float32)
     rows[:3] = [18, 16, 16, 24, 0, 1, 0], [19, 16, 16, 24, 0.6, 1, 0], [50, 16, 16, 24, 1, 0, 1]
@@ -50,17 +67,114 @@ def family_rows(family):
     return rows, (0, 4)
 
 
-@pytest.mark.parametrize("family", ["yolox", "v5", "v8", "finished"])
-def test_each_yolo_family_is_fed_and_read_its_own_way(tmp_path, family):
+FAMILIES = ["yolox", "v5", "v8", "finished"]
+PERSON, OTHER = np.array([[100, 40, 260, 280]]), np.array([[420, 40, 580, 280]])
+
+
+def family_file(tmp_path, family, **options):
     blue_plane, top = (0, 255) if family == "yolox" else (2, 1)
-    path = write_detector(tmp_path / "d.onnx", *family_rows(family), blue_plane, top)
-    found = open_detector(path)(BLUE)
-    assert found.xyxy == pytest.approx(np.array([[100, 40, 260, 280]]), abs=0.01)
+    return write_detector(tmp_path / "d.onnx", *family_rows(family), blue_plane, top, **options)
+
+
+@pytest.mark.parametrize("device", ["cpu", "onnxruntime", "tensorrt"])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_yolo_family_is_fed_and_read_its_own_way(tmp_path, monkeypatch, family, device):
+    gpu = device == "tensorrt" and simulate_gpu(monkeypatch, tmp_path / "engines")
+    found = open_detector(family_file(tmp_path, family), device)(BLUE)
+    assert found.xyxy == pytest.approx(PERSON, abs=0.01)
     assert found.scores == pytest.approx([0.9], abs=1e-3)
+    assert not gpu or gpu.builds == 1
+
+
+@pytest.mark.skipif(bool(nvidia.gpus()), reason="there is a GPU")
+def test_an_onnx_detector_never_runs_on_the_cpu_in_secret(tmp_path):
+    with pytest.raises(DeviceError, match="needs an NVIDIA GPU"):
+        open_detector(family_file(tmp_path, "v8"), "cuda")
+
+
+@pytest.mark.parametrize("names", ["{0: 'ball', 1: 'person'}", '["ball", "Pedestrian"]'])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_files_names_say_which_class_is_a_person(tmp_path, family, names):
+    found = open_detector(family_file(tmp_path, family, names=names))(BLUE)
+    assert found.xyxy == pytest.approx(OTHER, abs=0.01)
+
+
+def test_names_with_no_person_are_pointed_out(tmp_path, warnings):
+    found = open_detector(family_file(tmp_path, "v8", names="{0: 'worker', 1: 'helmet'}"))(BLUE)
+    assert found.xyxy == pytest.approx(PERSON, abs=0.01)
+    assert "'worker' is taken for it" in warnings[0]
+
+
+@pytest.mark.parametrize("shape", [(84, 34000), (84, 8500), (300, 57), (300, 38)])
+def test_p2_p6_pose_and_mask_heads_give_the_box(tmp_path, shape):
+    rows = np.zeros(shape, np.float32)
+    if finished := shape[0] == 300:
+        rows[0, :4], rows[0, 6:] = PERSON[0], 0.37
+    else:
+        rows[:4, 0] = 180, 160, 160, 240
+    path = write_detector(tmp_path / "d.onnx", rows, (0, 4) if finished else (4, 0), 2, 1, 640)
+    assert open_detector(path)(BLUE).xyxy == pytest.approx(PERSON, abs=0.01)
+
+
+@pytest.mark.parametrize(("classes", "faint"), [(2, 0), (2, 0.02), (80, 0.02)])
+def test_rt_detr_is_refused_and_not_misread(tmp_path, classes, faint):
+    rows = np.full((300, 4 + classes), faint, np.float32)
+    rows[0, :4] = 0.3, 0.5, 0.2, 0.7
+    with pytest.raises(ReidError, match=r"RT-DETR|is not that of"):
+        open_detector(write_detector(tmp_path / "d.onnx", rows, (0, 4), 2, 1, 640))(BLUE)
+
+
+def write_ssd(path, classes=2):
+    """The first prior is of class 1 as far as the picture is blue, and the second of the last."""
+    pixels = ops.parameter([1, 3, 32, 64], np.float32)
+    blue = ops.gather(ops.reshape(pixels, [1, -1], False), [0], 1)
+    gain, scores = np.zeros((2, 2, classes), np.float32)
+    gain[0, 1], scores[1, -1] = 0.9 / 255, 0.7 if classes > 2 else 0.05
+    priors = np.float32([[[0.25, 0.5, 0.5, 1.1, 0.6, 0, 0.8, 0.5], [0.1] * 8]])
+    rows = ops.detection_output(
+        ops.constant(np.zeros((1, 8), np.float32)),
+        ops.add(ops.multiply(blue, gain.reshape(1, -1)), scores.reshape(1, -1)),
+        ops.constant(priors),
+        {"keep_top_k": [5], "nms_threshold": 0.45, "normalized": True},
+    )
+    ov.save_model(ov.Model([rows], [pixels]), path, compress_to_fp16=False)
+    return str(path)
+
+
+def test_an_ssd_takes_bgr_and_gives_pixels(tmp_path, warnings):
+    found = open_detector(write_ssd(tmp_path / "ssd.xml"))(BLUE)
+    assert found.xyxy == pytest.approx(np.array([[160, 160, 320, 320]]), abs=0.01)
+    assert found.scores == pytest.approx([0.9])
+    assert not warnings
+    open_detector(str(tmp_path / "ssd.xml"), "cuda")
+    assert "runs only on the CPU" in warnings[0]
+    (tmp_path / "ssd.bin").unlink()
+    with pytest.raises(ReidError, match=r"ssd\.bin, are not beside it"):
+        open_detector(str(tmp_path / "ssd.xml"))
+
+
+def test_an_ssd_of_several_classes_gives_people_or_is_refused(tmp_path):
+    known = write_ssd(tmp_path / "person-vehicle-bike-detection-crossroad-0078.xml", 4)
+    assert open_detector(known)(BLUE).scores == pytest.approx([0.9])
+    with pytest.raises(ReidError, match="it finds 3 classes"):
+        open_detector(write_ssd(tmp_path / "ssd.xml", 4))
+
+
+def test_the_least_score_and_height_apply_to_given_boxes_too(tmp_path):
+    (tmp_path / "d.txt").write_text("1,-1,0,0,9,80,0.05\n1,-1,20,0,9,30,0.9\n1,-1,40,0,9,80,0.8")
+    recording = Recording(tmp_path / "v.mp4", detections=tmp_path / "d.txt")
+
+    def scores(**least):
+        return detector_for_each(**least)(recording)(BLUE).scores.tolist()
+
+    assert scores() == [0.05, 0.9, 0.8]
+    assert (scores(min_score=0.8), scores(min_height=80)) == ([0.9, 0.8], [0.05, 0.8])
+    with pytest.raises(ReidError, match="from 0 to 1, not 50"):
+        scores(min_score=50)
 
 
 def test_only_frames_that_change_reach_the_detector(monkeypatch):
-    monkeypatch.setitem(NAMED, "numbering", lambda: lambda frame: frame.number)
+    monkeypatch.setitem(NAMED, "numbering", lambda device: lambda frame: frame.number)
     each, rng = detector_for_each("numbering"), np.random.default_rng(0)
 
     def frame(number, *, person=0, size=(720, 1280)):
@@ -88,20 +202,29 @@ def test_a_file_that_is_no_detector_is_named(tmp_path):
             open_detector(name)
 
 
-def test_a_default_that_cannot_be_fetched_is_an_error_and_no_fallback(tmp_path, monkeypatch):
+def test_the_default_gives_way_to_detr_in_one_line_and_a_named_one_never(
+    tmp_path, monkeypatch, warnings
+):
+    monkeypatch.setenv("REID_MODELS", str(tmp_path))
+    monkeypatch.setitem(NAMED, "detr", lambda device: f"detr on {device}")
+    assert open_detector(device="cpu") == "detr on cpu"
+    [line] = warnings
+    assert line.startswith(f"Using the slower detector detr, and not {PREFERRED}: cannot download")
     cv2.imwrite(str(tmp_path / "1.png"), BLUE.picture)
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
-    assert "cannot download the detector opencv/" in error_of("track", tmp_path, "--frame-rate", 5)
+    line = error_of("track", tmp_path, "--frame-rate", 5, "--detector", PREFERRED)
+    assert "cannot download" in line
+    assert f"in {tmp_path}" in line
 
 
-def test_a_download_that_breaks_off_is_our_error(monkeypatch):
-    def download(*_):
+def test_a_download_that_breaks_off_is_our_error(monkeypatch, tmp_path):
+    monkeypatch.setenv("REID_MODELS", str(tmp_path))
+
+    def download(*_, **__):
         raise httpx.ReadError("connection reset")
 
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
-    with pytest.raises(ReidError, match="cannot download the detector"):
+    with pytest.raises(ReidError, match="cannot download facebook/detr"):
         open_detector("detr")
 
 
