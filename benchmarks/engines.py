@@ -13,15 +13,15 @@ import torch
 from benchmarks.report import publish, table
 from export.checkpoint import read_checkpoint
 from export.parity import check_parity
-from export.precision import BITS, lower
+from export.quantization import BITS, convert_precision
 from export.tensorrt import build_engine
 from reid_sdk.backends.engines import load_tensorrt
 from reid_sdk.errors import ModelError
 from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size
 from reid_sdk.model.manifest import Provenance
-from training.checkpoint import Checkpoint
-from training.recipe import RECIPES, load_recipe
+from training.engine.checkpoint import Checkpoint
+from training.engine.recipe import RECIPES, load_recipe
 
 REPEATS = {"adapt", "adapt-imagenet", "distil", "fine-tune", "teacher"}  # of another's network
 
@@ -44,7 +44,7 @@ def row(name: str) -> dict[str, str]:
         traced = read_checkpoint(Path(folder, "best.pt"), name)
     cells, crops = {"Recipe": f"`{name}`"}, drawn(traced.model.manifest.size)
     for precision in BITS:
-        model = lower(traced.model, precision, crops)
+        model = convert_precision(traced.model, precision, crops)
         try:
             parity = f"{check_parity(model, traced.reference, crops):.4f}"
         except ModelError as error:

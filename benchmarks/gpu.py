@@ -21,10 +21,9 @@ from torch import Tensor
 from benchmarks.report import ROOT, publish, table
 from reid_sdk.evaluation.timing import median_seconds
 from tests.support import write_market
-from training.loop import Run
-from training.recipe import load_recipe
-from training.run_folder import RunFolder
-from training.team import joining
+from training.compute.distributed import process_group
+from training.engine.recipe import load_recipe
+from training.pipeline import begin
 
 BATCH, CHANNELS, LOCATIONS = 64, 128, 192  # one step of qaconv-gs
 LEAST_SPEED_UP, MOST_MEMORY, MOST_GRADIENT_ERROR = 3, 0.1, 0.01
@@ -103,12 +102,12 @@ def training_speed(name: str, settings: list[str], data: Path, device: str) -> t
     """Images a second in the second epoch, and in fetching batches alone."""
     recipe = load_recipe(name, ["start=random", *settings])
     target = [data / "bounding_box_test"] if recipe.method.kind == "mcrn" else []
-    with tempfile.TemporaryDirectory() as out, joining(torch.device(device)) as team:
-        run = Run(recipe, [data], target, RunFolder(Path(out)), team)
+    with tempfile.TemporaryDirectory() as out, process_group(torch.device(device)) as dist:
+        run = begin(recipe, [data], target, Path(out), dist)
         run.finish_epoch({})
         run.finish_epoch(run.train_epoch())
         trained = run.train_epoch()["images_per_second"]
-        batches = np.random.default_rng(0).integers(len(run.encoder.pictures), size=(50, BATCH))
+        batches = np.random.default_rng(0).integers(len(run.encoder.images), size=(50, BATCH))
         began = time.perf_counter()
         float(sum(run.encoder.load(rows)[0, 0, 0, 0] for rows in batches))  # waits for the GPU
         return trained, batches.size / (time.perf_counter() - began)

@@ -22,8 +22,8 @@ from reid_sdk.evaluation.models import score_model
 from reid_sdk.files import replacing
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Score
-from training.loop import train
-from training.recipe import Recipe, load_recipe
+from training.engine.recipe import Recipe, load_recipe
+from training.pipeline import train
 
 RUNS = DATA / "method-runs"
 

@@ -14,7 +14,7 @@ from benchmarks.method_runs import Trial, cuhk03_all, cuhk03_detected, some_peop
 from benchmarks.report import publish, table
 from benchmarks.research_data import MARKET, listed
 from benchmarks.shortlist import shortlist_against_exact
-from training.recipe import load_recipe
+from training.engine.recipe import load_recipe
 
 SUBSET_PEOPLE = 100
 MARGINS = {

@@ -17,7 +17,7 @@ from reid_sdk.errors import ModelError
 from reid_sdk.images import to_model_input
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Manifest
-from training.checkpoint import Checkpoint
+from training.engine.checkpoint import Checkpoint
 
 OPSET = 18
 
@@ -29,9 +29,12 @@ class Traced:
 
 
 def read_checkpoint(path: str | Path, name: str) -> Traced:
-    checkpoint = Checkpoint.load(path)
+    return trace(Checkpoint.load(path), name, str(path))
+
+
+def trace(checkpoint: Checkpoint, name: str, origin: str) -> Traced:
     if broken := [key for key, value in checkpoint.weights.items() if not value.isfinite().all()]:
-        raise ModelError(f"{path}: {broken[0]} holds NaN or infinity")
+        raise ModelError(f"{origin}: {broken[0]} holds NaN or infinity")
     network, settings = checkpoint.network(), checkpoint.recipe.network
     matcher = getattr(network, "matcher", None)
     manifest = Manifest(
@@ -53,15 +56,13 @@ def read_checkpoint(path: str | Path, name: str) -> Traced:
         return [output.numpy() for output in (outputs if matcher else [outputs])]
 
     names = ["embeddings", "maps"] if matcher else ["embeddings"]
-    graph = _trace(network, torch.zeros(2, 3, *settings.size), names)
-    return Traced(ModelFile.assemble(graph, manifest, str(path)), reference)
+    graph = _to_onnx(network, torch.zeros(2, 3, *settings.size), names)
+    return Traced(ModelFile.assemble(graph, manifest, origin), reference)
 
 
-def copy_checkpoint(source: str | Path, out: Path, **changes: object) -> None:
-    Checkpoint.load(source).shareable().model_copy(update=changes).save(out)
-
-
-def _trace(network: torch.nn.Module, example: torch.Tensor, outputs: list[str]) -> onnx.ModelProto:
+def _to_onnx(
+    network: torch.nn.Module, example: torch.Tensor, outputs: list[str]
+) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # it lists torchvision's missing ops
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # about torch's own internals

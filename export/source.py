@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from export.parity import Reference, check_parity, run_model
-from export.precision import calibration_crops, lower
+from export.quantization import calibration_crops, convert_precision
 from reid_sdk.errors import ModelError
 from reid_sdk.extras import needs_extra
 from reid_sdk.model import NAMED, ModelFile
@@ -23,7 +23,7 @@ def convert(
     if calibrate and model.manifest.precision == "int8":
         raise ModelError(f"{model.origin} is int8 already: calibrate its FP16 file or checkpoint")
     crops = calibration_crops(calibrate, model.manifest.size) if calibrate else None
-    model = lower(model, precision, crops)
+    model = convert_precision(model, precision, crops)
     return model, check_parity(model, reference, crops)
 
 

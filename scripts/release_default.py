@@ -14,14 +14,14 @@ from benchmarks.accuracy import SPLITS, score_split
 from benchmarks.research_data import training_sets
 from export.checkpoint import read_checkpoint
 from export.parity import check_parity
-from export.precision import calibration_crops, lower
+from export.quantization import calibration_crops, convert_precision
 from reid_sdk.embedder import Embedder
 from reid_sdk.matching.nearest import cosine
 from reid_sdk.model import NAMED
 from reid_sdk.model.manifest import BUNDLED
-from training.checkpoint import Checkpoint
 from training.data.sets import read_sets
-from training.validation import calibrate
+from training.engine.checkpoint import Checkpoint
+from training.engine.validation import calibrate
 
 TERMS = (
     "Research use only. These weights derive from datasets whose makers allow no commercial use, "
@@ -45,8 +45,8 @@ def release(path: str) -> None:
 
     crops = calibration_crops([sample.path for sample in people.samples], recipe.network.size)
     models = {
-        "default": lower(traced.model, "int8", crops),
-        "default-fp16": lower(traced.model, "fp16"),
+        "default": convert_precision(traced.model, "int8", crops),
+        "default-fp16": convert_precision(traced.model, "fp16"),
     }
     for model in models.values():
         print(

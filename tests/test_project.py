@@ -29,7 +29,7 @@ def test_importing_the_sdk_loads_no_runtime_and_no_other_package():
 
 
 def test_training_loads_no_runtime():
-    loaded = python("-c", "import sys, training.loop; print(*sys.modules)").stdout.split()
+    loaded = python("-c", "import sys, training.pipeline; print(*sys.modules)").stdout.split()
     assert set(loaded) & HEAVY == {"torch"}
 
 

@@ -27,10 +27,10 @@ def train(
 ) -> None:
     """Train a model, and write OUT/best.pt."""
     with needs_extra("train"):
-        from training import loop
-        from training.recipe import load_recipe
+        from training import pipeline
+        from training.engine.recipe import load_recipe
 
         changes = [*(overrides or []), *([] if epochs is None else [f"epochs={epochs}"])]
-        best = loop.train(load_recipe(recipe, changes), data or [], out, device, target or [])
+        best = pipeline.train(load_recipe(recipe, changes), data or [], out, device, target or [])
     if os.environ.get("RANK", "0") == "0":  # torchrun's first process writes the files
         print(f"Wrote {best}. Next: python -m export.onnx --ckpt {best}")

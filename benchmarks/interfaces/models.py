@@ -9,15 +9,15 @@ from benchmarks.interfaces.timing import Times, command, once
 from benchmarks.peers import FASTEST, FILES
 from benchmarks.research_data import DATA
 from export.onnx import export_checkpoint
-from training import adaptation, loop
-from training.recipe import load_recipe
+from training import adaptation, pipeline
+from training.engine.recipe import load_recipe
 
 
 def train(inputs: Inputs, size: int) -> Times:
     data, changes = inputs.labelled(size), ["start=default", "epochs=1"]
     options = (word for change in changes for word in ("--set", change))
     return Times(
-        once(loop.train, load_recipe("default", changes), [data], inputs.new("")),
+        once(pipeline.train, load_recipe("default", changes), [data], inputs.new("")),
         command("train", "default", "--data", data, "--out", inputs.new(""), *options),
     )
 

@@ -45,16 +45,25 @@ def command(
     if any(re.match(r"\s*(start|network)\b", change) for change in overrides or ()):
         raise ReidError("--set cannot change the start or its network: use --start")
     seconds = 60 * minutes
-    end = time.monotonic() + seconds
+    end = time.monotonic() + seconds - EXPORT_SECONDS
     with needs_extra("train"):
         from export.adapt.footage import MOST_PICTURES, list_footage
         from export.adapt.outputs import Outputs
-        from export.adapt.verdict import Judge
-        from training.adaptation import adapt, check_options
+        from export.source import load_source
+        from training.adaptation.fine_tuning import fine_tune
+        from training.adaptation.plan import Plan
+        from training.adaptation.validator import Validator
+        from training.pipeline import on_device
 
-        outputs = Outputs(out, start)
-        check_options(start, overrides or (), device, labelled=labelled)
-        judge = Judge(val, start, data if labelled else None)
+    outputs, plan = Outputs(out, start), Plan.make(start, overrides or (), labelled=labelled)
+    with on_device(device) as dist:
+        validator = None
+        if val:  # with no trained start, the bundled model still shows that it can be scored
+            original = load_source(
+                None, None if start in ("default", "imagenet") else start, None, None
+            )
+            validator = Validator(val, original, data if labelled else None)
+            end -= validator.seconds
         out.parent.mkdir(parents=True, exist_ok=True)
         # Beside the result, since /tmp may be memory. It is private, and goes with its crops.
         with tempfile.TemporaryDirectory(prefix=".adapt-", dir=out.parent) as name:
@@ -62,13 +71,5 @@ def command(
             if not labelled:
                 most = round(min(MOST_PICTURES, PICTURES_A_SECOND * seconds))
                 data = list_footage(data, work, most, VIDEO_SHARE * seconds, detector, detections)
-            best = adapt(
-                data,
-                work / "run",
-                start=start,
-                overrides=overrides or (),
-                device=device,
-                labelled=labelled,
-                deadline=end - EXPORT_SECONDS - judge.seconds,
-            )
-            print(*outputs.write(best, judge), sep="\n")
+            result = fine_tune(plan.begin(data, work / "run", dist), plan.original, end)
+            print(*outputs.write(result, validator), sep="\n")

@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import json
-import random
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from export.adapt.verdict import Judge
-from export.checkpoint import copy_checkpoint, read_checkpoint
+from export.checkpoint import trace
 from export.parity import check_parity
-from export.precision import calibration_crops, lower
-from export.source import load_source
+from export.quantization import calibration_crops, convert_precision
 from reid_sdk.cli.run import printable
-from reid_sdk.datasets import Sample, single_camera
+from reid_sdk.datasets import single_camera
 from reid_sdk.errors import ModelError, ReidError
-from reid_sdk.images import decode
 from reid_sdk.model import ModelFile, check_destination
-from reid_sdk.sheets import COLUMNS, Tile, write_sheet
-
-SHOWN = 12  # clusters
+from training.adaptation.result import Adaptation
+from training.adaptation.sheet import draw_clusters
+from training.adaptation.validator import Validator
+from training.engine.checkpoint import Checkpoint
 
 
 class Outputs:
@@ -35,62 +30,52 @@ class Outputs:
             if path.exists():  # it may be all that there is of an earlier run
                 raise ModelError(f"{path} exists: remove it, or give another --out")
 
-    def write(self, best: Path, judge: Judge) -> Iterator[str]:
+    def write(self, result: Adaptation, validator: Validator | None) -> Iterator[str]:
         """Yield the report's lines."""
-        listing = json.loads(best.with_name("clusters.json").read_bytes())
-        clusters = [[Sample(Path(path), None, camera) for path, camera in own] for own in listing]
-        yield _describe(clusters)
+        clusters, changes = result.clusters(), dict[str, object]()
         pictures = [sample.path for cluster in clusters for sample in cluster]
+        yield (
+            f"Learnt from {len(pictures)} pictures in {len(clusters)} groups, "
+            f"{sum(not single_camera(own) for own in clusters)} of them on several cameras."
+        )
         try:
-            _draw(clusters, self.sheet)
-            fp32, int8 = self._export(best, pictures)
-            verdict, source, changes = judge(int8), str(best), dict[str, object]()
+            draw_clusters(clusters, self.sheet)
+            fp32, int8 = self._export(result.adapted, pictures)
+            if validator:
+                on_val, calibration = validator(int8, compare=result.original is not None)
+                result = replace(result, comparisons=[*result.comparisons, on_val])
+                scores = {"scores": {"validation": on_val.after}}
+                changes["provenance"] = int8.manifest.provenance.model_copy(update=scores)
+                changes |= {"calibration": calibration} if calibration else {}
         except ReidError as error:
-            copy_checkpoint(best, self.checkpoint)
+            result.adapted.shareable().save(self.checkpoint)
             raise ReidError(f"{error}; the trained weights are in {self.checkpoint}") from error
-        if verdict.worse:
-            fp32, int8 = self._export(source := self.start, pictures)
-            int8 = load_source(None, None, None, None) if source == "default" else int8
-        if verdict.score:
-            scores = {"scores": {"validation": verdict.score}}
-            changes["provenance"] = int8.manifest.provenance.model_copy(update=scores)
-        if verdict.calibration:
-            changes["calibration"] = verdict.calibration
-        copy_checkpoint(source, self.checkpoint, **changes)
+        if result.worse:
+            (fp32, int8), changes = self._export(result.kept, pictures), {}
+            int8 = ModelFile.load("default") if self.start == "default" else int8
+        result.kept.shareable().model_copy(update=changes).save(self.checkpoint)
         fp32.with_manifest(**changes).save(self.fp32)
         int8.with_manifest(**changes).save(self.int8)
-        yield verdict.text
-        if seen := judge.among(pictures):
+
+        yield from map(str, result.comparisons)
+        if result.worse:
+            yield "The files hold the original model."
+        elif not validator:
+            yield "Unverified: give --val labelled crops to learn whether it is better."
+        if validator and (seen := validator.among(pictures)):
             yield f"It trained on {len(seen)} of the pictures of --val, which flatters that score."
-        if verdict.calibration:
+        if "calibration" in changes:
             yield "`identify` is calibrated on the people of --val."
         elif not int8.manifest.calibration:
             yield "Before `identify` or tracking, run reid calibrate on labelled crops."
-        if not verdict.worse:
+        if not result.worse:
             yield "To move a gallery to this model, run reid gallery reembed."
         yield printable(f"Wrote {self.int8}, {self.fp32}, {self.checkpoint} and {self.sheet}.")
 
-    def _export(self, checkpoint: str | Path, pictures: list[Path]) -> tuple[ModelFile, ModelFile]:
-        traced = read_checkpoint(checkpoint, self.int8.stem)
+    def _export(self, checkpoint: Checkpoint, pictures: list[Path]) -> list[ModelFile]:
+        traced = trace(checkpoint, self.int8.stem, str(self.checkpoint))
         crops = calibration_crops(pictures, traced.model.manifest.size)
-        fp32, int8 = lower(traced.model, "fp32"), lower(traced.model, "int8", crops)
-        for model in (fp32, int8):
+        models = [convert_precision(traced.model, each, crops) for each in ("fp32", "int8")]
+        for model in models:
             check_parity(model, traced.reference, crops)
-        return fp32, int8
-
-
-def _describe(clusters: list[list[Sample]]) -> str:
-    return (
-        f"Learnt from {sum(map(len, clusters))} pictures in {len(clusters)} groups, "
-        f"{sum(not single_camera(own) for own in clusters)} of them on several cameras."
-    )
-
-
-def _draw(clusters: list[list[Sample]], path: Path) -> None:
-    """Groups across cameras come first, since they teach most and are likeliest to be wrong."""
-    rows, shuffled = [], random.Random(0).sample(clusters, len(clusters))
-    for cluster in sorted(shuffled, key=single_camera)[:SHOWN]:
-        own = sorted(cluster, key=lambda sample: sample.camera or "")
-        shown = np.linspace(0, len(own) - 1, min(COLUMNS, len(own))).astype(int)
-        rows.append([Tile(decode(own[at].path), [own[at].camera or ""]) for at in shown])
-    write_sheet(rows, path, "Each row was taken for one person")
+        return models

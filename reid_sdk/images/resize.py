@@ -11,6 +11,8 @@ import numpy as np
 
 from reid_sdk.images.decode import Image, decode
 
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # of RGB in 0-1
+
 
 class Size(NamedTuple):
     height: int

@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 
 from tests.docs.blocks import ROOT
 from tests.docs.parsers import parse
-from training.recipe import load_recipe
+from training.engine.recipe import load_recipe
 
 
 def options_exist(words, folder=None):

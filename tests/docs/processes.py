@@ -14,7 +14,7 @@ from tests.docs.workspace import find_figures
 SECONDS = 600
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
-    [__name__, "training.loop", "export.checkpoint", "onnxscript", "torch._dynamo", "trackers"]
+    [__name__, "training.pipeline", "export.checkpoint", "onnxscript", "torch._dynamo", "trackers"]
 )
 
 

@@ -20,7 +20,7 @@ from tests.docs.parsers import parse
 from tests.docs.processes import SECONDS, Process
 from tests.gpu import tensorrt
 from tests.support import missing
-from training.recipe import RECIPES, load_recipe
+from training.engine.recipe import RECIPES, load_recipe
 
 DATA = {
     "json": json.loads,

@@ -10,9 +10,8 @@ import torch
 from PIL import Image
 
 from export import parity
-from export.adapt import command, verdict
+from export.adapt import command
 from export.adapt.footage import list_footage
-from export.checkpoint import copy_checkpoint
 from reid_sdk import ReIdentifier, ReidError
 from reid_sdk.datasets import read_unlabelled
 from reid_sdk.images import decode
@@ -20,8 +19,10 @@ from reid_sdk.model import ModelFile
 from tests.scenes import crop, film
 from tests.support import error_of, run_reid, write_figure
 from training import adaptation
-from training.checkpoint import Checkpoint
-from training.projection import transform_embeddings
+from training.adaptation import regularise
+from training.adaptation.validator import Validator
+from training.engine.checkpoint import Checkpoint
+from training.postprocess.projection import transform_embeddings
 
 QUICK = ["epochs=1", "method.steps=2", "method.people=4"]
 FILES = ["site-clusters.png", "site-fp32.onnx", "site.onnx", "site.pt"]
@@ -63,7 +64,7 @@ def test_crops_with_no_labels_give_a_model_that_identifies(site, tmp_path):
 
 
 def test_a_worse_model_is_replaced_by_the_original(site, market, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(adaptation, "settle", ruin)
+    monkeypatch.setattr(regularise, "regularise", ruin)
     monkeypatch.setitem(parity.LEAST_COSINE, "int8", -1)  # two values round badly
     command(site, tmp_path / "site.onnx", val=market, overrides=QUICK)
     assert "Worse" in capsys.readouterr().out
@@ -86,11 +87,11 @@ def test_labels_fine_tune_and_val_calibrates(market, tmp_path, capsys):
 def test_val_is_checked_before_any_training(market, tmp_path):
     training = market / "bounding_box_train"
     with pytest.raises(ReidError, match="must not hold pictures that are trained on"):
-        verdict.Judge(training, "default", market)
+        Validator(training, ModelFile.load("default"), market)
     for person in "ab":
         write_figure(tmp_path / person / "1.jpg", 1)
     with pytest.raises(ReidError, match="no query has another picture"):
-        verdict.Judge(tmp_path, "default", None)
+        Validator(tmp_path, ModelFile.load("default"), None)
 
 
 def test_with_no_time_to_train_it_says_so(site, tmp_path):
@@ -105,12 +106,12 @@ def test_a_second_call_changes_nothing_and_a_copy_names_no_path(site, tmp_path):
     run = partial(adaptation.adapt, listing, tmp_path / "run", start=start, overrides=QUICK)
     first = run().read_bytes()
     assert run().read_bytes() == first
-    copy_checkpoint(run(), tmp_path / "site.pt")
+    Checkpoint.load(run()).shareable().save(tmp_path / "site.pt")
     assert bytes(tmp_path) not in (tmp_path / "site.pt").read_bytes()
 
 
 def test_fine_tuning_that_harms_held_out_people_keeps_the_original(market, tmp_path, monkeypatch):
-    monkeypatch.setattr(adaptation, "settle", ruin)
+    monkeypatch.setattr(regularise, "regularise", ruin)
     changes = ["epochs=1", "validation_share=0.7"]
     best = adaptation.adapt(market, tmp_path, labelled=True, overrides=changes)
     torch.testing.assert_close(Checkpoint.load(best).weights, Checkpoint.load("default").weights)

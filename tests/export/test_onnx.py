@@ -22,7 +22,7 @@ from reid_sdk.images import Size, load_crops, to_model_input
 from reid_sdk.model import ModelFile
 from tests.gpu import needs_gpu, tensorrt
 from tests.support import python
-from training.checkpoint import Checkpoint
+from training.engine.checkpoint import Checkpoint
 from training.networks import NetworkSettings
 
 SHALLOW = ["start=random", "network.blocks=[1,1,1]", "network.height=64", "network.width=32"]

@@ -21,8 +21,8 @@ from reid_sdk.figures import draw_figure
 from reid_sdk.gallery import NewEntry, Source, local_index, reads
 from reid_sdk.images import Size, encode_jpeg
 from tests.support import write_market
-from training.loop import train
-from training.recipe import load_recipe
+from training.engine.recipe import load_recipe
+from training.pipeline import train
 
 RECIPE = [
     'network={kind="stripes",height=32,width=16,blocks=[0],expansion=16,dimension=24}',

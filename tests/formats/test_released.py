@@ -17,8 +17,8 @@ from reid_sdk.model import ModelFile
 from reid_sdk.reembedding import reembed
 from tests.formats.make import SEARCHES, contents, kept_crops, write_data
 from tests.training.tiny import history
-from training.checkpoint import Checkpoint
-from training.loop import train
+from training.engine.checkpoint import Checkpoint
+from training.pipeline import train
 
 
 @pytest.fixture(params=["1"])

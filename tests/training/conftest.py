@@ -1,6 +1,6 @@
 import pytest
 
-from training import run_folder
+from training.engine import run_folder
 
 
 @pytest.fixture

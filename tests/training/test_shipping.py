@@ -17,7 +17,7 @@ from reid_sdk.gallery import search
 from reid_sdk.images import load_crops, to_model_input
 from tests.support import python
 from tests.training import tiny
-from training.checkpoint import Checkpoint
+from training.engine.checkpoint import Checkpoint
 from training.kernels.plain import correlation_maxima
 
 POOLED = 'network={kind="pooled",height=32,width=16,blocks=[1,1]}'

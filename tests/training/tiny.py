@@ -4,11 +4,10 @@ import json
 
 import torch
 
-from training.checkpoint import Checkpoint
-from training.loop import Run
-from training.recipe import load_recipe
-from training.run_folder import RunFolder
-from training.team import Team
+from training import pipeline
+from training.compute.distributed import Distributed
+from training.engine.checkpoint import Checkpoint
+from training.engine.recipe import load_recipe
 
 STRIPES = 'network={kind="stripes",height=32,width=16,blocks=[0,1],expansion=16,dimension=24}'
 SHRUNK = {
@@ -26,7 +25,7 @@ SHRUNK = {
     ],
 }
 STILL = "augmentation={flip=0,shift=0,zoom=1,rotate=0,recolour=0,blur=0,occlude=0}"
-ALONE = Team(torch.device("cpu"))
+ALONE = Distributed(torch.device("cpu"))
 
 
 def overrides(name, *changes):
@@ -41,9 +40,9 @@ def target_for(name, folder):
     return [folder / "bounding_box_test"] if name.startswith("mcrn") else []
 
 
-def begin(name, data, out, *changes, team=ALONE):
+def begin(name, data, out, *changes, dist=ALONE):
     """A run that has not trained yet."""
-    return Run(recipe(name, *changes), [data], target_for(name, data), RunFolder(out), team)
+    return pipeline.begin(recipe(name, *changes), [data], target_for(name, data), out, dist)
 
 
 def history(out):

@@ -10,7 +10,7 @@ from pydantic import Field, NonNegativeInt
 from torch import Tensor
 from torch.nn import functional
 
-from training.networks.base import IMAGENET_MEAN
+from reid_sdk.images.resize import IMAGENET_MEAN
 from training.settings import Settings
 
 LUMA = (0.299, 0.587, 0.114)

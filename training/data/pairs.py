@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from training.data.sets import People
+from training.data.sets import Identities
 
 
 class CrossCameraPairs:
     """A picture whose camera is unknown counts as the only one from its camera."""
 
-    def __init__(self, people: People) -> None:
+    def __init__(self, people: Identities) -> None:
         self._people = people
         names = [sample.camera or f"\n{at}" for at, sample in enumerate(people.samples)]
         self._views = np.unique(names, return_inverse=True)[1]

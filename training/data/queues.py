@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 
-class PictureQueues:
+class ImageQueues:
     """A shuffled queue for each person, refilled when empty. Too few pictures simply repeat."""
 
     def __init__(self, rows: Sequence[np.ndarray], rng: np.random.Generator) -> None:

@@ -21,7 +21,7 @@ MOST_VALIDATED = 8_192  # pictures
 
 
 @dataclass(frozen=True)
-class People:
+class Identities:
     """Labelled pictures, with people numbered from 0 across all sets."""
 
     samples: list[Sample]
@@ -41,7 +41,7 @@ class People:
 
 def read_sets(
     paths: Sequence[Path], validation_share: float, validation_limit: int, seed: int
-) -> tuple[People, People]:
+) -> tuple[Identities, Identities]:
     """Return the people to train on, and those to validate on. Each set numbers its own people."""
     names = set_names(paths)
     people = _read_all(names, paths)
@@ -64,7 +64,7 @@ def read_sets(
     return _number(training, names), _number(_thin([people[at] for at in sorted(held)]), names)
 
 
-def read_whole(paths: Sequence[Path]) -> People:
+def read_whole(paths: Sequence[Path]) -> Identities:
     """Everyone in the sets, with nobody held out."""
     names = set_names(paths)
     return _number(_read_all(names, paths), names)
@@ -115,9 +115,9 @@ def _can_be_scored(pictures: list[Sample]) -> bool:
     return len(pictures) > 1 and (None in cameras or len(cameras) > 1)
 
 
-def _number(people: list[tuple[int, list[Sample]]], names: list[str]) -> People:
+def _number(people: list[tuple[int, list[Sample]]], names: list[str]) -> Identities:
     counts = np.array([len(pictures) for _, pictures in people], int)
-    return People(
+    return Identities(
         samples=[sample for _, pictures in people for sample in pictures],
         labels=np.repeat(np.arange(len(people)), counts),
         rows=np.split(np.arange(counts.sum()), counts.cumsum())[:-1],

@@ -10,10 +10,10 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
+from training.compute.embeddings import Embeddings
 from training.data.pairs import CrossCameraPairs
-from training.data.samplers import Sampling
-from training.features import Features
-from training.methods.base import Context, Method
+from training.methods.base import Method, RunContext
+from training.methods.samplers import Sampling
 
 
 class AdaptiveMarginSettings(Sampling):
@@ -29,12 +29,12 @@ class AdaptiveMarginSettings(Sampling):
     fixed: tuple[NonNegativeFloat, PositiveFloat] | None = None  # M_p and M_n, for the baseline
     regulariser: NonNegativeFloat = 1e-4  # lambda
 
-    def build(self, context: Context) -> Method:
+    def build(self, context: RunContext) -> Method:
         return AdaptiveMargin(self, context)
 
 
 class AdaptiveMargin(Method):
-    def __init__(self, settings: AdaptiveMarginSettings, context: Context) -> None:
+    def __init__(self, settings: AdaptiveMarginSettings, context: RunContext) -> None:
         super().__init__(context)
         self.settings, self.pairs = settings, CrossCameraPairs(context.people)
 
@@ -44,7 +44,7 @@ class AdaptiveMargin(Method):
             return settings.sample(people.rows, self.context.encoder, self.similarity, rng)
         return [self._draw(rng) for _ in range(settings.steps_for(len(people)))]
 
-    def forward(self, features: Features, rows: np.ndarray) -> dict[str, Tensor]:
+    def forward(self, features: Embeddings, rows: np.ndarray) -> dict[str, Tensor]:
         settings = self.settings
         distances = 2 - 2 * features.vectors @ features.vectors.T  # squared, at unit length
         positive, negative = map(self.context.tensor, self._chosen(rows))

@@ -1,8 +1,7 @@
-"""The default method: a cosine-margin softmax and a soft triplet, on batches of look-alikes."""
+"""The default method: a cosine-margin softmax and a soft triplet, on batches of hard identities."""
 
 from __future__ import annotations
 
-import math
 from typing import Literal
 
 import numpy as np
@@ -11,12 +10,10 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.data.queues import PictureQueues
-from training.features import Features
-from training.methods.base import Context, Lessons, Method
+from training.compute.embeddings import Embeddings
+from training.data.queues import ImageQueues
+from training.methods.base import Method, RunContext
 from training.methods.triplet import hardest
-from training.networks.base import Projecting
-from training.projection import regress_projection
 from training.settings import Settings
 
 
@@ -25,18 +22,18 @@ class ClassifierSettings(Settings):
     people: int = Field(16, ge=2)  # in a batch
     pictures: int = Field(4, ge=2)  # of each
     steps: PositiveInt | None = None  # in an epoch; by default, enough for every picture
-    group: PositiveInt = 4  # look-alikes drawn together
-    neighbours: PositiveInt = 16  # how many of a person's nearest count as look-alikes
+    group: PositiveInt = 4  # neighbouring identities drawn together
+    neighbours: PositiveInt = 16  # how many of a person's nearest are drawn from
     scale: PositiveFloat = 20.0
     margin: NonNegativeFloat = 0.2
     smoothing: float = Field(0.1, ge=0, lt=1)
     triplet: NonNegativeFloat = 1.0  # weight
-    # With a teacher:
+    # For distillation:
     imitation: NonNegativeFloat = 30.0  # the weight of 1 - cos to its embedding
     imitation_epochs: PositiveInt | None = None  # by default, all
-    copies: NonNegativeInt = 24  # recoloured pictures added to a batch, if the run has any
+    copies: NonNegativeInt = 24  # augmented copies added to a batch, if the run has any
 
-    def build(self, context: Context) -> Method:
+    def build(self, context: RunContext) -> Method:
         return Classifier(self, context)
 
 
@@ -45,24 +42,18 @@ class Classifier(Method):
 
     sets: Tensor
 
-    def __init__(self, settings: ClassifierSettings, context: Context) -> None:
+    def __init__(self, settings: ClassifierSettings, context: RunContext) -> None:
         super().__init__(context)
         self.settings = settings
         self.centres = nn.Parameter(0.05 * torch.randn(len(context.people), context.dimension))
         self.register_buffer("sets", torch.from_numpy(context.people.sets), persistent=False)
-        self._lessons: Lessons | None = None
 
     def batches(self, epoch: int, rng: np.random.Generator) -> list[np.ndarray]:
-        settings, people, lessons = self.settings, self.context.people, self.context.lessons
-        if epoch == 0 and (self.context.warm or lessons is not None):
-            self._start_from_class_means()
-        encoder = self.context.encoder
-        if epoch == 0 and self.context.warm and lessons and isinstance(encoder.network, Projecting):
-            taught = lessons.vectors[: len(people.samples)].cpu().numpy()
-            regress_projection(encoder.network, encoder, taught)
-        self._lessons = lessons if epoch < (settings.imitation_epochs or math.inf) else None
+        settings, people = self.settings, self.context.people
+        if epoch == 0:
+            self.initialise()
         chances, neighbours = self._chances(), self._neighbours()
-        queues = PictureQueues(people.rows, rng)
+        queues = ImageQueues(people.rows, rng)
         size = min(settings.people, len(people))
         steps = settings.steps or max(1, len(people.samples) // (size * settings.pictures))
         batches = []
@@ -72,31 +63,34 @@ class Classifier(Method):
                 alike = rng.permutation(neighbours[anchor])[: settings.group - 1]
                 chosen |= dict.fromkeys([anchor, *alike])
             batches.append(queues.batch(list(chosen)[:size], settings.pictures))
-        if self._lessons and len(copies := self._lessons.copies):
-            added = np.resize(rng.permutation(copies), (steps, settings.copies))
-            return list(np.hstack([batches, added]))
         return batches
 
-    def forward(self, features: Features, rows: np.ndarray) -> dict[str, Tensor]:
-        settings, known = self.settings, self.context.people.labels
-        labels = self.context.tensor(known[rows[rows < len(known)]])
-        embeddings = features.vectors[: len(labels)]  # any copies come last
+    def forward(self, features: Embeddings, rows: np.ndarray) -> dict[str, Tensor]:
+        settings, embeddings = self.settings, features.vectors
+        labels = self.context.tensor(self.context.people.labels[rows])
         cosines = embeddings @ functional.normalize(self.centres).T
-        rivals = self.sets[labels, None] == self.sets
+        competing = self.sets[labels, None] == self.sets
         softmax = margin_softmax(
-            cosines, labels, rivals, settings.scale, settings.margin, settings.smoothing
+            cosines, labels, competing, settings.scale, settings.margin, settings.smoothing
         )
         triplet = soft_triplet(embeddings @ embeddings.T, labels, settings.scale)
-        values = {
+        return {
             "loss": softmax + settings.triplet * triplet,
             "softmax": softmax,
             "triplet": triplet,
         }
-        if self._lessons:
-            taught = self._lessons.vectors[self.context.tensor(rows)]
-            values["imitation"] = 1 - (features.vectors * taught).sum(dim=1).mean()
-            values["loss"] += settings.imitation * values["imitation"]
-        return values
+
+    def initialise(self) -> None:
+        if self.context.warm_start:
+            rows = np.arange(len(self.context.people.labels))
+            self.set_centres(self.context.encoder.embed(rows).vectors)
+
+    @torch.no_grad()
+    def set_centres(self, embeddings: Tensor) -> None:
+        """To the class means of the labelled pictures' embeddings."""
+        labels = self.context.tensor(self.context.people.labels)
+        sums = torch.zeros_like(self.centres).index_add_(0, labels, embeddings)
+        self.centres.copy_(functional.normalize(sums))
 
     def _chances(self) -> np.ndarray:
         """A set's share follows its size and weight. Within it, pictures count a little."""
@@ -119,22 +113,19 @@ class Classifier(Method):
             found.append(others[nearest.indices].numpy())
         return found
 
-    @torch.no_grad()
-    def _start_from_class_means(self) -> None:
-        labels = self.context.tensor(self.context.people.labels)
-        rows, lessons = np.arange(len(labels)), self.context.lessons
-        embeddings = (lessons or self.context.encoder.embed(rows)).vectors[: len(rows)]
-        sums = torch.zeros_like(self.centres).index_add_(0, labels, embeddings)
-        self.centres.copy_(functional.normalize(sums))
-
 
 def margin_softmax(
-    cosines: Tensor, labels: Tensor, rivals: Tensor, scale: float, margin: float, smoothing: float
+    cosines: Tensor,
+    labels: Tensor,
+    competing: Tensor,
+    scale: float,
+    margin: float,
+    smoothing: float,
 ) -> Tensor:
-    """Smoothed cross-entropy of scale * (cos - margin * [true class]), over `rivals` alone."""
+    """Smoothed cross-entropy of scale * (cos - margin * [true class]), over `competing` alone."""
     true = functional.one_hot(labels, cosines.shape[1])
-    logits = (scale * (cosines - margin * true)).masked_fill(~rivals, -1e4)
-    target = (1 - smoothing) * true + smoothing * rivals / rivals.sum(dim=1, keepdim=True)
+    logits = (scale * (cosines - margin * true)).masked_fill(~competing, -1e4)
+    target = (1 - smoothing) * true + smoothing * competing / competing.sum(dim=1, keepdim=True)
     return functional.cross_entropy(logits, target)
 
 

@@ -1,4 +1,4 @@
-"""Graph Sampling (Liao and Shao, CVPR 2022): a batch-hard triplet on batches of look-alikes."""
+"""Graph Sampling (Liao and Shao, CVPR 2022): a batch-hard triplet on nearest identities."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from pydantic import PositiveFloat
 from torch import Tensor
 
 from reid_sdk.errors import DeviceError
-from training.data.samplers import Sampling
-from training.features import Features
-from training.methods.base import Context, Method
+from training.compute.embeddings import Embeddings
+from training.methods.base import Method, RunContext
+from training.methods.samplers import Sampling
 from training.networks.qaconv import QAConvMatcher
 
 KERNELS = {"plain": "training.kernels.plain", "triton": "training.kernels.qaconv"}
@@ -29,24 +29,24 @@ class TripletSettings(Sampling):
     scale: PositiveFloat = 32.0  # of the cosine, for a network with no matcher
     kernel: Literal["plain", "triton"] = "plain"
 
-    def build(self, context: Context) -> Method:
+    def build(self, context: RunContext) -> Method:
         return Triplet(self, context)
 
 
 class Triplet(Method):
     """Scores pairs with the network's matcher, or by cosine if it has none."""
 
-    def __init__(self, settings: TripletSettings, context: Context) -> None:
+    def __init__(self, settings: TripletSettings, context: RunContext) -> None:
         super().__init__(context)
         self.settings, encoder = settings, context.encoder
-        self._maxima = _load_kernel(settings.kernel, encoder.team.device)
-        self._dtype = encoder.dtype if encoder.team.device.type == "cuda" else torch.float32
+        self._maxima = _load_kernel(settings.kernel, encoder.dist.device)
+        self._dtype = encoder.dtype if encoder.dist.device.type == "cuda" else torch.float32
 
     def batches(self, epoch: int, rng: np.random.Generator) -> list[np.ndarray]:
         context = self.context
         return self.settings.sample(context.people.rows, context.encoder, self.similarity, rng)
 
-    def forward(self, features: Features, rows: np.ndarray) -> dict[str, Tensor]:
+    def forward(self, features: Embeddings, rows: np.ndarray) -> dict[str, Tensor]:
         labels = self.context.tensor(self.context.people.labels[rows])
         positive, negative = hardest(self.similarity(features, features), labels)
         return {
@@ -54,7 +54,7 @@ class Triplet(Method):
             "accuracy": (positive > negative).float().mean(),
         }
 
-    def similarity(self, queries: Features, gallery: Features) -> Tensor:
+    def similarity(self, queries: Embeddings, gallery: Embeddings) -> Tensor:
         if queries.maps is None or gallery.maps is None:
             return self.settings.scale * super().similarity(queries, gallery)
         matcher = self.context.encoder.network.get_submodule("matcher")

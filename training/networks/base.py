@@ -10,9 +10,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from reid_sdk.images import Size
+from reid_sdk.images.resize import IMAGENET_MEAN, IMAGENET_STD
 from training.settings import Settings
-
-IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 Side: TypeAlias = Annotated[int, Field(ge=16, le=2048)]
 
@@ -26,8 +25,8 @@ class Sized(Settings):
         return Size(self.height, self.width)
 
 
-class Standardising(nn.Module):
-    """A network that first takes out ImageNet's mean and spread."""
+class NormalisingNet(nn.Module):
+    """A network that first normalises by ImageNet's mean and standard deviation."""
 
     mean: Tensor
     std: Tensor
@@ -37,11 +36,11 @@ class Standardising(nn.Module):
         self.register_buffer("mean", torch.tensor(IMAGENET_MEAN).view(1, 3, 1, 1), persistent=False)
         self.register_buffer("std", torch.tensor(IMAGENET_STD).view(1, 3, 1, 1), persistent=False)
 
-    def standardise(self, images: Tensor) -> Tensor:
+    def normalise_input(self, images: Tensor) -> Tensor:
         return (images - self.mean) / self.std
 
 
-class Projecting(Standardising, ABC):
+class ProjectionNet(NormalisingNet, ABC):
     """A network whose `head` ends in a linear layer and a BatchNorm, which can be refitted."""
 
     head: nn.Sequential

@@ -9,7 +9,7 @@ from pydantic import model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.networks.base import Side, Sized, Standardising
+from training.networks.base import NormalisingNet, Side, Sized
 
 PARTS, PART_UNITS, FUSED_UNITS = 4, 100, 400
 
@@ -47,7 +47,7 @@ class Branch(nn.Module):
         return self.linear(x.flatten(1))
 
 
-class FourBranchNet(Standardising):
+class FourBranchNet(NormalisingNet):
     """`rows` and `columns` are a stripe's, after the first pooling."""
 
     def __init__(self, rows: int, columns: int) -> None:
@@ -58,6 +58,6 @@ class FourBranchNet(Standardising):
         self.fusion = nn.Linear(PARTS * PART_UNITS, FUSED_UNITS)
 
     def forward(self, images: Tensor) -> Tensor:
-        stripes = self.stem(self.standardise(images)).split(self.rows, dim=2)
+        stripes = self.stem(self.normalise_input(images)).split(self.rows, dim=2)
         parts = torch.cat([b(stripe) for b, stripe in zip(self.branches, stripes, strict=False)], 1)
         return functional.normalize(torch.cat([self.fusion(parts.relu()), parts], dim=1).float())

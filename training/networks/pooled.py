@@ -6,7 +6,7 @@ from typing import Literal
 
 from torch import Tensor, nn
 
-from training.networks.base import Side, Standardising
+from training.networks.base import NormalisingNet, Side
 from training.networks.resnet import ResNet, ResNetSettings
 
 
@@ -24,7 +24,7 @@ class PooledNetSettings(ResNetSettings):
         return PooledNet(self.backbone(pretrained=pretrained))
 
 
-class PooledNet(Standardising):
+class PooledNet(NormalisingNet):
     def __init__(self, backbone: ResNet) -> None:
         super().__init__()
         self.backbone = backbone
@@ -32,5 +32,5 @@ class PooledNet(Standardising):
         self.neck.bias.requires_grad_(False)  # a shift would only move everyone the same way
 
     def forward(self, images: Tensor) -> Tensor:
-        pooled = self.backbone(self.standardise(images)).mean(dim=(2, 3))
+        pooled = self.backbone(self.normalise_input(images)).mean(dim=(2, 3))
         return nn.functional.normalize(self.neck(pooled).float())

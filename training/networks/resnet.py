@@ -12,8 +12,8 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from training.networks.base import Sized
-from training.networks.deepening import deepened
 from training.networks.pretrained import fetch_weights, fill
+from training.networks.remapping import remap_weights
 
 DEEPER = {1: 1, 2: 4}  # the bottlenecks that a deep network adds, by stage
 
@@ -148,7 +148,7 @@ def load_pretrained(backbone: ResNet, repository: str) -> None:
     """
     own, weights = backbone.state_dict(), fetch_weights(repository)
     weights |= {key: value for key, value in own.items() if ".ibn." in key}
-    fill(backbone, deepened(weights, own, "") if backbone.deep else weights, repository)
+    fill(backbone, remap_weights(weights, own, "") if backbone.deep else weights, repository)
 
 
 def _bottlenecks(channels: int, count: int) -> nn.Sequential:

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor, nn
 
-from training.networks.base import Projecting, Side, Sized
+from training.networks.base import ProjectionNet, Side, Sized
 from training.networks.resnet import ResNet, load_pretrained
 
 
@@ -39,7 +39,7 @@ class StripeNetSettings(Sized):
         return network
 
 
-class StripeNet(Projecting):
+class StripeNet(ProjectionNet):
     def __init__(self, settings: StripeNetSettings) -> None:
         super().__init__()
         self.backbone = ResNet(
@@ -57,4 +57,4 @@ class StripeNet(Projecting):
         )
 
     def pooled(self, images: Tensor) -> Tensor:
-        return self.head[:-2](self.backbone(self.standardise(images)))
+        return self.head[:-2](self.backbone(self.normalise_input(images)))

@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.networks.base import Projecting, Side, Sized
+from training.networks.base import ProjectionNet, Side, Sized
 from training.networks.pretrained import fetch_weights, fill
 
 PATCH, HEAD = 14, 64
@@ -88,7 +88,7 @@ class Transformer(nn.Module):
         return stripes.take_along_dim(kept, dim=2).flatten(1, 2)
 
 
-class TransformerNet(Projecting):
+class TransformerNet(ProjectionNet):
     def __init__(self, settings: TransformerSettings) -> None:
         super().__init__()
         self.backbone, self.stripes = Transformer(settings), settings.stripes
@@ -99,7 +99,7 @@ class TransformerNet(Projecting):
         )
 
     def pooled(self, images: Tensor) -> Tensor:
-        tokens = self.backbone(self.standardise(images))
+        tokens = self.backbone(self.normalise_input(images))
         stripes = tokens[:, 1:].unflatten(1, (self.stripes, -1)).mean(dim=2)
         return torch.cat([tokens[:, :1], stripes], dim=1).flatten(1)
 

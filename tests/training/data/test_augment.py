@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from training.data.augment import Augmentation
-from training.recipe import load_recipe
+from training.engine.recipe import load_recipe
 
 NONE = {"flip": 0, "shift": 0, "zoom": 1, "rotate": 0, "recolour": 0, "blur": 0, "occlude": 0}
 COLOURS = {"recolour": 1, "brightness": 1, "contrast": 1, "saturation": 1, "cast": 1}

@@ -6,7 +6,7 @@ import pytest
 from reid_sdk import ReidError
 from tests.support import python, write_figure, write_market
 from training.data import sets
-from training.data.queues import PictureQueues
+from training.data.queues import ImageQueues
 from training.data.sets import read_sets
 
 
@@ -52,7 +52,7 @@ def test_a_large_validation_set_is_thinned_across_its_cameras(market, monkeypatc
 
 
 def test_a_queue_gives_every_picture_its_turn():
-    queues = PictureQueues([np.arange(5), np.array([9])], np.random.default_rng(0))
+    queues = ImageQueues([np.arange(5), np.array([9])], np.random.default_rng(0))
     drawn = np.array([queues.batch([0, 1], 2) for _ in range(10)])
     for turn in drawn[:, :2].reshape(4, 5):
         assert sorted(turn) == [0, 1, 2, 3, 4]

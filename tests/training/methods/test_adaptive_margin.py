@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support import unit_vectors
 from tests.training import tiny
-from training.features import Features
+from training.compute.embeddings import Embeddings
 from training.methods.adaptive_margin import adaptive_margins
 
 NAME = "adaptive-margin-small"
@@ -62,7 +62,7 @@ def test_the_loss_and_its_gradient_against_the_papers_single_hinge(feed, change,
         m_tau, m_c = (m_n + m_p) / 2, (m_n - m_p) / 2
         expected = expected + (m_c - y * (m_tau - distance(a, b))).clamp(min=0) / counts[y]
 
-    loss = run.method(Features(vectors), rows)["loss"]
+    loss = run.method(Embeddings(vectors), rows)["loss"]
     assert loss.item() == pytest.approx(expected.item(), rel=1e-5)
     gradients = [torch.autograd.grad(value, raw, retain_graph=True) for value in (loss, expected)]
     assert gradients[0][0].abs().max() > 0

@@ -7,17 +7,16 @@ import torch
 from reid_sdk import ReidError
 from tests.support import unit_vectors, write_market
 from tests.training import tiny
-from training.features import Features
-from training.loop import Run
-from training.run_folder import RunFolder
+from training.compute.embeddings import Embeddings
+from training.pipeline import begin
 
 
 @pytest.fixture(scope="module")
 def mixing(market, tmp_path_factory):
     root = tmp_path_factory.mktemp("mixing")
     data = [market, write_market(root / "site", 16, 0)]
-    return lambda *changes: Run(
-        tiny.recipe("default", *changes), data, [], RunFolder(root / "run"), tiny.ALONE
+    return lambda *changes: begin(
+        tiny.recipe("default", *changes), data, [], root / "run", tiny.ALONE
     )
 
 
@@ -37,7 +36,7 @@ def test_the_loss_against_loops(mixing):
         softmax.append(total - 0.9 * logits[label] - 0.1 * np.mean(list(logits.values())))
         gap = max(vectors[labels != label] @ vector) - min(vectors[labels == label] @ vector)
         triplet.append(math.log1p(math.exp(20 * gap)) / 4)
-    values = run.method(Features(torch.from_numpy(vectors)), rows)
+    values = run.method(Embeddings(torch.from_numpy(vectors)), rows)
     assert values["loss"].item() == pytest.approx(np.mean(softmax) + np.mean(triplet), rel=1e-5)
 
 

@@ -7,8 +7,8 @@ import torch
 from reid_sdk import ReidError
 from tests.training import tiny
 from training.adaptation import adapt
-from training.checkpoint import Checkpoint
-from training.loop import train
+from training.engine.checkpoint import Checkpoint
+from training.pipeline import train
 
 NAME = "mcrn-small"
 pytestmark = pytest.mark.usefixtures("no_plots")

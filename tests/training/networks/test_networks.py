@@ -7,10 +7,10 @@ from torch.nn import functional
 from reid_sdk import ReidError
 from reid_sdk.matching.qaconv import qaconv_scores
 from tests.support import missing
+from training.engine.recipe import load_recipe
 from training.kernels.plain import correlation_maxima
 from training.networks.qaconv import QAConvMatcher
 from training.networks.resnet import ResNet
-from training.recipe import load_recipe
 
 
 def on_paper(name):

@@ -15,13 +15,13 @@ from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor
 
 from reid_sdk.errors import DatasetError
-from training.data.samplers import pk_batches
-from training.features import Features
-from training.methods.base import Context, Method
+from training.compute.embeddings import Embeddings
+from training.methods.base import Method, RunContext
 from training.methods.mcrn.clusters import OUTLIER, Clustering
 from training.methods.mcrn.contrast import Contrast
 from training.methods.mcrn.domains import SourceNorms
 from training.methods.mcrn.memory import Memory
+from training.methods.samplers import pk_batches
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class McrnSettings(Contrast):
             return self.steps
         return min(MOST_STEPS, max(FEWEST_STEPS, pictures // PICTURES_A_STEP))
 
-    def build(self, context: Context) -> Method:
+    def build(self, context: RunContext) -> Method:
         return Mcrn(self, context)
 
 
@@ -60,7 +60,7 @@ class Mcrn(Method):
     memory: Memory
     labels: np.ndarray  # (pictures,) this epoch's class of each, or OUTLIER
 
-    def __init__(self, settings: McrnSettings, context: Context) -> None:
+    def __init__(self, settings: McrnSettings, context: RunContext) -> None:
         super().__init__(context)
         least = 2 * settings.clustering.samples
         if len(context.target) < least:
@@ -81,7 +81,7 @@ class Mcrn(Method):
         settings, encoder, people = self.settings, self.context.encoder, self.context.people
         self._rng = rng
         if epoch == 0 and not self.context.keep_statistics:  # those of other cameras, so far
-            encoder.measure_statistics(self._unclustered(STATISTICS_BATCHES, STATISTICS_BATCH))
+            encoder.update_batch_norms(self._unclustered(STATISTICS_BATCHES, STATISTICS_BATCH))
         # A large target takes minutes to regroup, which must leave as long again to train.
         began = time.monotonic()
         if not self._regrouping or began + 2 * self._regrouping < self.deadline:
@@ -103,13 +103,15 @@ class Mcrn(Method):
             return self._clusters
         return self._cluster(self.context.encoder.embed(self.target).vectors.cpu().numpy())
 
-    def encode(self, images: Tensor, rows: np.ndarray) -> Features:
+    def encode(self, images: Tensor, rows: np.ndarray) -> Embeddings:
         network, first = self.context.encoder.network, int((rows < len(self.source)).sum())
         if self.source_norms is None:
-            return Features(network(images))
-        return Features(torch.cat([self._source_network(images[:first]), network(images[first:])]))
+            return Embeddings(network(images))
+        return Embeddings(
+            torch.cat([self._source_network(images[:first]), network(images[first:])])
+        )
 
-    def forward(self, features: Features, rows: np.ndarray) -> dict[str, Tensor]:
+    def forward(self, features: Embeddings, rows: np.ndarray) -> dict[str, Tensor]:
         settings, memory, people = self.settings, self.memory, len(self.context.people)
         labels, losses = self.labels[rows], {}
         domains = {
@@ -138,7 +140,7 @@ class Mcrn(Method):
         """Cluster the target afresh, and refill the memory."""
         settings, encoder, people = self.settings, self.context.encoder, self.context.people
         vectors = encoder.embed(self.target).vectors
-        clusters = encoder.team.lead(lambda: self._cluster(vectors.cpu().numpy()))
+        clusters = encoder.dist.on_rank_zero(lambda: self._cluster(vectors.cpu().numpy()))
         count, found = int(clusters.max()) + 1, clusters != OUTLIER
         self.notes = {"clusters": count, "outliers": 1 - float(found.mean())}
 

@@ -1,0 +1,100 @@
+"""Our INT8 passes against stock quantizers: `python -m benchmarks.quantization [MODEL.onnx]`.
+
+MODEL is an FP32 model file, by default the bundled weights. NNCF takes part if it is installed.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, nullcontext
+from importlib.util import find_spec
+from unittest.mock import patch
+
+import numpy as np
+import onnx
+
+from benchmarks.accuracy import score_split
+from benchmarks.report import hardware, publish, table
+from benchmarks.research_data import training_sets
+from export.quantization import calibration_crops, convert_precision, int8
+from export.source import load_source
+from reid_sdk.embedder import Embedder
+from reid_sdk.images import load_crops, to_model_input
+from reid_sdk.matching.nearest import cosine
+from reid_sdk.model import ModelFile
+from training.data.sets import read_sets
+from training.engine import validation
+from training.engine.recipe import load_recipe
+
+WITHOUT = {
+    "Ours": (),
+    "Ours without compensated rounding": ("compensate_rounding",),
+    "Ours without INT8 pooling": ("pool_in_int8",),
+    "ONNX Runtime alone": ("compensate_rounding", "pool_in_int8"),
+}
+ROUNDS, TIMED = 15, 128
+
+
+def variants(model: ModelFile, crops: np.ndarray) -> Iterator[tuple[str, ModelFile]]:
+    yield "FP32", model
+    for name, passes in WITHOUT.items():
+        with patch.multiple(int8, **dict.fromkeys(passes, _skip)) if passes else nullcontext():
+            yield name, convert_precision(model, "int8", crops)
+    if find_spec("nncf"):
+        with patch("export.quantization.to_int8", _nncf):
+            yield "NNCF", convert_precision(model, "int8", crops)
+
+
+def _skip(*arguments: object) -> None:
+    return None
+
+
+def _nncf(graph: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:
+    """With its bias correction, and with 7-bit weights as ours has, which AVX2 needs."""
+    os.environ["NNCF_CI"] = "1"  # turns its telemetry off
+    import nncf
+
+    data = nncf.Dataset(list(crops), lambda crop: {"images": to_model_input(crop[None])})
+    fix = nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE)
+    return nncf.quantize(graph, data, subset_size=len(crops), advanced_parameters=fix)
+
+
+def main() -> None:
+    name = next((word for word in sys.argv[1:] if word != "--publish"), None)
+    model, recipe = load_source(name, None, "fp32", None), load_recipe("deepen")
+    people, held_out = read_sets(
+        training_sets(), recipe.validation_share, recipe.validation_limit, recipe.seed
+    )
+    crops = calibration_crops([sample.path for sample in people.samples], model.manifest.size)
+    pictures = load_crops([sample.path for sample in held_out.samples], model.manifest.size)
+    with ExitStack() as stack:
+        embedders = {
+            name: stack.enter_context(closing(Embedder(variant, "cpu")))
+            for name, variant in variants(model, crops)
+        }
+        seconds = dict.fromkeys(embedders, np.inf)
+        for name, embedder in [*embedders.items()] * ROUNDS:
+            began = time.process_time()
+            embedder.embed(crops[:TIMED])
+            seconds[name] = min(seconds[name], time.process_time() - began)
+        vectors, rows = {name: each.embed(pictures) for name, each in embedders.items()}, []
+        for name, own in vectors.items():
+            scores = {"Validation mAP": validation.score(cosine(own, own), held_out)}
+            for split, title in (("ward", "WARD mAP"), ("viper", "VIPeR mAP")):
+                scores[title] = score_split(embedders[name].embed, split)
+            rows.append(
+                {
+                    "Quantizer": name,
+                    "Cosine to FP32": f"{(own * vectors['FP32']).sum(1).mean():.4f}",
+                }
+                | {title: f"{score.mean_ap:.1f}" for title, score in scores.items()}
+                | {"CPU ms a crop": f"{1000 * seconds[name] / TIMED:.2f}"}
+            )
+    publish("quantization", f"{table(rows)}\n\nOn {hardware()}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+from copy import deepcopy
+
+import numpy as np
+import pytest
+import torch
+
+from reid_sdk.matching.nearest import unit
+from tests.training import tiny
+from training.adaptation import regularise
+from training.engine.checkpoint import Checkpoint
+from training.pipeline import complete
+from training.postprocess.whitening import wccn
+
+pytestmark = pytest.mark.usefixtures("no_plots")
+
+
+@pytest.fixture
+def trained(market, tmp_path):
+    run = tiny.begin("default", market, tmp_path)
+    start = deepcopy(run.network)
+    complete(run)
+    return run, start
+
+
+def test_regularising_interpolates_the_weights_and_folds_in_wccn(trained):
+    run, start = trained
+    labels, ends = run.data.people.labels, (start, deepcopy(run.network))
+    blended = deepcopy(run.network).eval()
+    for weight, *both in zip(*(net.parameters() for net in (blended, *ends)), strict=True):
+        weight.data = torch.lerp(*both, regularise.INTERPOLATION)
+    cameras = np.array([sample.camera for sample in run.data.people.samples])
+    before = run.encoder.embed(np.arange(len(labels)), blended).vectors.numpy()
+    regularise.regularise(run.encoder, start, labels)
+    after = run.encoder.embed(np.arange(len(labels))).vectors.numpy()
+    expected = unit(before @ wccn(before, labels, cameras))
+    np.testing.assert_allclose(after, expected, atol=1e-3)
+
+
+def test_recentring_takes_out_a_share_of_the_mean_that_grows_with_the_people(trained):
+    run, _ = trained
+    labels, network = run.data.people.labels, run.network
+    network.head[-1].running_mean -= 1
+
+    def raw():
+        rows = np.arange(len(labels))
+        return run.encoder.embed(rows, lambda x: network.head[-2:](network.pooled(x))).vectors
+
+    before, count = raw(), len(run.data.people)
+    regularise.recentre(run.encoder, labels)
+    expected = before - before.mean(dim=0) * count / (count + regularise.HALF_TRUSTED)
+    torch.testing.assert_close(raw(), expected, atol=1e-4, rtol=0)
+
+
+def test_a_carried_calibration_is_never_bolder_than_the_starts(trained):
+    run, start = trained
+    own, labels = Checkpoint.load("default").calibration, run.data.people.labels
+    assert regularise.carry_calibration(own, run.encoder, run.network, labels) == own
+    carried = regularise.carry_calibration(own, run.encoder, start, labels)
+    assert carried.spread > own.spread  # an untrained network scores all pairs alike
+    stretched = np.array(own.leads) * carried.spread / own.spread
+    np.testing.assert_allclose(carried.leads, stretched)

@@ -1,0 +1,66 @@
+"""Training a network on a site, within a time limit."""
+
+from __future__ import annotations
+
+import logging
+import time
+from copy import deepcopy
+
+import numpy as np
+
+from reid_sdk.datasets import single_camera
+from reid_sdk.errors import ReidError
+from reid_sdk.evaluation.timing import median_seconds
+from reid_sdk.model.manifest import Score
+from training.adaptation import regularise
+from training.adaptation.result import Adaptation, Comparison
+from training.compute.encoder import BATCH
+from training.engine.checkpoint import Checkpoint
+from training.engine.loop import Run
+from training.methods.mcrn.method import Mcrn
+from training.pipeline import complete
+from training.postprocess import discriminants
+
+log = logging.getLogger(__name__)
+
+LEAST_SECONDS = 5
+
+
+def fine_tune(run: Run, original: Checkpoint | None, deadline: float) -> Adaptation:
+    people, samples = run.data.people, run.data.people.samples or run.data.target
+    if not people and single_camera(samples):
+        log.warning("The footage names one camera or none, so it teaches little of other views.")
+    seconds = _training_seconds(run, len(samples), deadline)
+    if isinstance(run.method, Mcrn):
+        run.method.deadline = time.monotonic() + seconds
+    complete(run, seconds)
+    groups = run.method.groups() if isinstance(run.method, Mcrn) else people.labels
+    if not (original and run.recipe.epochs):
+        return Adaptation(original, Checkpoint.load(run.folder.best), samples, groups)
+
+    original.fill(start := deepcopy(run.network))
+    regularise.regularise(run.encoder, start, groups)
+    if people:
+        regularise.recentre(run.encoder, groups)
+    adapted, comparisons = run.checkpoint(), []
+    if original.calibration and not adapted.calibration:
+        carried = regularise.carry_calibration(original.calibration, run.encoder, start, groups)
+        adapted = adapted.model_copy(update={"calibration": carried})
+    if score := adapted.provenance.scores.get("validation"):
+        comparisons = [Comparison("held-out people", Score.model_validate(run.history[0]), score)]
+    return Adaptation(original, adapted, samples, groups, comparisons)
+
+
+def _training_seconds(run: Run, pictures: int, deadline: float) -> float:
+    """The time left, less what the pictures that are embedded after training will take."""
+    rows, held_out = np.arange(min(BATCH, pictures)), len(run.data.held_out.samples)
+    each = median_seconds(lambda: run.encoder.embed(rows).vectors.cpu(), 0) / len(rows)
+    left, least = deadline - time.monotonic(), each * (pictures + held_out) + LEAST_SECONDS
+    if left < least:  # every picture is embedded before the first step
+        raise ReidError(f"reading {pictures:,} pictures leaves no time to train: raise --minutes")
+    after = 2 * held_out
+    if run.method.context.warm_start:
+        after += min(pictures, regularise.MOST_PICTURES) + 3 * min(pictures, regularise.MOST_PAIRED)
+    if run.recipe.discriminants:
+        after += min(pictures, discriminants.MOST_PICTURES)
+    return max(least, left - each * after)

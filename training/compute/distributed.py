@@ -1,0 +1,92 @@
+"""The distributed context: the processes that `torchrun` starts, or one process alone.
+
+Every batch is sharded over the processes and its features are gathered again, so that each
+computes the whole loss. A method therefore runs the same on any number of processes.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed, nn
+
+from reid_sdk.errors import DeviceError, ReidError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Distributed:
+    device: torch.device
+    rank: int = 0
+    world_size: int = 1
+
+    @property
+    def is_main(self) -> bool:
+        return self.rank == 0
+
+    @property
+    def shard(self) -> slice:
+        """This process's shard of any list. Shards do not overlap, and none is padded."""
+        return slice(self.rank, None, self.world_size)
+
+    def all_gather(self, shard: Tensor, count: int) -> Tensor:
+        """All `count` rows, from each process's shard. Gradients flow to the shard alone."""
+        if self.world_size == 1:
+            return shard
+        whole = shard.new_zeros(count, *shard.shape[1:])
+        whole[self.shard] = shard.detach()
+        distributed.all_reduce(whole)
+        if shard.requires_grad:
+            # DDP averages the shards' gradients, and the whole loss needs their sum.
+            whole[self.shard] = shard.detach() + self.world_size * (shard - shard.detach())
+        return whole
+
+    def on_rank_zero(self, work: Callable[[], T]) -> T:
+        """Do `work` on rank 0 alone, and broadcast its result or its error."""
+        if self.world_size == 1:
+            return work()
+        outcome: list[Any] = [None, None]
+        if self.is_main:
+            try:
+                outcome[0] = work()
+            except ReidError as error:
+                outcome[1] = error
+        distributed.broadcast_object_list(outcome)
+        if outcome[1]:
+            raise outcome[1]
+        return outcome[0]
+
+    def broadcast_buffers(self, module: nn.Module) -> None:
+        """Give every process the BatchNorm statistics of rank 0."""
+        for buffer in module.buffers() if self.world_size > 1 else ():
+            distributed.broadcast(buffer, 0)
+
+    def ddp(self, module: nn.Module) -> nn.Module:
+        return module if self.world_size == 1 else nn.parallel.DistributedDataParallel(module)
+
+
+@contextmanager
+def process_group(device: torch.device) -> Iterator[Distributed]:
+    """Join the other processes, if `torchrun` started any."""
+    if distributed.is_initialized():  # by the caller, who also ends it
+        yield Distributed(device, distributed.get_rank(), distributed.get_world_size())
+        return
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1:
+        yield Distributed(device)
+        return
+    if device.type == "cuda":
+        device = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        if device.index >= (count := torch.cuda.device_count()):
+            raise DeviceError(f"this machine has {count} GPUs: lower --nproc-per-node")
+        torch.cuda.set_device(device)
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield Distributed(device, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()

@@ -1,0 +1,64 @@
+"""Running a network over a run's pictures without training it, sharded over its processes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from training.compute.distributed import Distributed
+from training.compute.embeddings import Embeddings, Similarity
+from training.data.cache import ImageCache
+
+BATCH = 64
+PAIRS_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class Encoder:
+    network: nn.Module
+    images: ImageCache
+    dtype: torch.dtype
+    dist: Distributed
+
+    def autocast(self) -> torch.autocast:
+        kind = self.dist.device.type
+        return torch.autocast(kind, self.dtype, enabled=self.dtype != torch.float32)
+
+    def load(self, rows: np.ndarray) -> Tensor:
+        return self.images.tensor(rows, self.dist.device)
+
+    @torch.no_grad()
+    def embed(self, rows: np.ndarray, run: Callable[[Tensor], Any] | None = None) -> Embeddings:
+        """These pictures, unaugmented, by the network or by `run`. Maps are kept in FP16."""
+        self.network.eval()
+        shard = rows[self.dist.shard]
+        work = shard if len(shard) else rows[:1]  # an empty shard still needs the features' shapes
+        vectors, maps = [], []
+        with self.autocast():
+            for batch in np.split(work, range(BATCH, len(work), BATCH)):
+                features = Embeddings.of((run or self.network)(self.load(batch)))
+                vectors.append(features.vectors)
+                maps += [] if features.maps is None else [features.maps.half()]
+        features = Embeddings(torch.cat(vectors), torch.cat(maps) if maps else None)
+        return features[: len(shard)].apply(lambda tensor: self.dist.all_gather(tensor, len(rows)))
+
+    @torch.no_grad()
+    def compare(
+        self, features: Embeddings, similarity: Similarity, keep: Callable[[Tensor], Tensor]
+    ) -> Tensor:
+        """Score everyone against everyone, a few rows at a time, and `keep` a part of each row."""
+        shard, step = features[self.dist.shard], max(1, PAIRS_AT_ONCE // len(features))
+        starts = range(0, max(1, len(shard)), step)
+        kept = [keep(similarity(shard[at : at + step], features)) for at in starts]
+        return self.dist.all_gather(torch.cat(kept), len(features))
+
+    def update_batch_norms(self, batches: Iterable[np.ndarray]) -> None:
+        """Set the network's BatchNorm statistics to those of these pictures."""
+        with self.autocast():
+            torch.optim.swa_utils.update_bn(map(self.load, batches), self.network)
+        self.dist.broadcast_buffers(self.network)

@@ -1,0 +1,80 @@
+"""The checkpoint file: tensors and plain values only, so it loads with `weights_only=True`."""
+
+from __future__ import annotations
+
+import textwrap
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from pydantic import BaseModel, ConfigDict, ValidationError
+from torch import Tensor, nn
+
+from reid_sdk.errors import ModelError, summarise
+from reid_sdk.files import replacing
+from reid_sdk.model.manifest import BUNDLED, Calibration, Provenance
+from training.engine.recipe import Recipe
+from training.networks.remapping import remap_weights
+from training.networks.stripes import StripeNet
+
+FORMAT = 1
+
+
+class Checkpoint(BaseModel):
+    model_config = ConfigDict(arbitrary_types_allowed=True, frozen=True)
+
+    format: Literal[1] = 1
+    recipe: Recipe
+    provenance: Provenance
+    calibration: Calibration | None = None
+    epoch: int  # how many are done
+    weights: dict[str, Tensor]
+    resume: dict[str, Any] | None = None  # in last.pt alone
+
+    def save(self, path: Path) -> None:
+        plain = self.model_dump(mode="json", exclude={"weights", "resume"})
+        with replacing(path) as draft, draft.open("wb") as file:
+            torch.save({**plain, "weights": self.weights, "resume": self.resume}, file)
+
+    @classmethod
+    def load(cls, name: str | Path) -> Checkpoint:
+        """Read a file, or the bundled model's trainable weights by the name "default"."""
+        path = BUNDLED / "default.pt" if name == "default" else Path(name)
+        if not path.is_file():
+            raise ModelError(f"{path}: no such checkpoint")
+        try:
+            saved = torch.load(path, map_location="cpu", weights_only=True)
+        except Exception as error:  # a damaged pickle can raise anything
+            raise ModelError(f"{path}: cut off, or not a reid-sdk checkpoint") from error
+        if not isinstance(saved, dict) or "format" not in saved:
+            raise ModelError(f"{path}: not a reid-sdk checkpoint")
+        if saved["format"] != FORMAT:
+            raise ModelError(f"{path}: checkpoint format {saved['format']} needs a newer reid-sdk")
+        try:
+            return cls.model_validate(saved)
+        except ValidationError as error:
+            raise ModelError(f"{path}: {summarise(error)}") from error
+
+    def shareable(self) -> Checkpoint:
+        """Without what a resume needs, or the paths of the machine that trained it."""
+        paths = {"start": self.recipe.start, "teacher": self.recipe.teacher}
+        names = {key: path and Path(path).name for key, path in paths.items()}
+        return self.model_copy(
+            update={"recipe": self.recipe.model_copy(update=names), "resume": None}
+        )
+
+    def network(self) -> nn.Module:
+        """The trained network, ready for inference."""
+        network = self.recipe.network.build(pretrained=False)
+        self.fill(network)
+        return network.eval()
+
+    def fill(self, network: nn.Module) -> None:
+        weights = self.weights
+        if isinstance(network, StripeNet) and network.backbone.deep and not self.recipe.deep:
+            weights = remap_weights(weights, network.state_dict(), "backbone.")
+        try:
+            network.load_state_dict(weights)
+        except RuntimeError as error:
+            reason = textwrap.shorten(str(error), 200)
+            raise ModelError(f"the checkpoint does not fit its network: {reason}") from error

@@ -1,0 +1,121 @@
+"""A recipe: everything about a training run except its data."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import tomli
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from reid_sdk.errors import ReidError, summarise
+from training.data.augment import Augmentation
+from training.engine.optimiser import OptimiserSettings
+from training.methods import MethodSettings
+from training.networks import NetworkSettings
+from training.networks.qaconv import QAConvNetSettings
+from training.settings import Settings
+
+RECIPES = Path(__file__).parent.with_name("recipes")
+
+
+class Recipe(Settings):
+    network: NetworkSettings
+    method: MethodSettings
+    optimiser: OptimiserSettings = OptimiserSettings()
+    augmentation: Augmentation = Augmentation()
+    epochs: NonNegativeInt
+    start: str = "imagenet"  # or "random", "default" (the bundled weights) or a checkpoint's path
+    teacher: str | None = None  # "default" or a checkpoint's path, whose embeddings to imitate
+    copies: int = Field(0, ge=0, le=100)  # of each picture, recoloured, for the teacher to describe
+    keep_statistics: bool = False  # BatchNorm keeps those of the start
+    seed: NonNegativeInt = 0
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    discriminants: bool = False  # refit the last layer at the end, if validation gains
+    whitening: PositiveFloat | None = None  # or else whiten it in part, with this ridge
+    validation_share: float = Field(0.1, gt=0, lt=1)
+    validation_limit: PositiveInt = 200  # people
+    validate_every: PositiveInt = 1  # epochs; a run can resume after any of them
+    weights: dict[str, PositiveFloat] = Field(default_factory=dict)  # by the name of a set
+    terms: str = ""  # of the training data; written into the model file
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Recipe:
+        network, method = self.network, self.method.kind
+        if isinstance(network, QAConvNetSettings) and network.matcher and method != "triplet":
+            raise ValueError("only the triplet method trains a matcher: set network.matcher=false")
+        if (
+            isinstance(network, QAConvNetSettings)
+            and network.frozen_statistics
+            and method == "mcrn"
+        ):
+            raise ValueError("mcrn measures each domain: set network.frozen_statistics=false")
+        if network.kind == "four-branch" and self.start == "imagenet":
+            raise ValueError('the four-branch network has no ImageNet weights: set start="random"')
+        if self.weights and method != "classifier":
+            raise ValueError("only the classifier method draws sets by weights")
+        if (self.discriminants or self.whitening) and (
+            network.kind not in ("stripes", "transformer") or method == "mcrn"
+        ):
+            what = "whitening needs" if self.whitening else "discriminants need"
+            raise ValueError(f"{what} the stripes network or the transformer, and labels")
+        if self.discriminants and self.whitening:
+            raise ValueError("whitening takes the place of discriminants: set discriminants=false")
+        if self.teacher and method != "classifier":
+            raise ValueError("only the classifier method learns from a teacher")
+        return self
+
+    @property
+    def deep(self) -> bool:
+        return self.network.kind == "stripes" and self.network.deep
+
+    def following(self, earlier: Recipe) -> Recipe:
+        """Weights that have been made deep stay so."""
+        if not (earlier.deep and self.network.kind == "stripes"):
+            return self
+        return self.model_copy(update={"network": self.network.model_copy(update={"deep": True})})
+
+    @classmethod
+    def checked(cls, values: dict[str, Any], name: str) -> Recipe:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise ReidError(f"recipe {name}: {summarise(error)}") from error
+
+
+def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
+    """Read a bundled recipe by name, or a TOML file, then apply `a.b=value` overrides."""
+    bundled = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
+    path = bundled.get(name, Path(name))
+    if not path.is_file():
+        raise ReidError(f"no recipe {name!r}: give a TOML file or one of {', '.join(bundled)}")
+    try:
+        values = tomli.loads(path.read_text(encoding="utf-8-sig"))
+        for override in overrides:
+            _apply(values, override)
+        return Recipe.checked(values, name)
+    except UnicodeDecodeError as error:
+        raise ReidError(f"recipe {name}: not UTF-8 text") from error
+    except tomli.TOMLDecodeError as error:
+        raise ReidError(f"recipe {name}: {error}") from error
+
+
+def _apply(values: dict[str, Any], override: str) -> None:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    *tables, last = key.split(".")
+    for table in tables:
+        values = values.setdefault(table, {}) if isinstance(values, dict) else values
+    if not equals or not isinstance(values, dict):
+        raise ReidError(f"cannot set {override!r}: expected KEY=VALUE, as in optimiser.rate=0.001")
+    try:
+        values[last] = tomli.loads(f"value = {text}")["value"]
+    except tomli.TOMLDecodeError:
+        values[last] = text  # a shell has taken the quotes off

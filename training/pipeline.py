@@ -1,0 +1,105 @@
+"""A recipe from start to end: its data and teacher, the loop, and then post-processing."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from reid_sdk.errors import DeviceError, ReidError
+from training.compute.distributed import Distributed, process_group
+from training.compute.hardware import choose_device
+from training.engine.checkpoint import Checkpoint
+from training.engine.loop import Run
+from training.engine.recipe import Recipe
+from training.engine.run_data import read_run_data
+from training.engine.run_folder import RunFolder
+from training.methods.base import Method, RunContext
+from training.methods.distillation import Distillation, Teacher
+from training.networks.base import ProjectionNet
+from training.postprocess.discriminants import refit_projection
+from training.postprocess.whitening import whiten_projection
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    recipe: Recipe,
+    data: Sequence[Path],
+    out: Path,
+    device: str = "auto",
+    target: Sequence[Path] = (),
+) -> Path:
+    """Train into `out`, or resume the run that is there. Return the path of the best checkpoint.
+
+    `data` is labelled, and `target` is not.
+    """
+    with on_device(device) as dist:
+        complete(run := begin(recipe, data, target, out, dist))
+    return run.folder.best
+
+
+@contextmanager
+def on_device(device: str) -> Iterator[Distributed]:
+    with process_group(choose_device(device)) as dist:
+        try:
+            yield dist
+        except torch.OutOfMemoryError as error:
+            raise DeviceError("the GPU ran out of memory: lower method.people") from error
+
+
+def begin(
+    recipe: Recipe, data: Sequence[Path], target: Sequence[Path], out: Path, dist: Distributed
+) -> Run:
+    build: Callable[[RunContext], Method] = recipe.method.build
+    if recipe.teacher and recipe.method.kind == "classifier":
+        teacher = load_teacher(recipe.teacher, recipe.network.dimension, dist.device)
+        build = partial(Distillation, recipe.method, teacher, recipe.copies, recipe.seed)
+    elif recipe.copies:
+        raise ReidError("the recipe's copies are for a teacher: give --set teacher=CHECKPOINT")
+    return Run(recipe, read_run_data(recipe, data, target), RunFolder(out), dist, build)
+
+
+def load_teacher(name: str, dimension: int, device: torch.device) -> Teacher:
+    checkpoint = Checkpoint.load(name)
+    if (settings := checkpoint.recipe.network).dimension != dimension:
+        raise ReidError(f"{name} gives {settings.dimension} values: set network.dimension to that")
+    network = checkpoint.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def embed(images: Tensor) -> Tensor:
+        return network(functional.interpolate(images, tuple(settings.size), mode="bilinear"))
+
+    return Teacher(embed, checkpoint.provenance)
+
+
+def complete(run: Run, seconds: float = math.inf) -> None:
+    """Train, and offer best.pt the last epoch post-processed. last.pt stays as trained."""
+    run.fit(seconds)
+    recipe, network, people, edited = run.recipe, run.network, run.data.people, None
+    if recipe.epochs and (recipe.whitening or recipe.discriminants):
+        assert isinstance(network, ProjectionNet)
+        if recipe.whitening:
+            whiten_projection(network, run.encoder, len(people.samples), recipe.whitening)
+        else:
+            refit_projection(network, run.encoder, people)
+        run.dist.broadcast_buffers(network)
+        edited = run.checkpoint()
+    if not (recipe.epochs and run.dist.is_main):
+        return
+    best = Checkpoint.load(run.folder.best)
+    # Whitening is kept whatever its mAP, since its gain is in open-set identification.
+    if edited and not recipe.whitening:
+        before, after = (c.provenance.scores["validation"].mean_ap for c in (best, edited))
+        log.info("With discriminants, mean_ap is %.4g against %.4g.", after, before)
+        edited = edited if after > before else None
+    if edited:
+        edited.save(run.folder.best)
+    elif best.epoch == 0:
+        log.warning("No epoch beat the start on validation, so best.pt is the start.")

@@ -1,0 +1,1 @@
+"""Closed-form edits of a trained network's last layer."""
