@@ -1,74 +1,93 @@
-"""Tracking and indexing with a real detector: `python -m benchmarks.recordings [DETECTOR]`."""
+"""Indexing a recording, beside only decoding it: `python -m benchmarks.recordings`."""
 
 from __future__ import annotations
 
+import argparse
+import math
+import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-from supervision import box_iou_batch
+import av
 
 from benchmarks.report import hardware, publish, table
-from benchmarks.sequences import idf1, labelled_frames
-from reid_sdk import ReIdentifier
-from reid_sdk.cameras import History, MultiCameraTracker
-from reid_sdk.video.annotate import annotating
-from reid_sdk.video.detectors import DEFAULT, open_detector
-from reid_sdk.video.detectors.base import Detector
-from reid_sdk.video.frames import DEFAULT_FPS
-from reid_sdk.video.indexing import index_recording
-from reid_sdk.video.recordings import Recording
+from benchmarks.research_data import DATA
+from reid_sdk.video.files import duration
+from reid_sdk.video.folders import FrameFolder
 
-SEQUENCE = "MOT16-09"
-CLIP = 6  # seconds of it that are indexed
+SECONDS, ROUNDS = 120, 2
 
 
-def final_idf1(detector: Detector) -> float:
-    """Boxes coincide from an IoU of a half. One on someone whom the labels leave out is wrong."""
-    frames, history = [], History()
-    with ReIdentifier() as reid:
-        with MultiCameraTracker(reid) as tracker:
-            for frame, people, xyxy in labelled_frames(SEQUENCE, DEFAULT_FPS):
-                found, at = detector(frame), frame.offset
-                seen = tracker.observe("a", frame.picture, found.xyxy, time=at, scores=found.scores)
-                frames.append((at, people, seen.tracks, box_iou_batch(xyxy, found.xyxy) >= 0.5))
-        for event in tracker.events():
-            history.add(event)
-    pairs: Counter[tuple[int, int]] = Counter()
-    boxes = 0
-    for at, people, tracks, coincide in frames:
-        ids = np.array([history.person(track, at) for track in tracks], int)
-        true, given = np.nonzero(coincide & (ids > 0))
-        pairs.update(zip(people[true], ids[given], strict=True))
-        boxes += len(people) + np.count_nonzero(ids > 0)
-    return idf1(pairs, boxes)
+def encode_sequence(path: Path) -> Path:
+    """MOT16-09, which is 1080p and crowded, with a key frame every two seconds."""
+    with av.open(str(path), "w") as video:
+        stream = video.add_stream("h264", 30, {"crf": "20", "preset": "veryfast", "g": "60"})
+        stream.codec_context.width, stream.codec_context.height = 1920, 1080
+        for frame in FrameFolder(DATA / "mot/MOT16-09", None).read(None):
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(frame.picture, "bgr24")))
+        video.mux(stream.encode())
+    return path
 
 
-def hours_an_hour(detector: Detector) -> float:
-    with tempfile.TemporaryDirectory() as folder, ReIdentifier(gallery=Path(folder, "g")) as reid:
-        with annotating(Path(folder, "clip.mp4")) as add:
-            for frame, _, _ in labelled_frames(SEQUENCE):
-                if frame.offset >= CLIP:
-                    break
-                add(frame, [])
-        detector(frame)
-        start = time.perf_counter()
-        index_recording(reid, Recording(Path(folder, "clip.mp4")), lambda _: detector)
-        return CLIP / (time.perf_counter() - start)
+def loop(clip: Path, path: Path) -> Path:
+    with av.open(str(clip)) as source, av.open(str(path), "w") as video:
+        original = source.streams.video[0]
+        stream = video.add_stream_from_template(original)
+        for turn in range(math.ceil(SECONDS / duration(clip))):
+            source.seek(0)
+            for packet in filter(lambda packet: packet.size, source.demux(original)):
+                packet.pts += turn * original.duration
+                packet.dts += turn * original.duration
+                packet.stream = stream
+                video.mux(packet)
+    return path
+
+
+def decode(path: Path) -> None:
+    with av.open(str(path)) as video:
+        video.streams.video[0].codec_context.thread_type = "AUTO"
+        for _ in video.decode(video=0):
+            pass
+
+
+def index(path: Path, *options: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        command = "index", str(path), "--gallery", f"{folder}/g.db", "--time", "2026-05-04T08:00Z"
+        subprocess.run([sys.executable, "-m", "reid_sdk.cli", *command, *options], check=True)
+
+
+def seconds(job: Callable[..., None], *arguments: object) -> float:
+    start = time.perf_counter()
+    job(*arguments)
+    return time.perf_counter() - start
 
 
 def main() -> None:
-    name = next((word for word in sys.argv[1:] if not word.startswith("--")), DEFAULT)
-    detector = open_detector(name)
-    row = {
-        "Detector": f"`{Path(name).name}`",
-        "IDF1": f"{final_idf1(detector):.1f}",
-        "Hours of video indexed in an hour": f"{hours_an_hour(detector):.2g}",
-    }
-    publish("recordings", f"{table([row])}\n\nMeasured on {hardware()}.")
+    parser = argparse.ArgumentParser(epilog="Other options go to reid index.", allow_abbrev=False)
+    parser.add_argument("--clip", type=Path, help="An MP4 file to loop, in place of MOT16-09.")
+    parser.add_argument("--publish", action="store_true")
+    given, options = parser.parse_known_args()
+    with tempfile.TemporaryDirectory() as folder:
+        clip = given.clip or encode_sequence(Path(folder, "clip.mp4"))
+        path = loop(clip, Path(folder, "looped.mp4"))
+        index(clip, *options)  # which may download the detector
+        rounds = [(seconds(decode, path), seconds(index, path, *options)) for _ in range(ROUNDS)]
+        decoding, indexing = (duration(path) / min(times) for times in zip(*rounds, strict=True))
+    rows = [
+        {
+            "Job": job,
+            "Hours of video in an hour": f"{speed:.1f}",
+            "Speed, over decoding's": f"{speed / decoding:.2f}",
+        }
+        for job, speed in [
+            ("Decoding every frame, and nothing else", decoding),
+            (f"`{' '.join(['reid index', *options])}`", indexing),
+        ]
+    ]
+    publish("recordings", f"{table(rows)}\n\nMeasured on {hardware()}.")
 
 
 if __name__ == "__main__":

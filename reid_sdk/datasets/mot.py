@@ -33,6 +33,12 @@ def corners(rows: np.ndarray) -> np.ndarray:
     return np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]])
 
 
+def stride(frames: np.ndarray) -> int:
+    """Frames with nobody in them are not listed, so the usual gap is the one they were taken at."""
+    gaps = np.diff(np.unique(frames))
+    return int(np.quantile(gaps, 0.75, method="lower")) if len(gaps) else 1
+
+
 def _rows(path: Path, lines: Iterable[str]) -> Iterator[list[float]]:
     for number, line in enumerate(lines, 1):
         cells = _cells(line)

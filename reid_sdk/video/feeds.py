@@ -11,7 +11,7 @@ import time
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,12 +76,11 @@ def refuse_addresses(paths: Iterable[Path]) -> None:
             raise VideoError(f"{without_secrets(address)}: not a file; use reid track for a stream")
 
 
-def recorded_feeds(recordings: Sequence[Recording], frame_rate: float | None = None) -> list[Feed]:
+def recorded_feeds(recordings: Sequence[Recording]) -> list[Feed]:
     """In capture order, each checked. One with no camera is a camera of its own."""
     feeds, taken = [], Counter(one.camera for one in recordings if one.camera)
     first: dict[tuple[str, float], Path] = {}
     for recording in in_capture_order(recordings):
-        recording = replace(recording, frame_rate=recording.frame_rate or frame_rate)
         path = recording.path
         check_recording(recording)
         camera = recording.camera or _unique(path.resolve().stem, taken)

@@ -33,7 +33,9 @@ def pixel_aspect(stream: VideoStream) -> float:
 
 def as_shown(frame: VideoFrame, aspect: float) -> tuple[np.ndarray, tuple[float, float]]:
     """The BGR picture as a player shows it, and how far that stretches it across and down."""
-    picture, width = frame.to_ndarray(format="bgr24"), max(1, round(frame.width * aspect))
+    # FFmpeg takes nearly four times as long to make BGR as to make RGB.
+    picture = cv2.cvtColor(frame.to_ndarray(format="rgb24"), cv2.COLOR_RGB2BGR)
+    width = max(1, round(frame.width * aspect))
     if width != frame.width:
         picture = cv2.resize(picture, (width, frame.height))
     turns, stretch = round(frame.rotation / 90), width / frame.width

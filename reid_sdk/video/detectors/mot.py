@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from reid_sdk.datasets.mot import corners, read_mot
+from reid_sdk.datasets.mot import corners, read_mot, stride
 from reid_sdk.errors import DatasetError
 from reid_sdk.video.detectors.base import Found
 from reid_sdk.video.frames import Frame
@@ -27,9 +27,7 @@ class MotDetections:
         if len(rows) and rows[:, 4:6].max() <= 1:
             raise DatasetError(f"{path}: no box is over 1 wide or high; boxes must be in pixels")
         self._scores, self._note = _from_0_to_1(rows[:, 6])
-        # Frames with nobody in them are not listed, so the usual gap is the detector's stride.
-        gaps = np.diff(np.unique(self._numbers), prepend=0)
-        self._stride = np.quantile(gaps, 0.75, method="lower") if len(gaps) else 1
+        self._stride = stride(np.append(0, self._numbers))
         self._scale: np.ndarray | None = None
 
     def __call__(self, frame: Frame) -> Found:

@@ -88,22 +88,22 @@ def test_a_folder_is_read_in_the_order_of_its_numbers_at_a_rate_that_is_never_gu
 def test_recordings_are_replayed_in_capture_order(tmp_path):
     a, b, c = (write_video(tmp_path / f"{name}.mp4", counting(20)) for name in "abc")
     given = [Recording(a, "x", NOON + 3), Recording(b, "y", NOON + 0.5), Recording(c, "x", NOON)]
-    frames = replay(recorded_feeds(given, None), 1)
+    frames = replay(recorded_feeds(given), 1)
     assert "".join(feed.source[-5] for feed, _ in frames) == "cbcbaa"
 
 
 def test_one_camera_cannot_start_two_recordings_at_once(tmp_path):
     paths = [write_video(tmp_path / f"{name}.mp4", counting(2)) for name in "ab"]
-    assert len(recorded_feeds([Recording(path, None, NOON) for path in paths], None)) == 2
+    assert len(recorded_feeds([Recording(path, None, NOON) for path in paths])) == 2
     with pytest.raises(ReidError, match=r"a\.mp4 and .*b\.mp4 both start at one time on door"):
-        recorded_feeds([Recording(path, "door", NOON) for path in paths], None)
+        recorded_feeds([Recording(path, "door", NOON) for path in paths])
 
 
 def test_sources_are_told_apart(tmp_path):
     videos = [write_video(tmp_path / name / "k=v.mp4", counting(2)) for name in "ab"]
     texts = [str(tmp_path), f"door={videos[0]}", "0", "yard=rtsp://h/x?a=b", "rtsp://u:a=b@h"]
     recordings, streams = parse_sources(texts)
-    assert [feed.camera for feed in recorded_feeds(recordings, None)] == ["k=v", "k=v (2)", "door"]
+    assert [feed.camera for feed in recorded_feeds(recordings)] == ["k=v", "k=v (2)", "door"]
     assert streams == [(None, "0"), ("yard", "rtsp://h/x?a=b"), (None, "rtsp://u:a=b@h")]
 
 
