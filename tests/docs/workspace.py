@@ -39,6 +39,9 @@ def write_workspace(root):
     for camera, other in ("door", 1), ("yard", 2):
         frames = [_scene((ANA, 20 + 3 * at), (other, 300 + 2 * at)) for at in range(20)]
         write_video(root / f"footage/monday/{camera}.mp4", frames)
+        truth = [(at + 1, ANA, 20 + 3 * at, 60, *FIGURE[::-1]) for at in range(20)]
+        truth += [(at + 1, other, 300 + 2 * at, 60, *FIGURE[::-1]) for at in range(20)]
+        np.savetxt(root / f"{camera}-gt.txt", truth, "%d", ",")
         (root / f"{camera}.mp4").symlink_to(root / f"footage/monday/{camera}.mp4")
     (root / "run").mkdir()
     shutil.copy(BUNDLED / "default.pt", root / "run/best.pt")
