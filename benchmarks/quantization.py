@@ -1,4 +1,4 @@
-"""Our INT8 passes against stock quantizers: `python -m benchmarks.quantization [MODEL.onnx]`.
+"""Our INT8 rounding against stock quantizers: `python -m benchmarks.quantization [MODEL.onnx]`.
 
 MODEL is an FP32 model file, by default the bundled weights. NNCF takes part if it is installed.
 """
@@ -9,8 +9,10 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing
+from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -23,33 +25,23 @@ from export.quantization import calibration_crops, convert_precision, int8
 from export.source import load_source
 from reid_sdk.embedder import Embedder
 from reid_sdk.images import load_crops, to_model_input
-from reid_sdk.matching.nearest import cosine
+from reid_sdk.matching.nearest import cosine, unit
 from reid_sdk.model import ModelFile
 from training.data.sets import read_sets
 from training.engine import validation
 from training.engine.recipe import load_recipe
 
-WITHOUT = {
-    "Ours": (),
-    "Ours without compensated rounding": ("compensate_rounding",),
-    "Ours without INT8 pooling": ("pool_in_int8",),
-    "ONNX Runtime alone": ("compensate_rounding", "pool_in_int8"),
-}
 ROUNDS, TIMED = 15, 128
 
 
 def variants(model: ModelFile, crops: np.ndarray) -> Iterator[tuple[str, ModelFile]]:
     yield "FP32", model
-    for name, passes in WITHOUT.items():
-        with patch.multiple(int8, **dict.fromkeys(passes, _skip)) if passes else nullcontext():
-            yield name, convert_precision(model, "int8", crops)
+    yield "Ours", convert_precision(model, "int8", crops)
+    with patch.object(int8, "compensate_rounding"):
+        yield "ONNX Runtime's rounding", convert_precision(model, "int8", crops)
     if find_spec("nncf"):
         with patch("export.quantization.to_int8", _nncf):
             yield "NNCF", convert_precision(model, "int8", crops)
-
-
-def _skip(*arguments: object) -> None:
-    return None
 
 
 def _nncf(graph: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:
@@ -60,6 +52,10 @@ def _nncf(graph: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:
     data = nncf.Dataset(list(crops), lambda crop: {"images": to_model_input(crop[None])})
     fix = nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE)
     return nncf.quantize(graph, data, subset_size=len(crops), advanced_parameters=fix)
+
+
+def _embed(embedder: Embedder, paths: list[Path]) -> np.ndarray:
+    return unit(embedder.embed(paths))  # NNCF quantizes the normalisation too
 
 
 def main() -> None:
@@ -80,11 +76,11 @@ def main() -> None:
             began = time.process_time()
             embedder.embed(crops[:TIMED])
             seconds[name] = min(seconds[name], time.process_time() - began)
-        vectors, rows = {name: each.embed(pictures) for name, each in embedders.items()}, []
+        vectors, rows = {name: unit(each.embed(pictures)) for name, each in embedders.items()}, []
         for name, own in vectors.items():
             scores = {"Validation mAP": validation.score(cosine(own, own), held_out)}
             for split, title in (("ward", "WARD mAP"), ("viper", "VIPeR mAP")):
-                scores[title] = score_split(embedders[name].embed, split)
+                scores[title] = score_split(partial(_embed, embedders[name]), split)
             rows.append(
                 {
                     "Quantizer": name,

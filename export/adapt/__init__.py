@@ -50,8 +50,8 @@ def command(
         from export.adapt.footage import MOST_PICTURES, list_footage
         from export.adapt.outputs import Outputs
         from export.source import load_source
+        from training.adaptation import Plan
         from training.adaptation.fine_tuning import fine_tune
-        from training.adaptation.plan import Plan
         from training.adaptation.validator import Validator
         from training.pipeline import on_device
 
@@ -59,9 +59,7 @@ def command(
     with on_device(device) as dist:
         validator = None
         if val:  # with no trained start, the bundled model still shows that it can be scored
-            original = load_source(
-                None, None if start in ("default", "imagenet") else start, None, None
-            )
+            original = load_source("default" if start == "imagenet" else start, None, None, None)
             validator = Validator(val, original, data if labelled else None)
             end -= validator.seconds
         out.parent.mkdir(parents=True, exist_ok=True)

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from export.checkpoint import trace
 from export.parity import check_parity
 from export.quantization import calibration_crops, convert_precision
 from reid_sdk.cli.run import printable
-from reid_sdk.datasets import single_camera
+from reid_sdk.datasets import Sample, single_camera
 from reid_sdk.errors import ModelError, ReidError
+from reid_sdk.images import decode
 from reid_sdk.model import ModelFile, check_destination
+from reid_sdk.sheets import COLUMNS, Tile, write_sheet
 from training.adaptation.result import Adaptation
-from training.adaptation.sheet import draw_clusters
 from training.adaptation.validator import Validator
 from training.engine.checkpoint import Checkpoint
+
+SHOWN = 12  # clusters
 
 
 class Outputs:
@@ -39,7 +45,7 @@ class Outputs:
             f"{sum(not single_camera(own) for own in clusters)} of them on several cameras."
         )
         try:
-            draw_clusters(clusters, self.sheet)
+            _draw(clusters, self.sheet)
             fp32, int8 = self._export(result.adapted, pictures)
             if validator:
                 on_val, calibration = validator(int8, compare=result.original is not None)
@@ -79,3 +85,13 @@ class Outputs:
         for model in models:
             check_parity(model, traced.reference, crops)
         return models
+
+
+def _draw(clusters: list[list[Sample]], path: Path) -> None:
+    """Groups across cameras come first, since they teach most and are likeliest to be wrong."""
+    rows, shuffled = [], random.Random(0).sample(clusters, len(clusters))
+    for cluster in sorted(shuffled, key=single_camera)[:SHOWN]:
+        own = sorted(cluster, key=lambda sample: sample.camera or "")
+        shown = np.linspace(0, len(own) - 1, min(COLUMNS, len(own))).astype(int)
+        rows.append([Tile(decode(own[at].path), [own[at].camera or ""]) for at in shown])
+    write_sheet(rows, path, "Each row was taken for one person")

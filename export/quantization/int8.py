@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from export.quantization.pooling import pool_in_int8
 from export.quantization.rounding import compensate_rounding
 from reid_sdk.images import to_model_input
 from reid_sdk.model import dimensions
@@ -51,7 +50,6 @@ def to_int8(graph: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:
         )
         quantised = onnx.load(target)
     compensate_rounding(quantised, exact, crops)
-    pool_in_int8(quantised, exact, crops)
     return quantised
 
 

@@ -4,18 +4,39 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from training.compute.distributed import Distributed
-from training.compute.embeddings import Embeddings, Similarity
 from training.data.cache import ImageCache
 
 BATCH = 64
 PAIRS_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    vectors: Tensor  # (N, D), of unit length
+    maps: Tensor | None = None  # (N, C, H, W), from a network with a matcher
+
+    @classmethod
+    def of(cls, outputs: Tensor | tuple[Tensor, Tensor]) -> Embeddings:
+        return cls(outputs) if isinstance(outputs, Tensor) else cls(*outputs)
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def __getitem__(self, rows: slice) -> Embeddings:
+        return self.apply(lambda tensor: tensor[rows])
+
+    def apply(self, change: Callable[[Tensor], Tensor]) -> Embeddings:
+        return Embeddings(change(self.vectors), None if self.maps is None else change(self.maps))
+
+
+Similarity: TypeAlias = Callable[[Embeddings, Embeddings], Tensor]  # (Q, G); higher is closer
 
 
 @dataclass(frozen=True)

@@ -59,9 +59,8 @@ class Checkpoint(BaseModel):
         """Without what a resume needs, or the paths of the machine that trained it."""
         paths = {"start": self.recipe.start, "teacher": self.recipe.teacher}
         names = {key: path and Path(path).name for key, path in paths.items()}
-        return self.model_copy(
-            update={"recipe": self.recipe.model_copy(update=names), "resume": None}
-        )
+        recipe = self.recipe.model_copy(update=names)
+        return self.model_copy(update={"recipe": recipe, "resume": None})
 
     def network(self) -> nn.Module:
         """The trained network, ready for inference."""

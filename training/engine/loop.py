@@ -42,9 +42,8 @@ class Step(nn.Module):
         encoder = self.method.context.encoder
         with encoder.autocast():
             features = self.method.encode(shard, rows[encoder.dist.shard])
-        return self.method(
-            features.apply(lambda part: encoder.dist.all_gather(part, len(rows))), rows
-        )
+        whole = features.apply(lambda shard: encoder.dist.all_gather(shard, len(rows)))
+        return self.method(whole, rows)
 
 
 class Run:
@@ -86,9 +85,8 @@ class Run:
         )
         self.method = build_method(context).to(dist.device)
         own = Provenance(data=tuple(data.names), terms=recipe.terms)
-        self.provenance = inherit(
-            [*([start.provenance] if start else []), *self.method.sources, own]
-        )
+        sources = [start.provenance] if start else []
+        self.provenance = inherit([*sources, *self.method.sources, own])
         self.optimiser = Optimiser(
             recipe.optimiser, self.network, self.method, scaled=dtype == torch.float16
         )
@@ -100,11 +98,7 @@ class Run:
             self._say(f"Resuming after epoch {last.epoch}.")
         self._clock = time.monotonic(), math.inf
         self.step = dist.ddp(Step(self.method))
-        where = (
-            f"{dist.device.type} in {dist.world_size} processes"
-            if dist.world_size > 1
-            else dist.device
-        )
+        where = dist.device.type + f" in {dist.world_size} processes" * (dist.world_size > 1)
         self._say(f"Training on {self.data}, on {where} in {dtype}.")
 
     @property
@@ -153,9 +147,7 @@ class Run:
                 batches = batches[: at + 1]
                 break
         dist.broadcast_buffers(self.step)
-        means = dist.on_rank_zero(
-            lambda: {k: float(total) / len(batches) for k, total in totals.items()}
-        )
+        means = dist.on_rank_zero(lambda: {k: float(v) / len(batches) for k, v in totals.items()})
         if not math.isfinite(means["loss"]):
             raise ReidError(f"the loss diverged in epoch {epoch + 1}: lower optimiser.rate")
         speed = sum(map(len, batches)) / (time.perf_counter() - began)
@@ -163,9 +155,7 @@ class Run:
 
     def finish_epoch(self, values: dict[str, float]) -> None:
         """Validate, and save. With no labels to validate on, the latest epoch counts as best."""
-        earlier = self.history[
-            0 if self.method.context.warm_start else 1 :
-        ]  # a trained start competes
+        earlier = self.history[0 if self.method.context.warm_start else 1 :]
         row = {"epoch": len(self.history), **values}
         self.history.append(row)
         due = self.finished or len(self.losses) % self.recipe.validate_every == 0

@@ -160,6 +160,7 @@ def orthogonalise(x: Tensor, group: dict[str, Any]) -> Tensor:
         factor.diagonal().add_(a)
         product = factor if product is None else factor @ product
         gram = factor @ gram @ factor if left else gram
+    assert product is not None
     return product @ x
 
 

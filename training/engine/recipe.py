@@ -7,21 +7,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tomli
-from pydantic import (
-    Field,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
-    ValidationError,
-    model_validator,
-)
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from reid_sdk.errors import ReidError, summarise
 from training.data.augment import Augmentation
 from training.engine.optimiser import OptimiserSettings
 from training.methods import MethodSettings
 from training.networks import NetworkSettings
-from training.networks.qaconv import QAConvNetSettings
 from training.settings import Settings
 
 RECIPES = Path(__file__).parent.with_name("recipes")
@@ -32,12 +24,12 @@ class Recipe(Settings):
     method: MethodSettings
     optimiser: OptimiserSettings = OptimiserSettings()
     augmentation: Augmentation = Augmentation()
-    epochs: NonNegativeInt
+    epochs: int = Field(ge=0)
     start: str = "imagenet"  # or "random", "default" (the bundled weights) or a checkpoint's path
     teacher: str | None = None  # "default" or a checkpoint's path, whose embeddings to imitate
     copies: int = Field(0, ge=0, le=100)  # of each picture, recoloured, for the teacher to describe
     keep_statistics: bool = False  # BatchNorm keeps those of the start
-    seed: NonNegativeInt = 0
+    seed: int = Field(0, ge=0)
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     discriminants: bool = False  # refit the last layer at the end, if validation gains
     whitening: PositiveFloat | None = None  # or else whiten it in part, with this ridge
@@ -50,13 +42,9 @@ class Recipe(Settings):
     @model_validator(mode="after")
     def _check_parts(self) -> Recipe:
         network, method = self.network, self.method.kind
-        if isinstance(network, QAConvNetSettings) and network.matcher and method != "triplet":
+        if network.kind == "qaconv" and network.matcher and method != "triplet":
             raise ValueError("only the triplet method trains a matcher: set network.matcher=false")
-        if (
-            isinstance(network, QAConvNetSettings)
-            and network.frozen_statistics
-            and method == "mcrn"
-        ):
+        if network.kind == "qaconv" and network.frozen_statistics and method == "mcrn":
             raise ValueError("mcrn measures each domain: set network.frozen_statistics=false")
         if network.kind == "four-branch" and self.start == "imagenet":
             raise ValueError('the four-branch network has no ImageNet weights: set start="random"')

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from reid_sdk.datasets import Sample
+from reid_sdk.datasets import Sample, read_unlabelled
 from reid_sdk.errors import ReidError
 from training.data.sets import Identities, read_sets, read_whole, set_names
-from training.data.target import read_target
 from training.engine.recipe import Recipe
 
 
@@ -59,11 +59,20 @@ def read_run_data(recipe: Recipe, data: Sequence[Path], target: Sequence[Path]) 
     names = people.set_names
     if unknown := set(recipe.weights) - set(names):
         raise ReidError(f"weights.{min(unknown)} names no set; they are {', '.join(names)}")
-    unlabelled = read_target(target)
-    return RunData(
-        people,
-        unlabelled.samples,
-        held_out,
-        [*names, *(f"{name} (unlabelled)" for name in set_names(target))],
-        people.fingerprint() + unlabelled.fingerprint,
-    )
+    unlabelled, fingerprint = read_target(target)
+    names = [*names, *(f"{name} (unlabelled)" for name in set_names(target))]
+    return RunData(people, unlabelled, held_out, names, people.fingerprint() + fingerprint)
+
+
+def read_target(paths: Sequence[Path]) -> tuple[list[Sample], str]:
+    """Pictures go in the order of their bytes' hash, since names in order would group people."""
+    found = {
+        hashlib.sha256(path.read_bytes()).digest(): Sample(
+            path, track and f"{at}/{track}", camera and f"{at}/{camera}"
+        )
+        for at, root in enumerate(paths)
+        for path, track, camera in read_unlabelled(root)
+    }
+    listing = [(digest, found[digest].camera) for digest in sorted(found)]
+    fingerprint = hashlib.sha256(ascii(listing).encode()).hexdigest() if found else ""
+    return [found[digest] for digest, _ in listing], fingerprint

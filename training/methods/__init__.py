@@ -6,7 +6,7 @@ from pydantic import Field
 
 from training.methods.adaptive_margin import AdaptiveMarginSettings
 from training.methods.classifier import ClassifierSettings
-from training.methods.mcrn import McrnSettings
+from training.methods.mcrn.method import McrnSettings
 from training.methods.triplet import TripletSettings
 
 MethodSettings: TypeAlias = Annotated[

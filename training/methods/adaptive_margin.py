@@ -10,7 +10,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn import functional
 
-from training.compute.embeddings import Embeddings
+from training.compute.encoder import Embeddings
 from training.data.pairs import CrossCameraPairs
 from training.methods.base import Method, RunContext
 from training.methods.samplers import Sampling

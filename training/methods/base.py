@@ -12,8 +12,7 @@ from torch import Tensor, nn
 
 from reid_sdk.datasets import Sample
 from reid_sdk.model.manifest import Provenance
-from training.compute.embeddings import Embeddings
-from training.compute.encoder import Encoder
+from training.compute.encoder import Embeddings, Encoder
 from training.data.sets import Identities
 
 

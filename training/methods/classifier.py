@@ -10,9 +10,9 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.compute.embeddings import Embeddings
-from training.data.queues import ImageQueues
+from training.compute.encoder import Embeddings
 from training.methods.base import Method, RunContext
+from training.methods.samplers import ImageQueues
 from training.methods.triplet import hardest
 from training.settings import Settings
 

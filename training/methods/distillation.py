@@ -16,8 +16,7 @@ import torch
 from torch import Tensor
 
 from reid_sdk.model.manifest import Provenance
-from training.compute.embeddings import Embeddings
-from training.compute.encoder import BATCH, Encoder
+from training.compute.encoder import BATCH, Embeddings, Encoder
 from training.data.augment import Augmentation
 from training.methods.base import RunContext
 from training.methods.classifier import Classifier, ClassifierSettings

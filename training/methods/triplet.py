@@ -12,7 +12,7 @@ from pydantic import PositiveFloat
 from torch import Tensor
 
 from reid_sdk.errors import DeviceError
-from training.compute.embeddings import Embeddings
+from training.compute.encoder import Embeddings
 from training.methods.base import Method, RunContext
 from training.methods.samplers import Sampling
 from training.networks.qaconv import QAConvMatcher

@@ -40,8 +40,18 @@ class NormalisingNet(nn.Module):
         return (images - self.mean) / self.std
 
 
+class Neck(nn.BatchNorm1d):
+    """BNNeck (Luo et al., 2019), with no scale or shift."""
+
+    running_mean: Tensor
+    running_var: Tensor
+
+    def __init__(self, dimension: int) -> None:
+        super().__init__(dimension, affine=False)
+
+
 class ProjectionNet(NormalisingNet, ABC):
-    """A network whose `head` ends in a linear layer and a BatchNorm, which can be refitted."""
+    """A network whose `head` ends in a linear layer and a `Neck`, which can be refitted."""
 
     head: nn.Sequential
 
@@ -50,11 +60,8 @@ class ProjectionNet(NormalisingNet, ABC):
         """What `projection` takes."""
 
     @property
-    def projection(self) -> tuple[nn.Linear, nn.BatchNorm1d]:
-        *_, linear, norm = self.head
-        assert isinstance(linear, nn.Linear)
-        assert isinstance(norm, nn.BatchNorm1d)
-        return linear, norm
+    def projection(self) -> tuple[nn.Linear, Neck]:
+        return self.head[-2], self.head[-1]  # type: ignore[return-value]
 
     def forward(self, images: Tensor) -> Tensor:
         linear, norm = self.projection

@@ -15,6 +15,7 @@ from training.networks.base import Sized
 from training.networks.pretrained import fetch_weights, fill
 from training.networks.remapping import remap_weights
 
+STEM_STRIDE = 4
 DEEPER = {1: 1, 2: 4}  # the bottlenecks that a deep network adds, by stage
 
 
@@ -100,7 +101,7 @@ class ResNet(nn.Sequential):
                 layers[f"deep{stage + 1}"] = _bottlenecks(channels, DEEPER[stage])
         super().__init__(layers)
         self.channels, self.deep = channels, deep
-        self.stride = total_stride(strides)
+        self.stride = STEM_STRIDE * math.prod(strides)
 
 
 class ResNetSettings(Sized):
@@ -116,7 +117,7 @@ class ResNetSettings(Sized):
     @property
     def grid(self) -> tuple[int, int]:
         """The rows and columns of the last feature map."""
-        stride = total_stride(stage_strides(len(self.blocks), self.last_stride))
+        stride = STEM_STRIDE * math.prod(stage_strides(len(self.blocks), self.last_stride))
         return -(-self.height // stride), -(-self.width // stride)
 
     def backbone(self, *, pretrained: bool) -> ResNet:
@@ -134,11 +135,6 @@ class ResNetSettings(Sized):
 
 def stage_strides(stages: int, last_stride: int) -> list[int]:
     return [1, *[2] * (stages - 2), last_stride][:stages]
-
-
-def total_stride(strides: list[int]) -> int:
-    """The stem shrinks each side fourfold, before the stages do."""
-    return 4 * math.prod(strides)
 
 
 def load_pretrained(backbone: ResNet, repository: str) -> None:

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor, nn
 
-from training.networks.base import ProjectionNet, Side, Sized
+from training.networks.base import Neck, ProjectionNet, Side, Sized
 from training.networks.resnet import ResNet, load_pretrained
 
 
@@ -53,7 +53,7 @@ class StripeNet(ProjectionNet):
             nn.AvgPool2d((rows // settings.stripes, columns)),
             nn.Flatten(),
             nn.Linear(settings.expansion * settings.stripes, settings.dimension, bias=False),
-            nn.BatchNorm1d(settings.dimension, affine=False),
+            Neck(settings.dimension),
         )
 
     def pooled(self, images: Tensor) -> Tensor:

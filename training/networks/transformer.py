@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.networks.base import ProjectionNet, Side, Sized
+from training.networks.base import Neck, ProjectionNet, Side, Sized
 from training.networks.pretrained import fetch_weights, fill
 
 PATCH, HEAD = 14, 64
@@ -95,7 +95,7 @@ class TransformerNet(ProjectionNet):
         pooled = settings.heads * HEAD * (1 + settings.stripes)
         self.head = nn.Sequential(
             nn.Linear(pooled, settings.dimension, bias=False),
-            nn.BatchNorm1d(settings.dimension, affine=False),
+            Neck(settings.dimension),
         )
 
     def pooled(self, images: Tensor) -> Tensor:

@@ -26,18 +26,12 @@ def refit_projection(network: ProjectionNet, encoder: Encoder, people: Identitie
     rows, features = pooled_sample(network, encoder, len(people.labels), MOST_PICTURES)
     trained = effective_projection(network)
     labels = people.labels[rows]
-    projection = blend(trained, *scatter_matrices(features, labels, people.sets[labels]))
+    scatters = [within_class_covariance(features, by) for by in (people.sets[labels], labels)]
+    projection = blend(trained, *scatters)
     # A rotation changes no cosine. It evens out the values' spreads, as BatchNorm would force if
     # training went on, and as 8-bit codes want.
     projection = projection @ stats.ortho_group.rvs(projection.shape[1], random_state=0)
     set_projection(network, projection, features)
-
-
-def scatter_matrices(
-    features: np.ndarray, people: np.ndarray, sets: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The covariance within each set, and within each person."""
-    return within_class_covariance(features, sets), within_class_covariance(features, people)
 
 
 def blend(trained: np.ndarray, total: np.ndarray, within_class: np.ndarray) -> np.ndarray:

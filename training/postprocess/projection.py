@@ -14,7 +14,7 @@ MOST_PICTURES, RIDGE = 12_000, 0.3
 
 def regress_projection(network: ProjectionNet, encoder: Encoder, targets: np.ndarray) -> None:
     """Fit the last layer to `targets`, those of the first pictures, by ridge regression."""
-    rows, features = pooled_sample(network, encoder, len(targets), MOST_PICTURES)
+    rows, features = pooled_sample(network, encoder, len(targets))
     centred = (features - features.mean(axis=0)).astype(np.float64)
     gram = centred.T @ centred
     ridge = (RIDGE * np.trace(gram) / len(gram) + 1e-9) * np.eye(len(gram))
@@ -22,7 +22,7 @@ def regress_projection(network: ProjectionNet, encoder: Encoder, targets: np.nda
 
 
 def pooled_sample(
-    network: ProjectionNet, encoder: Encoder, count: int, most: int
+    network: ProjectionNet, encoder: Encoder, count: int, most: int = MOST_PICTURES
 ) -> tuple[np.ndarray, np.ndarray]:
     """An even sample of the first `count` pictures, and what the projection takes of each."""
     rows = np.arange(count)[:: -(-count // most)]
@@ -33,7 +33,6 @@ def pooled_sample(
 def effective_projection(network: ProjectionNet) -> np.ndarray:
     """(F, D): the linear layer with its BatchNorm's scale folded in."""
     linear, norm = network.projection
-    assert norm.running_var is not None
     return (linear.weight / (norm.running_var + norm.eps).sqrt()[:, None]).cpu().numpy().T
 
 
@@ -41,8 +40,6 @@ def effective_projection(network: ProjectionNet) -> np.ndarray:
 def set_projection(network: ProjectionNet, projection: np.ndarray, features: np.ndarray) -> None:
     """Make the network project so, with `features` centred on zero."""
     linear, norm = network.projection
-    assert norm.running_mean is not None
-    assert norm.running_var is not None
     projection = projection * linear.weight.norm().item() / np.linalg.norm(projection)
     projected = features @ projection.astype(np.float32)
     linear.weight.copy_(torch.from_numpy(projection.T))
@@ -54,12 +51,9 @@ def set_projection(network: ProjectionNet, projection: np.ndarray, features: np.
 def transform_embeddings(network: ProjectionNet, matrix: np.ndarray) -> None:
     """Fold a (D, D) matrix into the last layer: each embedding e becomes unit(e @ matrix)."""
     linear, norm = network.projection
-    assert norm.running_mean is not None
-    assert norm.running_var is not None
     spread = (norm.running_var + norm.eps).sqrt()
-    folded = (
-        torch.from_numpy(matrix.T / np.linalg.norm(matrix, 2)).to(spread) * spread[:, None] / spread
-    )
+    unit_gain = torch.from_numpy(matrix.T / np.linalg.norm(matrix, 2)).to(spread)
+    folded = unit_gain * spread[:, None] / spread
     linear.weight.copy_(folded @ linear.weight)
     norm.running_mean.copy_(folded @ norm.running_mean)
 
@@ -68,7 +62,5 @@ def transform_embeddings(network: ProjectionNet, matrix: np.ndarray) -> None:
 def move_centre(network: ProjectionNet, features: np.ndarray, share: float) -> None:
     """Move the origin of the embeddings `share` of the way to the mean of `features`."""
     linear, norm = network.projection
-    assert norm.running_mean is not None
-    norm.running_mean.lerp_(
-        linear(torch.from_numpy(features.mean(axis=0)).to(linear.weight)), share
-    )
+    mean = linear(torch.from_numpy(features.mean(axis=0)).to(linear.weight))
+    norm.running_mean.lerp_(mean, share)

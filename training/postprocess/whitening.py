@@ -6,12 +6,7 @@ import numpy as np
 
 from training.compute.encoder import Encoder
 from training.networks.base import ProjectionNet
-from training.postprocess.projection import (
-    MOST_PICTURES,
-    effective_projection,
-    pooled_sample,
-    set_projection,
-)
+from training.postprocess.projection import effective_projection, pooled_sample, set_projection
 
 CAMERAS, SHRINKAGE = 10.0, 2.0  # chosen on WARD and VIPeR
 
@@ -22,7 +17,7 @@ def whiten_projection(network: ProjectionNet, encoder: Encoder, count: int, ridg
     A few directions, such as a shirt's colour, hold much of the variance. Shrinking them lowers
     the scores of similar impostors, and so the identification threshold.
     """
-    _, features = pooled_sample(network, encoder, count, MOST_PICTURES)
+    _, features = pooled_sample(network, encoder, count)
     projection = effective_projection(network)
     covariance = np.cov(features @ projection, rowvar=False)
     whitening = inverse_root(covariance, ridge * np.trace(covariance) / len(covariance))
@@ -35,10 +30,8 @@ def wccn(vectors: np.ndarray, labels: np.ndarray, cameras: np.ndarray) -> np.nda
     A label of -1 is no class.
     """
     total, known = within_class_covariance(vectors, np.zeros(len(vectors))), labels >= 0
-    count, classes = np.count_nonzero(known), len(set(labels[known]))
-    within = (
-        within_class_covariance(vectors[known], labels[known]) * count / max(1, count - classes)
-    )
+    count, within = np.count_nonzero(known), within_class_covariance(vectors[known], labels[known])
+    within = within * count / max(1, count - len(set(labels[known])))
     nuisance = CAMERAS * (total - within_class_covariance(vectors, cameras)) + within
     return inverse_root(nuisance, SHRINKAGE * np.trace(total) / len(total))
 

@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from export.parity import check_parity, run_model
 from export.quantization import calibration_crops, convert_precision
-from export.quantization.rounding import round_with_compensation
+from export.quantization.rounding import round_weights
 from export.source import load_source
 from reid_sdk.errors import ModelError
 from reid_sdk.images import to_model_input
 from reid_sdk.model import ModelFile
-from tests.small_models import KERNELS, SIZE, figures, small_model, small_network
+from tests.small_models import SIZE, figures, small_model, small_network
 
 CROPS = figures(16)
 
@@ -89,23 +89,8 @@ def test_rounding_together_moves_outputs_less_than_rounding_each(seed):
     rng = np.random.default_rng(seed)
     inputs = rng.standard_normal((400, 4)) @ rng.standard_normal((4, 24))
     weights = rng.uniform(-64, 64, (32, 24))
-    rounded = round_with_compensation(weights, np.cov(inputs.T))
+    rounded = round_weights(weights, np.cov(inputs.T))
     assert (rounded == rounded.round().clip(-64, 64)).all()
     errors = [np.linalg.norm(inputs @ (w - weights).T) for w in (rounded, weights.round())]
     assert errors[0] < 0.7 * errors[1]
-    assert (round_with_compensation(weights, np.eye(24)) == weights.round()).all()
-
-
-def test_a_stem_pools_in_int8_whatever_the_size_of_each_channel():
-    graph = small_model().graph()
-    sizes = np.logspace(-2, 1, 8, dtype=np.float32).reshape(8, 1, 1, 1)
-    graph.graph.initializer[0].raw_data = (KERNELS * sizes).tobytes()
-    pool = helper.make_node("MaxPool", ["sums"], ["maps"], kernel_shape=[3, 3], pads=[1] * 4)
-    graph.graph.node[1].CopyFrom(pool)
-    exact = ModelFile.assemble(graph, small_model().manifest, "pooled")
-    model = convert_precision(exact, "int8", CROPS)
-    kinds = " ".join(node.op_type for node in model.graph().graph.node)
-    assert "Conv QuantizeLinear DequantizeLinear MaxPool" in kinds
-    found, expected = (run_model(each, CROPS)[1] for each in (model, exact))
-    errors, spans = (np.abs(x).max(axis=(0, 2, 3)) for x in (found - expected, expected))
-    assert (errors < 0.15 * spans).all()
+    assert (round_weights(weights, np.eye(24)) == weights.round()).all()

@@ -6,8 +6,8 @@ import pytest
 from reid_sdk import ReidError
 from tests.support import python, write_figure, write_market
 from training.data import sets
-from training.data.queues import ImageQueues
 from training.data.sets import read_sets
+from training.methods.samplers import ImageQueues
 
 
 def test_mixed_sets_keep_their_people_apart_and_hold_some_out(market, tmp_path):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.support import unit_vectors
 from tests.training import tiny
-from training.compute.embeddings import Embeddings
+from training.compute.encoder import Embeddings
 from training.methods.adaptive_margin import adaptive_margins
 
 NAME = "adaptive-margin-small"

@@ -7,7 +7,7 @@ import torch
 from reid_sdk import ReidError
 from tests.support import unit_vectors, write_market
 from tests.training import tiny
-from training.compute.embeddings import Embeddings
+from training.compute.encoder import Embeddings
 from training.pipeline import begin
 
 

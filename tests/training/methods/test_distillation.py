@@ -4,7 +4,7 @@ import torch
 
 from reid_sdk import ReidError
 from tests.training import tiny
-from training.compute.embeddings import Embeddings
+from training.compute.encoder import Embeddings
 from training.engine.checkpoint import Checkpoint
 from training.pipeline import train
 

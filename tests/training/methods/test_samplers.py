@@ -7,7 +7,7 @@ import torch
 from tests.support import unit_vectors
 from tests.training.tiny import ALONE
 from training.compute import encoder
-from training.compute.embeddings import Embeddings
+from training.compute.encoder import Embeddings
 from training.methods.samplers import Sampling, neighbour_graph
 
 

@@ -3,13 +3,15 @@ import pytest
 import torch
 
 from tests.training import tiny
-from training.postprocess.discriminants import blend, refit_projection, scatter_matrices
+from training.postprocess.discriminants import blend, refit_projection
+from training.postprocess.whitening import within_class_covariance
 
 
 def test_scatters_equal_the_covariances_of_each_group():
     features = np.random.default_rng(0).standard_normal((24, 5)).astype(np.float32)
     people, sets = np.arange(24) // 3, np.arange(24) // 12
-    for ours, count in zip(scatter_matrices(features, people, sets), (2, 8), strict=True):
+    for groups, count in ((sets, 2), (people, 8)):
+        ours = within_class_covariance(features, groups)
         each = [np.cov(part.T, bias=True) for part in np.split(features, count)]
         np.testing.assert_allclose(ours, np.mean(each, axis=0), atol=1e-5)
 

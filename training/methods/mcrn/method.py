@@ -15,7 +15,7 @@ from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor
 
 from reid_sdk.errors import DatasetError
-from training.compute.embeddings import Embeddings
+from training.compute.encoder import Embeddings
 from training.methods.base import Method, RunContext
 from training.methods.mcrn.clusters import OUTLIER, Clustering
 from training.methods.mcrn.contrast import Contrast
@@ -107,9 +107,8 @@ class Mcrn(Method):
         network, first = self.context.encoder.network, int((rows < len(self.source)).sum())
         if self.source_norms is None:
             return Embeddings(network(images))
-        return Embeddings(
-            torch.cat([self._source_network(images[:first]), network(images[first:])])
-        )
+        halves = [self._source_network(images[:first]), network(images[first:])]
+        return Embeddings(torch.cat(halves))
 
     def forward(self, features: Embeddings, rows: np.ndarray) -> dict[str, Tensor]:
         settings, memory, people = self.settings, self.memory, len(self.context.people)
