@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -14,6 +15,8 @@ from pydantic import BaseModel, ConfigDict, Field, StrictFloat, ValidationError
 from reid_sdk.cameras import masks as regions
 from reid_sdk.errors import ReidError, summarise
 from reid_sdk.gallery import checks
+
+log = logging.getLogger(__name__)
 
 
 class _Travel(BaseModel):
@@ -102,6 +105,13 @@ class Site:
     def masked(self, camera: str, xyxy: np.ndarray) -> np.ndarray:
         """Whether each box is to be ignored, because it lies mostly within the camera's masks."""
         return regions.share_within(self.masks.get(camera, []), xyxy) >= regions.MASKED
+
+    def report_unused_masks(self, cameras: Iterable[str | None]) -> None:
+        """A misspelt camera would otherwise mask nothing, in silence."""
+        used = sorted({camera for camera in cameras if camera})
+        for camera in sorted(self.masks.keys() - used):
+            among = ", ".join(map(repr, used)) or "none is named"
+            log.warning("The site masks %r, which is not among these cameras: %s.", camera, among)
 
 
 def _cameras(names: Iterable[str]) -> frozenset[str]:

@@ -71,6 +71,8 @@ def index(
     films = in_capture_order(
         video_options.described(films, recordings, time, detections, frame_rate)
     )
+    if layout:
+        layout.report_unused_masks(film.camera for film in films)
     with ReIdentifier(model, device=device, gallery=gallery) as reid:
         with tqdm(total=len(pictures), unit="file", disable=None if pictures else True) as bar:
             report = index_images(reid, pictures, time=time, progress=bar.update)

@@ -34,6 +34,16 @@ def test_only_a_layout_keeps_cameras_apart(tmp_path):
     assert [site.least_seconds("door", "yard") for site in sites] == [None, 0, 0]
 
 
+def test_a_mask_of_an_unknown_camera_is_pointed_out(tmp_path, monkeypatch):
+    lines = []
+    monkeypatch.setattr(
+        "reid_sdk.cameras.site.log.warning", lambda text, *v: lines.append(text % v)
+    )
+    for cameras in ["door", "yard"], ["Door", None]:
+        load(tmp_path, SIGN).report_unused_masks(cameras)
+    assert lines == ["The site masks 'door', which is not among these cameras: 'Door'."]
+
+
 def test_the_share_agrees_with_a_drawing():
     rng = np.random.default_rng(0)
     for _ in range(50):
