@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from export.foreign.presets import PRESETS, Channels, PresetName
 from export.options import CalibrateOption, PrecisionOption
 from reid_sdk.cli.run import printable
 from reid_sdk.errors import ModelError
 from reid_sdk.images import Size
 from reid_sdk.model import check_destination
+from reid_sdk.model.presets import PRESETS, Channels, PresetName
 
 LONGEST_SIDE = 2048
 
@@ -36,8 +36,8 @@ def command(
     terms: Annotated[str, typer.Option(help="Its licence, for reid doctor to show.")] = "",
 ) -> None:
     """Wrap a torchreid, FastReID, NVIDIA TAO or Intel model, and check it against the original."""
-    from export.foreign.wrap import wrap
     from export.source import convert
+    from reid_sdk.model.wrap import wrap
 
     if out.resolve() in (file.resolve(), file.with_suffix(".bin").resolve()) or out.is_dir():
         raise ModelError(f"{out}: --out must name a file other than the original")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
 
@@ -83,4 +84,7 @@ def _first_that_works(model: Network) -> Backend:
             continue
         except ReidError as error:
             log.warning("Not using %s: %s", name, error)
+    if model.tolerates_bf16:
+        with suppress(UnavailableError):
+            return BACKENDS["cpu-bf16"](model, 0)
     return BACKENDS["cpu"](model, 0)

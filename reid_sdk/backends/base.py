@@ -27,10 +27,13 @@ class Network:
     dimension: int | None = None  # of its embeddings, or None for a detector
     rgb: bool = True
     white: float = 1.0
+    tolerates_bf16: bool = False
 
     @classmethod
     def of(cls, model: ModelFile) -> Network:
-        return cls(model.data, model.origin, model.manifest.size, model.manifest.dimension)
+        own = model.manifest
+        tolerant = own.tolerates_bf16 and own.precision != "int8"  # which is as fast without
+        return cls(model.data, model.origin, own.size, own.dimension, tolerates_bf16=tolerant)
 
     @property
     def batched(self) -> bool:

@@ -32,8 +32,9 @@ class OpenVinoBackend:
     batch = 8
 
     def __init__(self, model: Network, *, bf16: bool = False) -> None:
-        core, proto = ov.Core(), _unsigned_after_relu(model.graph())
+        core = ov.Core()
         self.device, settings = _device(core, bf16)
+        proto = _unsigned_after_relu(model.graph())
         gated = any(node.op_type in GATES for node in proto.graph.node)
         compiled = {}
         try:

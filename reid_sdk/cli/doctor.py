@@ -23,6 +23,7 @@ from reid_sdk.errors import DeviceError, ReidError
 from reid_sdk.evaluation.timing import median_seconds
 from reid_sdk.figures import draw_figure
 from reid_sdk.model import ModelFile
+from reid_sdk.model.download import models_folder
 
 SHOWN = ("reid-sdk", "numpy", "opencv", "openvino", "onnxruntime", "tensorrt", "faiss", "torch")
 EXCLUSIVE = ("opencv-", "onnxruntime")  # builds that overwrite each other's files
@@ -45,6 +46,7 @@ def doctor(
     _show("GPU", ", ".join(map(str, nvidia.gpus())) or "no NVIDIA GPU")
     _show("Python", platform.python_version())
     _show("Packages", ", ".join(f"{name} {versions[name]}" for name in installed))
+    _show("Downloads", str(models_folder()))
     with ReIdentifier(model, device=device) as reid:
         reid.embed(draw_figure(0))
     manifest, provenance = reid.manifest, reid.manifest.provenance

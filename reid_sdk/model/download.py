@@ -6,7 +6,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 from urllib.parse import urlsplit
@@ -116,15 +116,21 @@ def hub_file(
     repository: str, file: str, revision: str | None = None, *, newest: bool = False
 ) -> Path:
     """From the Hugging Face hub. Unless `newest`, a copy on this machine is used without asking."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    import huggingface_hub as hub
+    from huggingface_hub.errors import HfHubHTTPError
 
     try:
         if not newest:
             if not revision and (kept := models_folder() / repository / file).is_file():
                 return kept
-            if isinstance(seen := try_to_load_from_cache(repository, file, revision=revision), str):
+            if isinstance(
+                seen := hub.try_to_load_from_cache(repository, file, revision=revision), str
+            ):
                 return Path(seen)
-        return Path(hf_hub_download(repository, file, revision=revision))
+            # With no connection this fails at once, where a download would retry for 23 seconds.
+            with suppress(HfHubHTTPError):
+                hub.get_hf_file_metadata(hub.hf_hub_url(repository, file, revision=revision))
+        return Path(hub.hf_hub_download(repository, file, revision=revision))
     except Exception as error:  # the hub's client passes on its HTTP library's errors too
         raise DownloadError(
             f"cannot download {repository} from the Hugging Face hub: {one_line(error)}"
@@ -200,7 +206,7 @@ def _download(remote: Remote, draft: Path) -> None:
                     bar.update(file.write(chunk))
                     if file.tell() > remote.size:
                         break
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:  # or a bad proxy
         raise _NoAnswerError(f"{failed}: {one_line(error)}") from error
     if not remote.is_at(draft):
         raise DownloadError(f"{failed}: its size or checksum is not the one that its maker gives")

@@ -16,6 +16,7 @@ from reid_sdk.files import replacing
 from reid_sdk.model.download import DownloadError, hub_file
 from reid_sdk.model.manifest import BUNDLED, FORMAT, METADATA_KEY, Manifest
 from reid_sdk.model.onnx_schema import GraphProto, ModelProto, TensorProto, ValueInfoProto
+from reid_sdk.model.open_model_zoo import MODELS
 
 NAMED = {"default": "default-int8.onnx", "default-fp16": "default-fp16.onnx"}
 HUB = "hf://"  # without it, a mistyped path could fetch a stranger's weights
@@ -34,7 +35,11 @@ class ModelFile:
 
     @classmethod
     def load(cls, model: str | os.PathLike[str]) -> ModelFile:
-        """Read a bundled model by name, a file, a folder's model, or hf://OWNER/NAME."""
+        """Read a model by name, a file, a folder's model, or hf://OWNER/NAME."""
+        if isinstance(model, str) and model in MODELS:
+            from reid_sdk.model.named import load_named
+
+            return load_named(model)
         try:
             path = _locate(model)
             if path.stat().st_size > LARGEST:
@@ -44,7 +49,7 @@ class ModelFile:
             reason = getattr(error, "strerror", error)
             raise ModelError(
                 f"{model}: {reason}; give an ONNX file, its folder, {HUB}OWNER/NAME "
-                f"or one of {', '.join(NAMED)}"
+                f"or one of {', '.join([*NAMED, *MODELS])}"
             ) from error
         return cls.parse(data, os.fspath(model))
 

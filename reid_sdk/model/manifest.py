@@ -67,6 +67,7 @@ class Manifest(Frozen):
     provenance: Provenance = Provenance()
     calibration: Calibration | None = None
     matcher: Matcher | None = None
+    tolerates_bf16: bool = False  # it scores the same in bfloat16, so "auto" may compute in that
 
     @property
     def size(self) -> Size:

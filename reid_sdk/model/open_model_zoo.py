@@ -130,3 +130,9 @@ def published(network: str) -> Published:
         for release, files in _FILES[network].items()
     ]
     return Published(releases)
+
+
+MODELS = {
+    f"intel-{number}": published(f"person-reidentification-retail-{number}")
+    for number in ("0288", "0287", "0286", "0277")
+}

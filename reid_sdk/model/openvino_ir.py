@@ -12,8 +12,8 @@ import openvino as ov
 from onnx import TensorProto, helper
 from openvino.passes import ConstantFolding, Manager
 
-from export.foreign.builder import IR_VERSION, OPSET, Builder
 from reid_sdk.errors import ModelError
+from reid_sdk.model.builder import IR_VERSION, OPSET, Builder
 
 Rule = Callable[[Builder, ov.Node, list[str]], str]
 

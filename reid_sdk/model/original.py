@@ -11,13 +11,12 @@ import onnx
 import openvino as ov
 from google.protobuf.message import DecodeError
 
-from export.foreign.builder import IR_VERSION, OPSET
-from export.foreign.intel import to_onnx
-from reid_sdk.backends.openvino import SETTINGS
 from reid_sdk.errors import ModelError, one_line
 from reid_sdk.images import Size
-from reid_sdk.model import LARGEST, dimensions
+from reid_sdk.model.builder import IR_VERSION, OPSET
+from reid_sdk.model.file import LARGEST, dimensions
 from reid_sdk.model.manifest import METADATA_KEY
+from reid_sdk.model.openvino_ir import to_onnx
 
 UNREADABLE = (
     DecodeError,
@@ -40,7 +39,7 @@ class Original:
 
     def run(self, images: np.ndarray) -> np.ndarray:
         """(N, D), through batches of the size that it was made for."""
-        compiled = ov.Core().compile_model(self.network, "CPU", SETTINGS)
+        compiled = ov.Core().compile_model(self.network, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
         shape = tuple(self.network.input().shape)
         batches = np.resize(images, (-(-len(images) // shape[0]), *shape))
         rows = [compiled(batch)[self.output].reshape(shape[0], -1) for batch in batches]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import onnx
 
-from export.foreign.builder import Builder
-from reid_sdk.model import dimensions
+from reid_sdk.model.builder import Builder
+from reid_sdk.model.file import dimensions
 
 
 def free_batch(model: onnx.ModelProto) -> None:

@@ -4,28 +4,28 @@ from __future__ import annotations
 
 import hashlib
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from export.foreign.builder import Builder
-from export.foreign.original import read_original
-from export.foreign.presets import Pixels
-from export.foreign.rewrites import free_batch, squeeze_in_place_of_indexing
-from export.parity import Reference
 from reid_sdk.errors import ModelError
 from reid_sdk.images import Size
-from reid_sdk.model import ModelFile, dimensions
+from reid_sdk.model.builder import Builder
+from reid_sdk.model.file import ModelFile, dimensions
 from reid_sdk.model.manifest import Manifest, Precision
+from reid_sdk.model.original import read_original
+from reid_sdk.model.presets import Pixels
+from reid_sdk.model.rewrites import free_batch, squeeze_in_place_of_indexing
 
 MOST_VALUES = 16384  # in an embedding
 
 
 def wrap(
     path: Path, method: str, pixels: Pixels, size: Size | None = None, output: str | None = None
-) -> tuple[ModelFile, Reference]:
+) -> tuple[ModelFile, Callable[[np.ndarray], list[np.ndarray]]]:
     """Return the model, and the original as its own toolkit would run it."""
     original = read_original(path, size, output)
     model = original.graph

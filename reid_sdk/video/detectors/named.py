@@ -21,12 +21,14 @@ YOLOX_S = Remote(
     35_858_002,
     "sha256:c5c2d13e59ae883e6af3b45daea64af4833a4951c92d116ec270d9ddbe998063",
 )
+YOLOX_S_FIGURES = "COCO mAP 40.5, 26.8 GFLOPs"
 
 
 @dataclass(frozen=True)
 class NamedDetector:
     source: Source
     about: str
+    makers_figures: str
     terms: str = "Apache-2.0"
 
     def __call__(self, device: str) -> Detector:
@@ -51,25 +53,29 @@ def open_file(path: Path, device: str) -> Detector:
     return Yolo(path, device)
 
 
-def _intel(network: str, about: str) -> NamedDetector:
-    return NamedDetector(open_model_zoo.published(f"person-detection-{network}"), about)
+def _intel(network: str) -> Source:
+    return open_model_zoo.published(f"person-detection-{network}")
 
 
 NAMED = {
-    "intel-0013": _intel("retail-0013", "544x320, for people over a tenth of the frame tall"),
-    "intel-0200": _intel("0200", "256x256, the fastest"),
-    "intel-0201": _intel("0201", "intel-0200 at 384x384"),
-    "intel-0202": _intel("0202", "intel-0200 at 512x512, for small or distant people"),
-    "yolox-nano": NamedDetector(Published([(YOLOX_NANO,)]), "416x416"),
-    "yolox-s": NamedDetector(Published([(YOLOX_S,)]), "640x640, for a GPU"),
+    "intel-0013": NamedDetector(_intel("retail-0013"), "544x320", "AP 88.6, 2.3 GFLOPs"),
+    "intel-0200": NamedDetector(_intel("0200"), "256x256, the fastest", "mAP 24.0, 0.8 GFLOPs"),
+    "intel-0201": NamedDetector(_intel("0201"), "384x384", "mAP 29.8, 1.8 GFLOPs"),
+    "intel-0202": NamedDetector(
+        _intel("0202"), "512x512, for small people", "mAP 32.2, 3.1 GFLOPs"
+    ),
+    "yolox-nano": NamedDetector(Published([(YOLOX_NANO,)]), "416x416", "COCO mAP 25.8, 1.1 GFLOPs"),
+    "yolox-s": NamedDetector(Published([(YOLOX_S,)]), "640x640, for a GPU", YOLOX_S_FIGURES),
     "yolox": NamedDetector(
         HubFile(
             "opencv/object_detection_yolox", "object_detection_yolox_2022nov.onnx", YOLOX_S.size
         ),
-        "yolox-s, from the Hugging Face hub",
+        "yolox-s, from the hub",
+        YOLOX_S_FIGURES,
     ),
     "detr": NamedDetector(
         HubFile("facebook/detr-resnet-50", "model.safetensors", 166_587_896),
-        "800x600, slow, for small people and crowds",
+        "about 800x600, for small people",
+        "COCO mAP 42.0",
     ),
 }

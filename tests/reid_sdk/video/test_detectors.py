@@ -1,3 +1,5 @@
+import os
+
 import cv2
 import httpx
 import numpy as np
@@ -18,7 +20,7 @@ from reid_sdk.video.frames import Frame
 from reid_sdk.video.recordings import Recording
 from tests.gpu import simulate_gpu
 from tests.scenes import onnx_model
-from tests.support import error_of, missing
+from tests.support import error_of, missing, run_reid
 
 SIDE, CELLS = 64, 8 * 8 + 4 * 4 + 2 * 2
 BLUE = Frame(np.full((320, 640, 3), (255, 0, 0), np.uint8), 1, 0.0)
@@ -216,6 +218,16 @@ def test_the_default_gives_way_to_detr_in_one_line_and_a_named_one_never(
     assert f"in {tmp_path}" in line
 
 
+def test_with_no_connection_the_default_fails_without_retrying(tmp_path):
+    cv2.imwrite(str(tmp_path / "1.png"), BLUE.picture)
+    env = os.environ | dict.fromkeys(["REID_MODELS", "HF_HUB_CACHE"], str(tmp_path / "empty"))
+    env["HF_ENDPOINT"] = env["REID_MIRROR"]
+    done = run_reid("track", tmp_path, "--frame-rate", 5, env=env, ok=False)
+    notice, error = done.stderr.splitlines()
+    assert f"in {tmp_path / 'empty'}" in notice
+    assert error.startswith("error: cannot download facebook/detr")
+
+
 def test_a_download_that_breaks_off_is_our_error(monkeypatch, tmp_path):
     monkeypatch.setenv("REID_MODELS", str(tmp_path))
 
@@ -223,6 +235,7 @@ def test_a_download_that_breaks_off_is_our_error(monkeypatch, tmp_path):
         raise httpx.ReadError("connection reset")
 
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", lambda *_: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     with pytest.raises(ReidError, match="cannot download facebook/detr"):
         open_detector("detr")

@@ -1,0 +1,66 @@
+"""Calibrate and score the named models: `python -m scripts.calibrate_named [NAME...]`.
+
+It uses the people whom the bundled model holds out, and rewrites `reid_sdk/models/named.json`.
+"""
+
+from __future__ import annotations
+
+import sys
+from contextlib import closing
+
+from pydantic_core import to_json
+
+from benchmarks.accuracy import SPLITS, score_split
+from benchmarks.research_data import training_sets
+from reid_sdk.embedder import Embedder
+from reid_sdk.matching.nearest import cosine
+from reid_sdk.model.manifest import Manifest, Provenance, Score
+from reid_sdk.model.named import MANIFESTS, manifests
+from reid_sdk.model.open_model_zoo import MODELS, TERMS
+from reid_sdk.model.presets import PRESETS
+from reid_sdk.model.wrap import wrap
+from training.data.sets import People, read_sets
+from training.engine.checkpoint import Checkpoint
+from training.engine.validation import calibrate
+
+# From Intel's pages. Market-1501 is four times the other splits together, so only 0288 runs on it.
+INTELS_MARKET = {
+    "intel-0277": Score(rank1=96.2, mean_ap=87.7),
+    "intel-0286": Score(rank1=94.8, mean_ap=83.7),
+    "intel-0287": Score(rank1=92.9, mean_ap=76.6),
+}
+
+
+def describe(name: str, held_out: People) -> Manifest:
+    model = wrap(MODELS[name].fetch(), "intel", PRESETS["intel"])[0]
+    given = {"market (its maker's figure)": INTELS_MARKET[name]} if name in INTELS_MARKET else {}
+    splits = [split for split in SPLITS if not (given and split == "market")]
+    with closing(Embedder(model, "cpu")) as embedder:
+        vectors = embedder.embed([sample.path for sample in held_out.samples])
+        scores = given | {split: score_split(embedder.embed, split) for split in splits}
+    terms = f"{TERMS}. From Intel's Open Model Zoo, which does not say what it was trained on."
+    return model.manifest.model_copy(
+        update={
+            "name": name,
+            "tolerates_bf16": True,
+            "provenance": Provenance(terms=terms, scores=scores),
+            "calibration": calibrate(cosine(vectors, vectors), held_out),
+        }
+    )
+
+
+def main(names: list[str]) -> None:
+    recipe = Checkpoint.load("default").recipe
+    _, held_out = read_sets(
+        training_sets(), recipe.validation_share, recipe.validation_limit, recipe.seed
+    )
+    described = dict(manifests())
+    for name in names:
+        described[name] = describe(name, held_out)
+        print(name, *described[name].provenance.scores.items(), sep="\n  ", flush=True)
+        lines = (f'"{key}": {to_json(one).decode()}' for key, one in sorted(described.items()))
+        MANIFESTS.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or list(MODELS))
