@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import uuid
 from collections.abc import Iterator
@@ -11,13 +12,23 @@ from pathlib import Path
 from reid_sdk.errors import ReidError
 
 
+def draft_of(target: Path, tag: str) -> Path:
+    return target.with_name(f".{target.stem[:40]}.draft-{tag}{target.suffix}")
+
+
+def drafts_of(target: Path) -> list[Path]:
+    """The drafts of `target` that exist, and files named after them, such as SQLite's journal."""
+    before, after = map(glob.escape, draft_of(target, "\0").name.split("\0"))
+    return list(target.parent.glob(f"{before}{'[0-9a-f]' * 12}{after}*"))
+
+
 @contextmanager
 def replacing(target: Path, *, private: bool = False) -> Iterator[Path]:
     """Yield a path to write to. It becomes `target` only if the block ends without an error.
 
     A `private` file, as any is that shows who was where, can be read by its owner alone.
     """
-    draft = target.with_name(f".{target.stem[:40]}.draft-{uuid.uuid4().hex[:12]}{target.suffix}")
+    draft = draft_of(target, uuid.uuid4().hex[:12])
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,15 +14,19 @@ import numpy as np
 from reid_sdk.embedder import Embedder
 from reid_sdk.errors import GalleryError
 from reid_sdk.extras import needs_extra
-from reid_sdk.gallery import Entry, reads, writes
+from reid_sdk.gallery import Entry, Source, conversion, reads, writes
 from reid_sdk.gallery.connection import Connection, Location
+from reid_sdk.gallery.conversion import Embedding
 from reid_sdk.gallery.store import Session
 from reid_sdk.images import Image
 from reid_sdk.indexing import describe
 from reid_sdk.model import ModelFile
+from reid_sdk.video.frames import VideoError
 
 ENTRIES_AT_ONCE = 512
 SAME_PICTURE = 0.98  # the least cosine, by the old model, between a file now and when it was added
+
+log = logging.getLogger(__name__)
 
 
 class Reembedded(NamedTuple):
@@ -37,9 +42,9 @@ def reembed(
     device: str = "auto",
     progress: Callable[[int], object] = lambda entries: None,
 ) -> Reembedded:
-    """Embed every entry again, from its kept crop or its source file.
+    """Embed every entry again, from its recording, its kept crop or its picture file.
 
-    If any has neither, nothing changes unless `drop_missing`. Whoever has the gallery open on the
+    If any has none, nothing changes unless `drop_missing`. Whoever has the gallery open on the
     old model gets an error from then on.
     """
     new = ModelFile.load(model)
@@ -49,23 +54,28 @@ def reembed(
         closing(Embedder(new, device)) as after,
     ):
         with connection.writing() as session:
+            connection.store.check_owner(session)
             if not drop_missing:
                 _refuse(_count_missing(session))
             missing = []
             for page in _pages(session):
-                pictures = _pictures(session, page, before)
-                _replace(session, pictures, after)
-                missing += [entry.entry for entry in page if entry.entry not in pictures]
+                embeddings = dict(_from_recordings(session, page, after))
+                rest = [entry for entry in page if entry.entry not in embeddings]
+                embeddings.update(_from_pictures(_pictures(session, rest, before), after))
+                conversion.replace_embeddings(session, new, embeddings)
+                missing += [entry.entry for entry in page if entry.entry not in embeddings]
                 progress(len(page))
             if not drop_missing:
                 _refuse(len(missing))
-            index = connection.store.index
-            writes.remove_entries(session, index, missing, erase=False)
-            session.run("UPDATE state SET space = ?", new.manifest.space)
-            writes.keep_model(session, new.data)
-            index.rebuild(session)
-            writes.request_scrub(session)
+            writes.remove_entries(session, connection.store.index, missing, erase=False)
+            conversion.adopt_model(session, connection.store.index, new)
             result = Reembedded(reads.state(session).entries, len(missing))
+            if unpooled := conversion.without_pooled(session):
+                log.warning(
+                    "%d appearances do not record the crops that they pooled, so each is now its "
+                    "best crop alone. Their recordings would match better in a new gallery.",
+                    unpooled,
+                )
         connection.model = new
         connection.finish_erasing()
     return result
@@ -81,11 +91,8 @@ def _refuse(missing: int) -> None:
 
 def _count_missing(session: Session) -> int:
     """A quick count, before any work. Files that have changed show up only later."""
-    query = """SELECT source, COUNT(*) FROM entries LEFT JOIN pictures ON entry = id
-    WHERE crop IS NULL GROUP BY source"""
-    return sum(
-        count for source, count in session.run(query) if not source or not Path(source).exists()
-    )
+    counts = conversion.without_crops(session).items()
+    return sum(count for source, count in counts if not source or not Path(source).exists())
 
 
 def _pages(session: Session) -> Iterator[list[Entry]]:
@@ -101,7 +108,6 @@ def _pictures(session: Session, page: list[Entry], before: Embedder) -> dict[int
         **reads.blobs(session, "pictures", "crop", [e.entry for e in page])
     }
     rest = [entry for entry in page if entry.entry not in pictures]
-    pictures.update(_from_recordings(session, [e for e in rest if e.offset is not None]))
     files = {e.entry: e.source for e in rest if e.source and e.offset is None}
     ids = list(files)
     for batch in before.batches(list(files.values()), keep_going=True):
@@ -113,22 +119,62 @@ def _pictures(session: Session, page: list[Entry], before: Embedder) -> dict[int
     return pictures
 
 
-def _from_recordings(session: Session, entries: list[Entry]) -> Iterator[tuple[int, np.ndarray]]:
-    """Their vectors pool many frames, so only a file's size and date show that it is the same."""
-    held = reads.sources(session, {entry.source for entry in entries if entry.source})
-    same = {p for p, was in held.items() if Path(p).exists() and describe(Path(p))[:3] == was[:3]}
-    if same:
-        with needs_extra("video"):
-            from reid_sdk.video.recut import recut
-        yield from recut([entry for entry in entries if entry.source in same])
-
-
-def _replace(session: Session, pictures: dict[int, Image], after: Embedder) -> None:
-    text, value = session.among("entry", pictures)
-    for table in ("vectors", "maps"):
-        session.run(f"DELETE FROM {table} WHERE {text}", value)
+def _from_pictures(pictures: dict[int, Image], after: Embedder) -> Iterator[tuple[int, Embedding]]:
     ids = list(pictures)
     for batch in after.batches(list(pictures.values())):
-        own = ids[batch.rows]
-        maps = [batch.feature_map(at) for at in range(len(own))]
-        writes.store_features(session, after.model.manifest, own, batch.vectors, maps)
+        for at, entry in enumerate(ids[batch.rows]):
+            yield entry, Embedding(batch.vectors[at], batch.feature_map(at))
+
+
+def _from_recordings(
+    session: Session, page: list[Entry], after: Embedder
+) -> Iterator[tuple[int, Embedding]]:
+    by_source: dict[str, list[Entry]] = {}
+    for entry in page:
+        if entry.source and entry.offset is not None and entry.box:
+            by_source.setdefault(entry.source, []).append(entry)
+    pooled = reads.box_rows(session, "pooled", [entry.entry for entry in page])
+    for path, held in reads.sources(session, by_source).items():
+        if Path(path).exists() and describe(Path(path)).is_file(held):
+            with suppress(VideoError):
+                yield from _pool(held, by_source[path], pooled, after)
+
+
+def _pool(
+    file: Source, entries: list[Entry], pooled: dict[int, np.ndarray], after: Embedder
+) -> Iterator[tuple[int, Embedding]]:
+    """Each appearance that has all its crops still, pooled with the weights that they had."""
+    with needs_extra("video"):
+        from reid_sdk.video.crops import extract_crops, stretch_of
+
+    # An entry's first row is its best crop: that gives the feature map, and is all of format 1.
+    parts = [
+        np.vstack([[e.offset, *(e.box or ()), e.entry not in pooled], *pooled.get(e.entry, ())])
+        for e in entries
+    ]
+    path = Path(file.path)
+    if old := [part for e, part in zip(entries, parts, strict=True) if e.first is None]:
+        stretch = stretch_of(path, file.frame_rate) * 2
+        for part in old:  # format 1 has no spans, and has boxes in the pixels that the file stores
+            part[:, 1:5] *= stretch
+    places, sizes = np.vstack(parts), [len(part) for part in parts]
+    owners, best = np.repeat(np.arange(len(entries)), sizes), set(np.cumsum([0, *sizes]).tolist())
+    sums, maps = np.zeros((len(entries), after.model.manifest.dimension)), {}
+    rows: list[int] = []
+
+    def crops() -> Iterator[np.ndarray]:
+        for row, crop in extract_crops(path, places, file.frame_rate):
+            rows.append(row)
+            yield crop
+
+    for batch in after.batches(crops()):
+        for at, row in enumerate(rows[batch.rows]):
+            sums[owners[row]] += places[row, 5] * batch.vectors[at]
+            if row in best:
+                maps[owners[row]] = batch.feature_map(at)
+    found = np.bincount(owners[rows], minlength=len(entries))
+    for at, (entry, part) in enumerate(zip(entries, parts, strict=True)):
+        if found[at] == len(part) and sums[at].any():
+            agreement = min(1.0, float(np.linalg.norm(sums[at]) / part[:, 5].sum()))
+            count = entry.crops if entry.entry in pooled else 1
+            yield entry.entry, Embedding(sums[at], maps[at], count, agreement)

@@ -140,8 +140,9 @@ class Client:
     def rename(self, who: Who, name: str) -> None:
         self._send("POST", "rename", json={"who": packing.plain(who), "name": name})
 
-    def people(self, *, named: bool | None = None) -> list[Person]:
-        return TypeAdapter(list[Person]).validate_python(self._pages("people", {"named": named}))
+    def people(self, *, named: bool | None = None, indexed: bool | None = None) -> list[Person]:
+        found = self._pages("people", {"named": named, "indexed": indexed})
+        return TypeAdapter(list[Person]).validate_python(found)
 
     def entries(self, where: Filter | None = None) -> list[Entry]:
         return TypeAdapter(list[Entry]).validate_python(

@@ -26,14 +26,15 @@ class LimitedConnection(HttpToolsProtocol):
     def __init__(self, *, idle_seconds: float, most: int, **settings: Any) -> None:
         super().__init__(**settings)
         self._idle_seconds, self._most = idle_seconds, most
-        self._since = self.loop.time()  # it opened, or was last answered
+        self._since = self.loop.time()  # it opened, was answered, or sent more of an upload
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._timer = self.loop.call_later(self._idle_seconds, self._check_idle)
         if len(self.connections) > self._most:  # refusing the newest would let idlers keep all out
             ours = (one for one in self.connections if isinstance(one, LimitedConnection))
-            min((one for one in ours if one._clients_turn), key=lambda one: one._since)._drop()
+            waiting = (one for one in ours if one._clients_turn or one._head is None)
+            min(waiting, key=lambda one: one._since)._drop()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
@@ -42,6 +43,8 @@ class LimitedConnection(HttpToolsProtocol):
     def data_received(self, data: bytes) -> None:
         if self._head is not None:
             self._head += len(data)
+        elif not self._clients_turn:
+            self._since = self.loop.time()
         super().data_received(data)
         if self._head is not None and self._head > HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response(f"The headers are over the limit of {HEAD_BYTES:,} bytes.")

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
 
 import anyio
 from starlette.requests import ClientDisconnect
@@ -24,6 +26,13 @@ HEADERS = [
 ]
 
 
+@dataclass(eq=False, slots=True)
+class _Upload:
+    waiting: anyio.CancelScope
+    held: int = 0  # bytes
+    heard: float = 0.0  # when the last of them came
+
+
 class Gate:
     def __init__(
         self, app: ASGIApp, service: Service, key: str | None, routes: Collection[str]
@@ -31,8 +40,9 @@ class Gate:
         self._app, self._service, self._key, self._routes = app, service, key, routes
         self._requests = Room(service.limits.requests, "requests")
         self._bytes = Room(BODIES_HELD * service.limits.body_bytes, "uploads")
+        self._uploads: set[_Upload] = set()
         watch = service.metrics.watch
-        watch("reid_open_requests", "Accepted and not yet answered.", lambda: self._requests.used)
+        watch("reid_open_requests", "Accepted and not yet answered.", self._open_requests)
         watch("reid_held_bytes", "Bodies of the open requests.", lambda: self._bytes.used)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -68,38 +78,58 @@ class Gate:
         _check_size(stated, most)
         if is_form:
             self._service.queue.check(1)
-        self._bytes.check(stated)
-        self._requests.take(1)
-        held = 0
-
-        def hold(size: int) -> None:
-            """Only bytes that have come take room, so a slow upload keeps no other out."""
-            nonlocal held
-            _check_size(held + size, most)
-            self._bytes.take(size)
-            held += size
-
-        try:
-            unread = [{"type": "http.request", "body": await self._read(receive, hold)}]
+        self._make_room(stated)
+        self._requests.check(1)
+        upload = _Upload(anyio.move_on_after(limits.wait_seconds))
+        with ExitStack() as rooms:
+            rooms.callback(self._free, upload)
+            unread = [{"type": "http.request", "body": await self._read(receive, upload, most)}]
+            self._requests.take(1)  # only now, so that a slow upload keeps no other out
+            rooms.callback(self._requests.give_back, 1)
 
             async def replay() -> Message:
                 return unread.pop() if unread else await receive()
 
             await self._app(scope, replay, send)
-        finally:
-            self._requests.give_back(1)
-            self._bytes.give_back(held)
 
-    async def _read(self, receive: Receive, hold: Callable[[int], None]) -> bytes:
-        chunks, seconds = [], self._service.limits.wait_seconds
-        with anyio.move_on_after(seconds):
-            while (message := await receive())["type"] == "http.request":
-                chunks.append(message.get("body", b""))
-                hold(len(chunks[-1]))
-                if not message.get("more_body"):
-                    return b"".join(chunks)
-            raise ClientDisconnect
-        raise SlowUploadError(f"the body did not arrive within {seconds:g} seconds")
+    async def _read(self, receive: Receive, upload: _Upload, most: int) -> bytes:
+        """Only bytes that have come take room."""
+        chunks = []
+        self._uploads.add(upload)
+        try:
+            with upload.waiting:
+                while (message := await receive())["type"] == "http.request":
+                    chunks.append(chunk := message.get("body", b""))
+                    _check_size(upload.held + len(chunk), most)
+                    upload.heard = time.monotonic()
+                    self._make_room(len(chunk))
+                    self._bytes.take(len(chunk))
+                    upload.held += len(chunk)
+                    if not message.get("more_body"):
+                        return b"".join(chunks)
+                raise ClientDisconnect
+        finally:
+            self._uploads.remove(upload)
+        seconds = self._service.limits.wait_seconds
+        raise SlowUploadError(f"the body stalled, or did not arrive within {seconds:g} seconds")
+
+    def _make_room(self, size: int) -> None:
+        """Uploads that have stalled give way, the largest first."""
+        if not self._bytes.fits(size):
+            since = time.monotonic() - self._service.limits.stall_seconds
+            stalled = [upload for upload in self._uploads if upload.held and upload.heard < since]
+            stalled.sort(key=lambda upload: upload.held)
+            while stalled and not self._bytes.fits(size):
+                stalled[-1].waiting.cancel()
+                self._free(stalled.pop())
+        self._bytes.check(size)
+
+    def _free(self, upload: _Upload) -> None:
+        self._bytes.give_back(upload.held)
+        upload.held = 0
+
+    def _open_requests(self) -> int:
+        return self._requests.used + len(self._uploads)
 
     def _route(self, path: str) -> str:
         route = path if path in self._routes else re.sub(r"/\d+", "/{id}", path)

@@ -24,6 +24,7 @@ class Limits(Frozen):
     queue: PositiveInt = Field(1024, description="Pictures accepted and not yet answered.")
     requests: PositiveInt = Field(256, description="Requests accepted and not yet answered.")
     wait_seconds: PositiveFloat = Field(60, description="For a body, or a turn at the gallery.")
+    stall_seconds: PositiveFloat = Field(5, description="Of silence, before an upload gives way.")
     connections: PositiveInt = Field(4096, description="Past this, the longest idle is closed.")
     # Longer than clients and balancers keep a connection, so that they are the ones to end it.
     idle_seconds: PositiveFloat = Field(75, description="To read an answer and send new headers.")
@@ -39,8 +40,11 @@ class Room:
     def __init__(self, size: int, what: str) -> None:
         self.size, self.used, self._what = size, 0, what
 
+    def fits(self, amount: int) -> bool:
+        return not self.used or self.used + amount <= self.size
+
     def check(self, amount: int) -> None:
-        if self.used and self.used + amount > self.size:
+        if not self.fits(amount):
             raise BusyError(f"the server has no room for more {self._what}: try again shortly")
 
     def take(self, amount: int) -> None:

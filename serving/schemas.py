@@ -100,8 +100,8 @@ class Where(Asked):
     """The fields of the SDK's `Filter`."""
 
     cameras: list[Label] | None = Field(None, description="Only entries from these cameras.")
-    since: TypedTime | None = Field(None, description="Captured from this time.")
-    until: TypedTime | None = Field(None, description="Captured before this time.")
+    since: TypedTime | None = Field(None, description="In view at or after this time.")
+    until: TypedTime | None = Field(None, description="In view before this time.")
     added_since: TypedTime | None = None
     added_until: TypedTime | None = None
     people: list[Id] | None = None
@@ -146,6 +146,7 @@ class Paging(Asked):
 
 class PeopleQuery(Paging):
     named: bool | None = None
+    indexed: bool | None = Field(None, description="Has no name, and only indexed entries.")
 
 
 class EntriesQuery(Paging, Where):

@@ -18,6 +18,7 @@ from fastapi import Request
 
 from reid_sdk import Gallery, ReIdentifier
 from reid_sdk.errors import StoreError
+from serving.audit import check_audit
 from serving.batcher import Batcher
 from serving.errors import BusyError, LimitError
 from serving.forms import Form, parse_form
@@ -55,7 +56,7 @@ class Service:
         self._decoders = ThreadPoolExecutor(min(os.cpu_count() or 1, DECODERS), "reid-decode")
         self._gallery = ThreadPoolExecutor(1, "reid-gallery")  # its calls take turns anyway
         self._prober = ThreadPoolExecutor(1, "reid-probe")
-        self._probe: Future[int] | None = None
+        self._probe: Future[None] | None = None
         self._failure: str | None = None
 
     async def form(self, request: Request, model: type[Form]) -> Form:
@@ -95,14 +96,14 @@ class Service:
         return await asyncio.wrap_future(self._gallery.submit(in_turn))
 
     async def check_ready(self) -> None:
-        """Raise unless the gallery answers. However many ask, one probe is under way at most."""
+        """Raise unless the gallery and the audit log work. One probe is under way at most."""
         if self._probe is None or self._probe.done():
-            self._probe = self._prober.submit(self._reporting, len)
+            self._probe = self._prober.submit(self._try_stores)
         probe = asyncio.wrap_future(self._probe)
         probe.add_done_callback(asyncio.Future.exception)  # seen, even if it comes late
         await asyncio.wait([probe], timeout=PROBE_SECONDS)
         if not probe.done() or probe.exception():
-            raise StoreError("the gallery is not answering")
+            raise StoreError("the gallery is not answering, or the audit log cannot be written")
 
     def close(self) -> None:
         self._batcher.close()
@@ -127,6 +128,10 @@ class Service:
         if pixels and pixels <= min(QUICK_PIXELS, self.limits.pixels):
             return crops_of(images, size)
         return await asyncio.wrap_future(self._decoders.submit(prepare, form, size, self.limits))
+
+    def _try_stores(self) -> None:
+        self._reporting(len)
+        check_audit()
 
     def _reporting(self, call: Callable[[Gallery], Result]) -> Result:
         """A failure's cause names paths and hosts, so it goes to the log, and only once."""

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -15,12 +16,24 @@ from tests.support import missing
 NOBODY = 65534
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def sql(url, statements):
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(statements)
+        return cursor.fetchall() if cursor.description else None
+
+
 class Postgres:
     def __init__(self, programs):
         self._programs, self._numbers = programs, itertools.count()
         self.folder = Path(tempfile.mkdtemp(prefix="reid-postgres-"))
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self._user = {}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
             self._user = {"user": NOBODY, "group": NOBODY}
@@ -38,12 +51,39 @@ class Postgres:
 
     def new_database(self):
         """Return the URL of an empty database."""
-        import psycopg
-
         server, name = f"postgresql://reid@127.0.0.1:{self.port}", f"test{next(self._numbers)}"
-        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+        sql(f"{server}/postgres", f"CREATE DATABASE {name}")
         return f"{server}/{name}"
+
+    def dump(self, url):
+        return subprocess.check_output([self._programs / "pg_dump", "--no-owner", "--inserts", url])
+
+    def restore(self, dump):
+        """Return the URL of a new database, made from a dump's file."""
+        lines = dump.read_text(encoding="utf-8").splitlines()
+        sql(url := self.new_database(), "\n".join(one for one in lines if one[:1] != "\\"))
+        return url
+
+    @contextmanager
+    def pooled(self, url, size):
+        """Yield the URL of the same database behind PgBouncer, in transaction mode."""
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+        if program is None:
+            missing("no pgbouncer on the PATH; .ci/run installs Debian's")
+        port, users, config = free_port(), self.folder / "users", self.folder / "pgbouncer.ini"
+        users.write_text('"reid" ""\n')
+        config.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            f"auth_type = trust\nauth_file = {users}\n"
+            f"pool_mode = transaction\ndefault_pool_size = {size}\nserver_round_robin = 1\n"
+        )
+        with subprocess.Popen([program, config], stderr=subprocess.PIPE, **self._user) as pooler:
+            try:
+                assert any(b"process up" in line for line in pooler.stderr)
+                yield url.replace(f":{self.port}/", f":{port}/")
+            finally:
+                pooler.kill()
 
     def close(self):
         self.stop("immediate")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
@@ -41,11 +42,17 @@ def list_people(
     gallery: options.GalleryOption,
     after: After = 0,
     limit: Limit = 1000,
+    every: Annotated[
+        bool, typer.Option("--all", help="Also the unnamed people whom indexing found.")
+    ] = False,
     json: options.JsonOption = False,
 ) -> None:
-    """List people."""
+    """List named and tracked people."""
     with Gallery(gallery, create=False) as opened:
-        _print_page(opened.people(after=after, limit=limit + 1), limit, json=json)
+        people = opened.people(indexed=None if every else False, after=after, limit=limit + 1)
+        _print_page(people, limit, json=json)
+        if not every and opened.people(indexed=True, limit=1):
+            typer.echo("Add --all for the unnamed people whom indexing found.", err=True)
 
 
 @app.command()
@@ -149,7 +156,7 @@ def _people(gallery: Gallery, who: str | None) -> list[int] | None:
 
 
 def _print_page(records: Sequence[Person | Entry], limit: int, *, json: bool) -> None:
-    rows = [{name: getattr(r, name) for name in r.__slots__} for r in records[:limit]]
+    rows = [{f.name: getattr(r, f.name) for f in fields(r)} for r in records[:limit]]
     if json:
         print_json(rows)
     else:

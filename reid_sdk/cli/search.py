@@ -23,7 +23,7 @@ from reid_sdk.video.detectors import DEFAULT
 from reid_sdk.video.frames import player_time
 from reid_sdk.video.outputs import refuse_overwriting
 
-COLUMNS = ("score", "confident", "entry", "name", "camera", "time", "offset", "source")
+COLUMNS = ("score", "confident", "entry", "person", "name", "camera", "time")
 FIRST_TRY = 64  # matches, when all that are confident are wanted
 
 
@@ -98,11 +98,21 @@ def print_matches(matches: Sequence[Match]) -> None:
             {"rank": rank}
             | {name: getattr(match, name) for name in COLUMNS}
             | {"offset": None if match.offset is None else player_time(match.offset)}
+            | {"span": _span(match), "source": match.source}
             for rank, match in enumerate(matches, 1)
         ]
     )
     if not any(match.confident for match in matches):
         print("No confident match." if matches else "No entries to search.")
+
+
+def _span(match: Match) -> str | None:
+    """In a recording, where to play from and to. On a live camera, the times of day."""
+    if match.first is None or match.last is None:
+        return None
+    if match.source is None and match.span:
+        return "-".join(f"{moment:%H:%M:%S}" for moment in match.span)
+    return f"{player_time(match.first)}-{player_time(match.last)}"
 
 
 def _all_confident(best: Callable[[int], list[Match]], limit: int) -> list[Match]:
@@ -117,5 +127,9 @@ def _all_confident(best: Callable[[int], list[Match]], limit: int) -> list[Match
         matches = best(count)
     return sorted(
         (match for match in matches if match.confident),
-        key=lambda m: (m.time.timestamp() if m.time else math.inf, m.source or "", m.offset or 0),
+        key=lambda m: (
+            m.span[0].timestamp() if m.span else math.inf,
+            m.source or "",
+            (m.offset or 0) if m.first is None else m.first,
+        ),
     )

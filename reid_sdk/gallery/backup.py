@@ -7,9 +7,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from reid_sdk.errors import GalleryError
-from reid_sdk.files import replacing
 from reid_sdk.gallery import reads, writes
 from reid_sdk.gallery.connection import Connection, Location, is_url
+from reid_sdk.gallery.drafts import drafting
 
 ROWS_AT_ONCE = 2_048
 # In an order that meets their references. The first column is the key.
@@ -56,7 +56,7 @@ def _new_gallery(source: Connection, target: Location) -> Iterator[Connection]:
         raise GalleryError(f"{target} exists: back up to a new name")
     else:
         with (
-            replacing(Path(target).expanduser()) as draft,
+            drafting(source, Path(target).expanduser()) as draft,
             closing(Connection(draft, source.model, create=True)) as copy,
         ):
             yield copy

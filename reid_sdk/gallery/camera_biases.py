@@ -13,7 +13,7 @@ from reid_sdk.matching.cameras import SAMPLE, CameraBias, fit_bias
 
 
 class Fitted(NamedTuple):
-    changes: int
+    state: State
     sample: list[tuple[int, int | None]]
     bias: CameraBias | None
 
@@ -29,18 +29,18 @@ class CameraBiases:
         if camera is None:
             return None
         known = self._fitted.get(camera)
-        if known and known.changes == state.changes:
+        if known and known.state == state:
             return known.bias
         sample = reads.camera_sample(session, camera, SAMPLE)
         if not sample:
             self._fitted.pop(camera, None)
             return None
-        if known and known.sample == sample:
+        if known and (known.state.layout, known.sample) == (state.layout, sample):
             bias = known.bias
         else:
             ids, people = zip(*sample, strict=True)
             bias = fit_bias(reads.vectors(session, ids), people)
-        self._fitted[camera] = Fitted(state.changes, sample, bias)
+        self._fitted[camera] = Fitted(state, sample, bias)
         return bias
 
     def remove(

@@ -64,29 +64,32 @@ class Connection:
 
     @contextmanager
     def reading(self) -> Iterator[tuple[Session, State]]:
-        with self._transaction(write=False) as session:
+        with self.transaction(write=False) as session:
             yield session, self._checked_state(session)
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
-        with self._transaction(write=True) as session:
+        with self.transaction(write=True) as session:
             self._checked_state(session)
             yield session
             session.run("UPDATE state SET changes = changes + 1")
 
-    def finish_erasing(self) -> None:
+    def finish_erasing(self) -> bool:
+        """False if it is left for a connection with more rights."""
         with self.lock:
             with self.reading() as (_, state):
                 if not state.scrub:
-                    return
+                    return True
             try:
-                self.store.scrub()
+                if not self.store.scrub():
+                    return False
             except StoreError as error:
                 raise StoreError(
                     f"{error}; erased bytes stay on disk until it is next opened"
                 ) from error
-            with self._transaction(write=True) as session:
+            with self.transaction(write=True) as session:
                 session.run("UPDATE state SET scrub = 0 WHERE scrub = ?", state.scrub)
+            return True
 
     def close(self) -> None:
         with self.lock:
@@ -95,7 +98,8 @@ class Connection:
             self.store.close()
 
     @contextmanager
-    def _transaction(self, *, write: bool) -> Iterator[Session]:
+    def transaction(self, *, write: bool) -> Iterator[Session]:
+        """One that neither checks the model nor counts as a change."""
         with self.lock:
             if self._closed:
                 raise GalleryError(f"{self.store.location} is closed")
@@ -104,13 +108,13 @@ class Connection:
 
     def _bind(self, model: ModelFile | None, *, create: bool) -> ModelFile:
         store = self.store
-        with self._transaction(write=False) as session:
+        with self.transaction(write=False) as session:
             empty = store.is_empty(session)
         if empty and not create:
             raise GalleryError(f"{store.location}: no gallery; reid index or reid enroll makes one")
         if empty:
             first = model or ModelFile.load("default")
-            with self._transaction(write=True) as session:
+            with self.transaction(write=True) as session:
                 if store.is_empty(session):  # unless another process has just made it
                     store.create(session)
                     session.run(
@@ -119,33 +123,38 @@ class Connection:
                     session.run("INSERT INTO model VALUES (?, ?)", first.data, digest(first.data))
                     store.index.rebuild(session)
                     return first
-        with self._transaction(write=False) as session:
+        with self.transaction(write=False) as session:
             version = reads.state(session).format
         if version in MIGRATIONS:
             self._migrate()
-        with self._transaction(write=False) as session:
+        with self.transaction(write=False) as session:
             self._check_format(reads.state(session))
             return model or self._stored_model(session)
 
     def _migrate(self) -> None:
         """In one transaction, so that whatever stops it leaves the gallery as it was."""
         try:
-            with self._transaction(write=True) as session:
+            with self.transaction(write=True) as session:
                 while (state := reads.state(session)).format in MIGRATIONS:
+                    self.store.check_owner(session)
                     if state.entries > QUIET_MIGRATION:
                         log.warning("Upgrading %s to format %d.", self.store.location, FORMAT)
                     self.store.migrate(session, MIGRATIONS[state.format])
                     writes.keep_model(session, session.run("SELECT data FROM model")[0][0])
                     session.run("UPDATE state SET format = format + 1")
         except StoreError as error:
-            raise StoreError(
-                f"{error}. It is unchanged, and must be upgraded to format {FORMAT}: open it once "
-                "as its owner, with room to write"
-            ) from error
+            refusal = (
+                f"{error}. It is unchanged, at an earlier format: open it once as its owner, with "
+                "room to write, to upgrade it"
+            )
+            if not self.store.read_unmigrated(refusal):
+                raise StoreError(refusal) from error
 
     def _check_format(self, state: State) -> None:
+        where = self.store.location
+        if state.format in MIGRATIONS:
+            raise StoreError(f"{where} was replaced by one of an earlier format: open it again")
         if state.format != FORMAT:
-            where = self.store.location
             raise GalleryError(f"{where}: format {state.format} needs a newer reid-sdk")
 
     def _checked_state(self, session: Session) -> State:

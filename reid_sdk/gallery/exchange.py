@@ -14,9 +14,9 @@ import numpy as np
 from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 
 from reid_sdk.errors import GalleryError, summarise
-from reid_sdk.files import replacing
 from reid_sdk.gallery import reads, sources, writes
 from reid_sdk.gallery.connection import Connection
+from reid_sdk.gallery.drafts import drafting
 from reid_sdk.gallery.records import Box, Entry, Filter, Kind, NewEntry, Source
 from reid_sdk.gallery.store import Session
 from reid_sdk.model import ModelFile
@@ -74,7 +74,7 @@ BLOBS = {
 def export_entries(connection: Connection, path: Path, where: Filter | None) -> int:
     if path.exists():
         raise GalleryError(f"{path} exists: export to a new name")
-    with replacing(path, private=True) as draft, connection.reading() as (session, _):
+    with drafting(connection, path) as draft, connection.reading() as (session, _):
         ids = reads.entry_ids(session, where)
         header = Header(reid_sdk_export=2, entries=len(ids), model=reads.model_bytes(session))
         with draft.open("w", encoding="utf-8") as file:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import numbers
 import os
 import time
@@ -15,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reid_sdk.errors import ClaimError, GalleryError, ModelError
-from reid_sdk.gallery import checks, erasure, reads, writes
+from reid_sdk.gallery import checks, drafts, erasure, reads, writes
 from reid_sdk.gallery import sources as files
 from reid_sdk.gallery.backup import back_up
 from reid_sdk.gallery.camera_biases import CameraBiases
@@ -34,12 +35,14 @@ from reid_sdk.gallery.records import (
     Who,
 )
 from reid_sdk.gallery.search import Search, query_batches
-from reid_sdk.gallery.store import ClaimCheck, Session
+from reid_sdk.gallery.store import ClaimCheck, Session, State
 from reid_sdk.matching.open_set import DEFAULT_RATE, check_rate
 from reid_sdk.model import ModelFile
 
 MAX_K = 100_000
 MAX_RERANKED = 1_000
+
+log = logging.getLogger(__name__)
 
 
 class Gallery:
@@ -57,7 +60,7 @@ class Gallery:
             model = ModelFile.load(model)
         self.connection = Connection(location, model, create=create)
         self._index, self._biases = self.connection.store.index, CameraBiases()
-        self._memo: dict[int, int] = {}
+        self._memo: dict[State, int] = {}
         self._claims: dict[str, ClaimCheck] = {}
 
     @property
@@ -388,7 +391,12 @@ class Gallery:
         with self.connection.writing() as session:
             yield session
             self._biases.clear()
-        self.connection.finish_erasing()
+            drafts.remove_abandoned(session)
+        if not self.connection.finish_erasing():
+            log.warning(
+                "The rows are deleted, but this role may not vacuum their tables. Their bytes stay "
+                "until autovacuum runs, or the tables' owner opens the gallery."
+            )
 
     @contextmanager
     def _searching(self, camera: str | None, where: Filter | None, rate: float) -> Iterator[Search]:

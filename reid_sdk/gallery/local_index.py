@@ -98,7 +98,7 @@ class LocalIndex:
         self.clear()
 
     def _follow_layout(self, session: Session, state: State) -> None:
-        if state.layout != self._layout:
+        if state.layout != self._layout or state.changes < self._changes:  # as after a restore
             self.clear()
             if session.run("SELECT 1 FROM codebook"):
                 from reid_sdk.gallery.codebook import Codebook

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-import numpy as np
 import psycopg
+from psycopg import sql
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.errors import Diagnostic, InsufficientPrivilege, InvalidSchemaName
 
 from reid_sdk.errors import GalleryError, StoreError
-from reid_sdk.gallery import reads
-from reid_sdk.gallery.records import Filter
+from reid_sdk.gallery import postgres_roles
+from reid_sdk.gallery.pgvector_index import OF_ENTRY, PgvectorIndex
 from reid_sdk.gallery.schema import SCHEMA, statements
-from reid_sdk.gallery.store import ClaimCheck, Index, Session, State
-from reid_sdk.model import ModelFile
+from reid_sdk.gallery.store import ClaimCheck, Index, Session
+from reid_sdk.gallery.waiting import announced_wait
 
 NAMESPACE = "reid"
 WRITE_LOCK = int.from_bytes(b"ReID", "big")
@@ -27,18 +29,18 @@ TIMEOUTS = {
     "keepalives_count": 3,
 }
 # Settings last one transaction, since a pooler lends the session to others between them.
-LOCAL = f"SET LOCAL search_path = {NAMESPACE}, public, extensions; SET LOCAL jit = off"
+SEARCH_PATH = f"SET LOCAL search_path = {NAMESPACE}, public, extensions"
+LOCAL = f"{SEARCH_PATH}; SET LOCAL jit = off"
 BEGIN_READ = f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {LOCAL}"
 # One lock puts writers in single file, so that IDs become visible in order.
 BEGIN_WRITE = f"""BEGIN ISOLATION LEVEL READ COMMITTED; {LOCAL};
-SELECT pg_advisory_xact_lock({WRITE_LOCK})"""
+SELECT pg_try_advisory_xact_lock({WRITE_LOCK})"""
 # The server must not end a claim for being idle, and must notice when its machine has gone.
 BEGIN_CLAIM = """BEGIN ISOLATION LEVEL READ COMMITTED;
 SELECT set_config(name, value, true) FROM pg_settings JOIN (VALUES
     ('idle_in_transaction_session_timeout', '0'), ('transaction_timeout', '0'),
     ('tcp_keepalives_idle', '10'), ('tcp_keepalives_interval', '5'), ('tcp_keepalives_count', '3')
 ) AS wanted (name, value) USING (name)"""
-OF_ENTRY = "BIGINT PRIMARY KEY REFERENCES entries (id) ON DELETE CASCADE"
 TYPES = {"blob": "BYTEA", "serial": "BIGSERIAL PRIMARY KEY", "of_entry": OF_ENTRY}
 # The planner would keep samples of these, and keeps its last ones when a table is emptied.
 PERSONAL = {
@@ -46,12 +48,11 @@ PERSONAL = {
     "entries": ["source", "digest"],
     "sources": ["path", "fingerprint"],
     "appearances": ["path", "pooled"],
+    "drafts": ["target"],
     "vectors": ["data"],
     "maps": ["data"],
     "pictures": ["thumbnail", "crop"],
 }
-EXACT_UP_TO = 5_000  # entries, in the gallery or past a filter
-WIDEST_INDEXED, WIDEST_SEARCH = 4_000, 1_000  # pgvector's limits on dimension and on ef_search
 
 
 class PostgresSession:
@@ -86,62 +87,6 @@ class PostgresSession:
         return f"{column} = ANY(?)", list(values)
 
 
-class PgvectorIndex:
-    """Half-precision codes, under an HNSW graph once there are many. It holds nothing in memory."""
-
-    def add(self, session: Session, ids: Sequence[int], vectors: np.ndarray) -> None:
-        session.insert("codes", "entry, code", zip(ids, map(_literal, vectors), strict=True))
-        self._link(session, vectors.shape[1])
-
-    def remove(self, session: Session, ids: Sequence[int], *, erase: bool) -> None:
-        """Codes go with their entries, and `scrub` takes them out of the graph."""
-
-    def rebuild(self, session: Session) -> None:
-        dimension = ModelFile.parse(reads.model_bytes(session), "the gallery").manifest.dimension
-        session.run("DROP TABLE IF EXISTS codes")
-        session.run(f"CREATE TABLE codes (entry {OF_ENTRY}, code halfvec({dimension}) NOT NULL)")
-        session.run("ALTER TABLE codes ALTER code SET STATISTICS 0")
-        for ids, vectors in reads.pages(session, "vectors", "<f4"):
-            session.insert(
-                "codes", "entry, code", zip(ids.tolist(), map(_literal, vectors), strict=True)
-            )
-        self._link(session, dimension)
-
-    def nearest(
-        self, session: Session, state: State, queries: np.ndarray, k: int, where: Filter | None
-    ) -> list[np.ndarray]:
-        text, values = reads.conditions(session, where)
-        rows = "codes" if where is None else f"codes JOIN entries e ON e.id = entry WHERE {text}"
-        many = state.entries > EXACT_UP_TO and k <= WIDEST_SEARCH
-        if many and where is not None:
-            query = f"SELECT COUNT(*) FROM (SELECT 1 FROM entries e WHERE {text} LIMIT ?) AS few"
-            many = session.run(query, *values, EXACT_UP_TO + 1)[0][0] > EXACT_UP_TO
-        if many:
-            session.run(
-                "SELECT set_config('hnsw.ef_search', ?, true), "
-                "set_config('hnsw.iterative_scan', 'relaxed_order', true)",
-                str(min(max(100, 2 * k), WIDEST_SEARCH)),
-            )
-        by_graph = f"SELECT entry FROM {rows} ORDER BY code <#> ?::halfvec LIMIT {k}"
-        exactly = f"SELECT entry FROM {rows} ORDER BY (code <#> ?::halfvec) + 0, entry LIMIT {k}"
-        found = []
-        for literal in map(_literal, queries):
-            ids = session.run(by_graph, *values, literal) if many else []
-            if len(ids) < k:  # the graph's walk gives up after a fixed number of steps
-                ids = session.run(exactly, *values, literal)
-            found.append(np.array([row[0] for row in ids], np.int64))
-        return found
-
-    def clear(self) -> None:
-        pass
-
-    def _link(self, session: Session, dimension: int) -> None:
-        wanted = reads.state(session).entries > EXACT_UP_TO and dimension <= WIDEST_INDEXED
-        if wanted and session.run("SELECT to_regclass('codes_graph') IS NULL")[0][0]:
-            session.run("SET LOCAL maintenance_work_mem = '512MB'")
-            session.run("CREATE INDEX codes_graph ON codes USING hnsw (code halfvec_ip_ops)")
-
-
 class PostgresStore:
     """Its tables are in a schema of their own. A lost connection is made again on the next call."""
 
@@ -157,12 +102,17 @@ class PostgresStore:
         begin = BEGIN_WRITE if write else BEGIN_READ
         with self._reporting():
             try:
-                self._connection.execute(begin, prepare=False)
-            except psycopg.OperationalError:  # nothing has been done yet, so trying again is safe
-                self._connection.close()
-                self._connection = self._connect()
-                self._connection.execute(begin, prepare=False)
-            try:
+                try:
+                    cursor = self._connection.execute(begin)
+                except psycopg.OperationalError:  # nothing has been done, so trying again is safe
+                    self._connection.close()
+                    self._connection = self._connect()
+                    cursor = self._connection.execute(begin)
+                while cursor.nextset():
+                    pass
+                if write and cursor.fetchall() != [(True,)]:
+                    with announced_wait(self.location):
+                        self._connection.execute(f"SELECT pg_advisory_xact_lock({WRITE_LOCK})")
                 yield PostgresSession(self._connection)
                 self._connection.commit()
             finally:
@@ -171,16 +121,29 @@ class PostgresStore:
 
     def is_empty(self, session: Session) -> bool:
         query = "SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'state'"
-        return not session.run(query, NAMESPACE)
+        if found := session.run(query, NAMESPACE):
+            # Without its schema's name, a table that this role may not use would "not exist".
+            session.run(f"SELECT 1 FROM {NAMESPACE}.state")
+        return not found
 
     def create(self, session: Session) -> None:
-        session.run("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
-        session.run(f"CREATE SCHEMA IF NOT EXISTS {NAMESPACE}")
-        self.migrate(session, SCHEMA)
+        try:
+            session.run("CREATE EXTENSION IF NOT EXISTS vector SCHEMA public")
+            # IF NOT EXISTS would still ask for a right on the whole database.
+            if not session.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", NAMESPACE):
+                session.run(f"CREATE SCHEMA {NAMESPACE}")
+            # Or the tables would go to the next schema on the path, if this one is closed to us.
+            session.run(f"SET LOCAL search_path = {NAMESPACE}")
+            self.migrate(session, SCHEMA)
+            session.run(SEARCH_PATH)
+        except (InsufficientPrivilege, InvalidSchemaName) as error:
+            raise self._denied(error, postgres_roles.TO_CREATE) from error
 
     def migrate(self, session: Session, script: str) -> None:
         for statement in statements(script, TYPES):
             session.run(statement)
+        for table in re.findall(r"CREATE TABLE (\w+)", script):
+            postgres_roles.share_like_entries(session, table)
         for table, columns in PERSONAL.items():
             for column in columns:
                 session.run(f"ALTER TABLE {table} ALTER {column} SET STATISTICS 0")
@@ -219,11 +182,28 @@ class PostgresStore:
                 with suppress(psycopg.Error):  # closing alone would free it a moment later
                     connection.rollback()
 
-    def scrub(self) -> None:
+    def read_unmigrated(self, refusal: str) -> bool:
+        return False
+
+    def check_owner(self, session: Session) -> None:
+        if not postgres_roles.owns_tables(session):
+            raise StoreError(f"{self.location}: this needs the role that owns its tables")
+
+    def scrub(self) -> bool:
         """Frees the rows and their nodes in the graph."""
         tables = ", ".join(f"{NAMESPACE}.{table}" for table in [*PERSONAL, "codes"])
-        with self._reporting():
-            self._connection.execute(f"VACUUM (INDEX_CLEANUP ON) {tables}")
+        severities = []
+
+        def note(notice: Diagnostic) -> None:  # a table that is not ours is skipped, with a warning
+            severities.append(notice.severity_nonlocalized)
+
+        self._connection.add_notice_handler(note)
+        try:
+            with self._reporting():
+                self._connection.execute(f"VACUUM (INDEX_CLEANUP ON) {tables}")
+        finally:
+            self._connection.remove_notice_handler(note)
+        return "WARNING" not in severities
 
     def close(self) -> None:
         self._connection.close()
@@ -231,12 +211,21 @@ class PostgresStore:
     def _connect(self) -> psycopg.Connection:
         return psycopg.connect(**self._settings, autocommit=True, prepare_threshold=None)
 
+    def _denied(self, error: psycopg.Error, cure: str) -> StoreError:
+        role = sql.Identifier(self._connection.info.user).as_string()
+        return StoreError(
+            f"{self.location}: {str(error).splitlines()[0]}. An administrator can allow it with: "
+            + cure.replace("ROLE", role)
+        )
+
     @contextmanager
     def _reporting(self) -> Iterator[None]:
         try:
             yield
         except UnicodeEncodeError as error:
             raise GalleryError(f"{error.object!r} is not valid Unicode") from error
+        except InsufficientPrivilege as error:
+            raise self._denied(error, postgres_roles.TO_USE) from error
         except psycopg.Error as error:  # the detail after the first line can quote a row
             raise StoreError(f"{self.location}: {str(error).splitlines()[0]}") from error
 
@@ -249,7 +238,3 @@ def _parse(url: str) -> dict[str, Any]:
         if ports.isdigit() and "@" not in f"{settings.get('host')}{settings.get('dbname')}":
             return settings
     raise GalleryError("not a valid postgresql:// URL; percent-encode the password")
-
-
-def _literal(vector: np.ndarray) -> str:
-    return f"[{','.join(['%.5f'] * len(vector)) % tuple(vector.tolist())}]"

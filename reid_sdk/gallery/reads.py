@@ -20,7 +20,7 @@ PAGE = 16_384
 LAST_ID = 2**63 - 1
 ENTRY = """SELECT e.id, person, name, kind, camera, "time", source, "offset", x1, y1, x2, y2, added,
 "first", "last", crops, quality, agreement FROM entries e LEFT JOIN people p ON p.id = person"""
-SOURCE = 'path, size, modified, "position", settings, fingerprint'
+SOURCE = 'path, size, modified, "position", settings, fingerprint, frame_rate'
 WIDTHS = {"path": 5, "pooled": 6}
 
 R = TypeVar("R", bound=Entry)
@@ -32,7 +32,7 @@ def state(session: Session) -> State:
 
 def model_bytes(session: Session) -> bytes:
     [(data, expected)] = session.run("SELECT data, digest FROM model")
-    if digest(data) != expected:
+    if expected and digest(data) != expected:
         raise StoreError("the gallery's copy of its model is damaged: restore it from a backup")
     return data
 

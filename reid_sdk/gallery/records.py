@@ -118,6 +118,7 @@ class Source(NamedTuple):
     position: float | None = None  # where a video resumes; None once the file is done
     settings: str | None = None  # what a recording was indexed with; None matches any
     fingerprint: str | None = None  # of its content
+    frame_rate: float | None = None  # if it was read at one that the user gave
 
     def is_file(self, other: Source) -> bool:
         """Whether both have the same content. Without fingerprints, size and date must show it."""

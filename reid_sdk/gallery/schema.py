@@ -55,12 +55,14 @@ CREATE TABLE sources (
     "position" DOUBLE PRECISION,
     settings TEXT,
     fingerprint TEXT,
+    frame_rate DOUBLE PRECISION,
     camera TEXT,                 -- the labels of entries that were replaced, for those that follow
     start DOUBLE PRECISION
 );
 """
 _SINCE_2 = """
 CREATE TABLE appearances (entry {of_entry}, path {blob}, pooled {blob});
+CREATE TABLE drafts (host TEXT, target {blob}, PRIMARY KEY (host, target));  -- copies under way
 CREATE INDEX entries_by_beginning ON entries (({began})) WHERE "time" IS NOT NULL;
 CREATE INDEX entries_by_end ON entries (({ended})) WHERE "time" IS NOT NULL;
 CREATE INDEX entries_by_digest ON entries (digest) WHERE digest IS NOT NULL;
@@ -80,11 +82,23 @@ ALTER TABLE entries ADD agreement DOUBLE PRECISION;
 ALTER TABLE entries ADD digest TEXT;
 ALTER TABLE sources ADD settings TEXT;
 ALTER TABLE sources ADD fingerprint TEXT;
+ALTER TABLE sources ADD frame_rate DOUBLE PRECISION;
 ALTER TABLE sources ADD camera TEXT;
 ALTER TABLE sources ADD start DOUBLE PRECISION;
 DROP INDEX entries_by_time;
 """
 MIGRATIONS = {1: _COLUMNS_SINCE_2 + _SINCE_2}  # from each earlier format to the next
+# Shows format 1 as the current one, on one connection, where its file cannot be written.
+VIEWS_OF_1 = """
+CREATE TEMP VIEW state AS SELECT 2 AS format, space, entries, changes, layout, 0 AS scrub
+    FROM main.state;
+CREATE TEMP VIEW model AS SELECT data, NULL AS digest FROM main.model;
+CREATE TEMP VIEW entries AS SELECT *, NULL AS "first", NULL AS "last", 1 AS crops, NULL AS quality,
+    NULL AS agreement, NULL AS digest FROM main.entries;
+CREATE TEMP VIEW sources AS SELECT *, NULL AS settings, NULL AS fingerprint,
+    NULL AS frame_rate, NULL AS camera, NULL AS start FROM main.sources;
+CREATE TEMP TABLE appearances (entry, path, pooled);
+"""
 
 
 def statements(script: str, types: Mapping[str, str]) -> list[str]:

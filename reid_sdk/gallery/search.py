@@ -1,4 +1,4 @@
-"""From queries to matches: shortlist on raw vectors, rescore, and judge."""
+"""From queries to matches: shortlist on raw vectors, rescore, and decide."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from reid_sdk.model.manifest import Manifest
 
 SPARE = 4  # beyond k, since an index orders near ties, and codes, only roughly
 RESCORED = 200  # the shortlist for a matcher, camera normalisation or re-ranking
-RIVAL_ENTRIES = 32  # the first try at a shortlist that holds enough people
+COHORT_ENTRIES = 32  # the first try at a shortlist that holds enough people
 WIDER = (40, RESCORED, 1_000)
 MAPS_AT_ONCE = 128
 QUERIES_AT_ONCE = 256  # in one transaction, so that a long search lets writers in
@@ -65,9 +65,9 @@ class Shortlist:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Decision:
     match: Match
-    bar: float  # the score that it had to reach
+    threshold: float  # the score that it had to reach
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Search:
     state: State
     index: Index
     biases: CameraBiases
-    memo: dict[int, int]  # kept between searches: the named people, by the version that had them
+    memo: dict[State, int]  # kept between searches: how many named people each state had
     manifest: Manifest
     camera: str | None  # the queries'
     where: Filter | None
@@ -111,9 +111,9 @@ class Search:
             yield [_match(found.rows[at], scores[at], at in confident) for at in best]
 
     def identify(self, queries: list[Query]) -> Iterator[Match | None]:
-        for query, found in self._shortlists(queries, self._rival_entries, self._named):
-            verdict = self._judge(query, found)
-            yield verdict.match if verdict else None
+        for query, found in self._shortlists(queries, self._cohort_entries, self._named):
+            decision = self._decide(query, found)
+            yield decision.match if decision else None
 
     @property
     def _named(self) -> Filter:
@@ -121,37 +121,38 @@ class Search:
 
     @cached_property
     def _named_people(self) -> int:
-        if self.where is None and self.state.changes in self.memo:
-            return self.memo[self.state.changes]
+        if self.where is None and self.state in self.memo:
+            return self.memo[self.state]
         people = reads.named_people(self.session, self.where, open_set.MOST_PEOPLE)
         if self.where is None:
             self.memo.clear()
-            self.memo[self.state.changes] = people
+            self.memo[self.state] = people
         return people
 
     @property
-    def _rival_entries(self) -> int:
-        return RESCORED if self.manifest.matcher else RIVAL_ENTRIES
+    def _cohort_entries(self) -> int:
+        return RESCORED if self.manifest.matcher else COHORT_ENTRIES
 
     def _confident(self, query: Query, found: Shortlist, best: list[int]) -> set[int]:
         """A named entry is confident only if `identify` would give that name."""
         calibration = self.manifest.calibration
         if calibration is None or not best:
             return set()
-        bar = (
+        threshold = (
             open_set.score_needed(
                 calibration, self.state.entries, self.rate, cosine=not self.manifest.matcher
             )
             / query.agreement
         )
-        passed = {at for at in best if found.rows[at][NAME] is None and found.scores[at] >= bar}
+        unnamed = (at for at in best if found.rows[at][NAME] is None)
+        passed = {at for at in unnamed if found.scores[at] >= threshold}
         named = [at for at in best if found.rows[at][NAME] is not None]
-        if named and (verdict := self._judge(query, found)):
-            own = (at for at in named if found.rows[at][PERSON] == verdict.match.person)
-            passed |= {at for at in own if found.scores[at] >= verdict.bar}
+        if named and (decision := self._decide(query, found)):
+            own = (at for at in named if found.rows[at][PERSON] == decision.match.person)
+            passed |= {at for at in own if found.scores[at] >= decision.threshold}
         return passed
 
-    def _with_rivals(self, query: Query, found: Shortlist) -> Shortlist:
+    def _with_cohort(self, query: Query, found: Shortlist) -> Shortlist:
         """Widen a shortlist until it has enough people, whom one person's entries can crowd out."""
         for size in (*WIDER, None):
             people = {row[PERSON] for row in found.rows if row[NAME] is not None}
@@ -166,11 +167,11 @@ class Search:
         others = reads.cohort_sample(self.session, self._named, people)
         return self._score(query, sorted([*(row[0] for row in found.rows), *others]))
 
-    def _judge(self, query: Query, found: Shortlist) -> Verdict | None:
-        """Name the query's person, if they lead their rivals by enough."""
+    def _decide(self, query: Query, found: Shortlist) -> Decision | None:
+        """Name the query's person, if their margin over the cohort is wide enough."""
         calibration = self.manifest.calibration
         assert calibration is not None
-        found = self._with_rivals(query, found)
+        found = self._with_cohort(query, found)
         ranked = found.best_by_person()
         if not ranked:
             return None
@@ -182,10 +183,10 @@ class Search:
             for at in ranked[:2]
         ]
         same_camera = self.camera is None or row[CAMERA] in (None, self.camera)
-        lead = open_set.lead_needed(calibration, people, self.rate, tuple(pictures), same_camera)
-        bar = float(open_set.rival_level(found.scores[ranked])) + lead / query.agreement
+        margin = open_set.lead_needed(calibration, people, self.rate, tuple(pictures), same_camera)
+        threshold = float(open_set.rival_level(found.scores[ranked])) + margin / query.agreement
         best = _match(row, found.scores[ranked[0]], True)
-        return Verdict(best, bar) if best.score >= bar else None
+        return Decision(best, threshold) if best.score >= threshold else None
 
     def _shortlists(
         self, queries: list[Query], size: int, where: Filter | None

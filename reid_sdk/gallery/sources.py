@@ -15,6 +15,8 @@ from reid_sdk.gallery.fingerprints import fingerprint
 from reid_sdk.gallery.records import NewEntry, Source, Time
 from reid_sdk.gallery.store import Index, Session
 
+MARKS = ", ".join("?" * len(Source._fields))
+
 log = logging.getLogger(__name__)
 
 
@@ -101,10 +103,11 @@ class SourceUpdate:
         for path in sorted(self._dated):
             log.warning("%r has changed, so it no longer has the time that it was given.", path)
         self.session.run_many(
-            f"""INSERT INTO sources ({reads.SOURCE}, camera, start) VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+            f"""INSERT INTO sources ({reads.SOURCE}, camera, start) VALUES ({MARKS}, ?, ?)
             ON CONFLICT (path) DO UPDATE SET size = excluded.size, modified = excluded.modified,
             "position" = excluded."position", settings = excluded.settings,
-            fingerprint = excluded.fingerprint, camera = excluded.camera, start = excluded.start""",
+            fingerprint = excluded.fingerprint, frame_rate = excluded.frame_rate,
+            camera = excluded.camera, start = excluded.start""",
             [
                 (*file, *self._labels.get(file.path, Labels()))
                 for file in self.files
@@ -139,7 +142,7 @@ class SourceUpdate:
 
 def add_missing(session: Session, files: Collection[Source]) -> None:
     session.run_many(
-        f"INSERT INTO sources ({reads.SOURCE}) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+        f"INSERT INTO sources ({reads.SOURCE}) VALUES ({MARKS}) ON CONFLICT DO NOTHING",
         files,
     )
 

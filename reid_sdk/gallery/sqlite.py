@@ -7,7 +7,10 @@ the whole gallery, and no second file holds erased pages.
 from __future__ import annotations
 
 import json
+import os
 import sqlite3
+import threading
+import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -16,11 +19,13 @@ from typing import Any
 from reid_sdk.errors import GalleryError, StoreError
 from reid_sdk.gallery.local_index import INDEX_SCHEMA, LocalIndex
 from reid_sdk.gallery.locks import try_lock
-from reid_sdk.gallery.schema import SCHEMA, statements
+from reid_sdk.gallery.schema import SCHEMA, VIEWS_OF_1, statements
 from reid_sdk.gallery.store import ClaimCheck, Index, Session
+from reid_sdk.gallery.waiting import announced_wait
 
 APPLICATION_ID = int.from_bytes(b"ReID", "big")
 PATIENCE = 600  # seconds to wait for another process's write, which may be a whole re-index
+TURN = 0.25  # seconds
 TYPES = {
     "blob": "BLOB",
     "serial": "INTEGER PRIMARY KEY AUTOINCREMENT",
@@ -32,7 +37,10 @@ SETTINGS = (
     "foreign_keys = ON",
     "secure_delete = ON",
     "synchronous = EXTRA",
+    "temp_store = MEMORY",  # so that no page spills into the system's temporary folder
 )
+
+_TEMPORARY_FOLDER = threading.Lock()  # SQLite has one for the whole process
 
 
 class SqliteSession:
@@ -66,29 +74,32 @@ class SqliteSession:
 
 
 class SqliteStore:
+    """It follows its path: if another file takes that name, the next transaction is on that."""
+
     def __init__(self, path: Path | None) -> None:
         self.location = "the gallery in memory" if path is None else str(path)
         self.index: Index = LocalIndex()
         with self._reporting():
-            self._path = path and path.resolve()
+            self._path = path and path.absolute()
             if path is not None and not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.touch(0o600)  # SQLite gives its journal the same mode
-            self._connection = sqlite3.connect(
-                self._path or ":memory:",
-                timeout=PATIENCE,
-                isolation_level=None,
-                check_same_thread=False,
-            )
-            for setting in SETTINGS:
-                self._connection.execute(f"PRAGMA {setting}")
-        self._session = SqliteSession(self._connection)
+            self._connect()
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Session]:
-        with self._reporting(), self._connection:
-            self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield self._session
+        with self._reporting():
+            self._follow_path()
+            if write and self._refusal:
+                raise StoreError(self._refusal)
+            with self._connection:
+                self._patiently("BEGIN IMMEDIATE" if write else "BEGIN")
+                self._patiently("PRAGMA schema_version")  # a reader locks at its first read
+                # SQLite itself would read the missing end of a last page as zeros.
+                if self._path and self._path.stat().st_size % self._page_size:
+                    raise StoreError(f"{self.location}: cut off; restore it from a backup")
+                yield SqliteSession(self._connection)
+                self._patiently("COMMIT")
 
     def is_empty(self, session: Session) -> bool:
         if session.run("PRAGMA application_id") == [(APPLICATION_ID,)]:
@@ -111,17 +122,88 @@ class SqliteStore:
             return
         with ExitStack() as stack:
             with self._reporting():
-                lock = self._path.with_name(f".{self._path.name[:40]}.claim-{key}")
+                file = self._path.resolve()
+                lock = file.with_name(f".{file.name[:40]}.claim-{key}")
                 is_held = stack.enter_context(try_lock(lock))
             yield None if is_held is None else lambda session: is_held()
 
-    def scrub(self) -> None:
-        """`secure_delete` misses the copies that moving rows between pages leaves, so rewrite."""
-        with self._reporting():
-            self._connection.execute("VACUUM")
+    def read_unmigrated(self, refusal: str) -> bool:
+        with self.transaction(write=False) as session:
+            self.migrate(session, VIEWS_OF_1)
+        self._refusal = refusal
+        return True
+
+    def check_owner(self, session: Session) -> None:
+        """Whoever can write the file can alter its tables."""
+
+    def scrub(self) -> bool:
+        """`secure_delete` misses the copies that moving rows between pages leaves, so rewrite.
+
+        That goes through a nameless copy, which must be on the disk that the user has protected.
+        """
+        with self._reporting(), ExitStack() as settings:
+            if self._path is not None:
+                settings.enter_context(_TEMPORARY_FOLDER)
+                folder = str(self._path.resolve().parent)
+                settings.enter_context(self._setting("temp_store_directory", folder))
+                settings.enter_context(self._setting("temp_store", "FILE"))
+            self._patiently("VACUUM")
+        return True
 
     def close(self) -> None:
         self._connection.close()
+
+    def _connect(self) -> None:
+        self._refusal = ""
+        self._file = self._path and self._path.stat()
+        self._connection = sqlite3.connect(
+            self._path.resolve() if self._path else ":memory:",
+            timeout=TURN,
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        try:
+            for setting in SETTINGS:
+                self._patiently(f"PRAGMA {setting}")
+            [(self._page_size,)] = self._patiently("PRAGMA page_size")
+        except BaseException:
+            self._connection.close()
+            self._file = None
+            raise
+
+    def _follow_path(self) -> None:
+        if self._path and not (self._file and os.path.samestat(self._file, self._path.stat())):
+            self._connection.close()
+            self.index.clear()
+            self._connect()
+
+    def _patiently(self, statement: str) -> list[Any]:
+        """SQLite's own waiting hears no signal, so it waits in short turns."""
+        deadline, waiting = time.monotonic() + PATIENCE, False
+        with ExitStack() as stack:
+            while True:
+                try:
+                    return self._connection.execute(statement).fetchall()
+                except sqlite3.OperationalError as error:
+                    if "database is locked" not in str(error) or time.monotonic() > deadline:
+                        raise
+                if not waiting:
+                    stack.enter_context(announced_wait(self.location))
+                    waiting = True
+                time.sleep(TURN / 100)  # SQLite returns at once where waiting could deadlock
+
+    @contextmanager
+    def _setting(self, name: str, value: str) -> Iterator[None]:
+        def put(text: object) -> None:
+            quoted = str(text).replace("'", "''")
+            self._patiently(f"PRAGMA {name} = '{quoted}'")
+
+        [(before,)] = self._patiently(f"PRAGMA {name}") or [("",)]
+        put(value)
+        try:
+            yield
+        finally:
+            put(before)
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

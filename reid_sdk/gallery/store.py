@@ -94,8 +94,16 @@ class Store(Protocol):
         """None at once if another process has `key`, which is a digest. Death frees it."""
         ...
 
-    def scrub(self) -> None:
-        """Drop the bytes of deleted rows from the database's files."""
+    def read_unmigrated(self, refusal: str) -> bool:
+        """Go on reading format 1, and refuse each write with these words. False if it cannot."""
+        ...
+
+    def check_owner(self, session: Session) -> None:
+        """Raise unless this connection may alter the tables."""
+        ...
+
+    def scrub(self) -> bool:
+        """Drop the bytes of deleted rows from the database's files. False if it may not."""
         ...
 
     def close(self) -> None: ...

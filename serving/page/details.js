@@ -5,7 +5,7 @@ import { ask } from "./dialog.js";
 import { element } from "./dom.js";
 import { photo } from "./photo.js";
 import { useEntries } from "./query.js";
-import { cameraOf, lengthOf, momentOf, nameOf } from "./words.js";
+import { cameraOf, clocksOf, momentOf, nameOf, offsetsOf, spanOf, stretchOf } from "./words.js";
 
 const figure = (picture, caption) =>
   element("figure", {}, picture, element("figcaption", { className: "quiet" }, caption));
@@ -21,8 +21,9 @@ export function showDetails(entry, queryPicture) {
     Score: "score" in entry && `${entry.score.toFixed(3)}, ${sureness}`,
     Camera: cameraOf(entry),
     Time: momentOf(entry.time),
+    "In view": entry.time && entry.first !== null && clocksOf(...spanOf(entry).map((at) => 1000 * at)),
     File: entry.source,
-    "Into the video": entry.offset !== null && lengthOf(entry.offset),
+    "Into the video": entry.offset !== null && (entry.source || !entry.time) && stretchOf(...offsetsOf(entry)),
     [`Entry ${entry.entry}`]: `${entry.kind[0].toUpperCase()}${entry.kind.slice(1)} ${momentOf(entry.added)}`,
   };
   const list = Object.entries(facts).flatMap(([term, value]) =>

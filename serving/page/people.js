@@ -11,6 +11,7 @@ let next = null;
 let shown = STEP;
 
 const wantsNamed = () => byId("show-named").ariaPressed === "true";
+const wantsIndexed = () => byId("show-indexed").ariaPressed === "true";
 const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().trim();
 
 function card(person) {
@@ -30,7 +31,7 @@ function render() {
   const kept = people.filter((person) => plain(nameOf(person)).includes(wanted));
   const none = wantsNamed()
     ? "Nobody is enrolled yet. Choose a picture under Search, and then Enrol."
-    : "Nobody here. People that the tracker follows have no name until you give them one.";
+    : `Nobody here. People that ${wantsIndexed() ? "indexing finds" : "the tracker follows"} have no name until you give them one.`;
   const count = `${next === null ? "" : "The first "}${counted(kept.length, "person", "people")}`;
   byId("people-note").textContent = people.length ? count : none;
   byId("people-list").replaceChildren(...kept.slice(0, shown).map(card));
@@ -39,10 +40,10 @@ function render() {
 
 /** Every named person is read, so that any name can be found. The unnamed come as they are shown. */
 async function load() {
-  const [signal, named] = [fresh(), wantsNamed()];
+  const [signal, named, indexed] = [fresh(), wantsNamed(), wantsIndexed()];
   try {
     while (next !== null && (named || people.length < shown)) {
-      const page = await api.get("people", { named, after: next, limit: 1000 }, signal);
+      const page = await api.get("people", { named, indexed, after: next, limit: 1000 }, signal);
       people.push(...page.people);
       next = page.next;
     }
@@ -61,7 +62,7 @@ export function showPeople() {
 }
 
 export function startPeople() {
-  segments([byId("show-named"), byId("show-unnamed")], showPeople);
+  segments(["show-named", "show-unnamed", "show-indexed"].map(byId), showPeople);
   byId("name-filter").oninput = render;
   byId("more-people").onclick = async () => {
     shown += STEP;

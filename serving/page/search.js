@@ -5,7 +5,7 @@ import { banner, byId, element, latestOnly, quiet, segments } from "./dom.js";
 import { photo } from "./photo.js";
 import * as query from "./query.js";
 import { timeline } from "./timeline.js";
-import { cameraOf, clockOf, counted, dayOf, fileOf, lengthOf, nameOf, utcOf, zone } from "./words.js";
+import { cameraOf, clocksOf, counted, dayOf, fileOf, nameOf, offsetsOf, spanOf, stretchOf, utcOf, zone } from "./words.js";
 
 const FIRST = 30; // matches shown; each "Show more" doubles them
 const ASKED = 240; // at least, so that the count and the timeline go beyond what is shown
@@ -28,8 +28,8 @@ function where() {
 }
 
 function whenOf(match) {
-  if (match.time) return [dayOf(match.time), clockOf(match.time)];
-  return match.offset === null ? ["Time unknown"] : [fileOf(match), `at ${lengthOf(match.offset)}`];
+  if (match.time) return [dayOf(match.time), clocksOf(...spanOf(match).map((at) => 1000 * at))];
+  return match.offset === null ? ["Time unknown"] : [fileOf(match), `at ${stretchOf(...offsetsOf(match))}`];
 }
 
 function card(match, at) {

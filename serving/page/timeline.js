@@ -2,27 +2,30 @@
 
 import { element, quiet } from "./dom.js";
 import { photo } from "./photo.js";
-import { cameraOf, clocksOf, counted, dayOf, fileOf, lengthOf, momentOf } from "./words.js";
+import { cameraOf, clocksOf, counted, dayOf, fileOf, lengthOf, momentOf, offsetsOf, spanOf, stretchOf } from "./words.js";
 
 const VISIT_GAP = 300; // seconds out of sight that end a visit
 const GLIMPSE_GAP = 10; // the same, when another camera saw them meanwhile
 const SHOTS = 8; // shown of each visit, until all are asked for
 
-const secondsOf = (entry) => Date.parse(entry.time) / 1000;
+const startOf = (entry) => spanOf(entry)[0];
+const endOf = (entries) => entries.reduce((end, entry) => Math.max(end, spanOf(entry)[1]), 0);
 
 function visitsOf(timed) {
   const visits = [];
   const open = new Map(); // by camera, since views may overlap
+  const ends = new Map(); // of each camera's open visit
   let previous;
   for (const entry of timed) {
     const visit = open.get(entry.camera);
-    const gap = visit && secondsOf(entry) - secondsOf(visit.at(-1));
+    const gap = visit && startOf(entry) - ends.get(entry.camera);
     if (visit && gap <= (previous.camera === entry.camera ? VISIT_GAP : GLIMPSE_GAP)) {
       visit.push(entry);
     } else {
       visits.push([entry]);
       open.set(entry.camera, visits.at(-1));
     }
+    ends.set(entry.camera, Math.max(ends.get(entry.camera) ?? 0, endOf([entry])));
     previous = entry;
   }
   return visits;
@@ -37,10 +40,9 @@ function untimedGroups(untimed) {
 
 function whenOf(visit) {
   const [first, last] = [visit[0], visit.at(-1)];
-  const range = (from, to) => (from === to ? from : `${from} – ${to}`);
-  if (first.time) return [clocksOf(first.time, last.time), dayOf(first.time)];
+  if (first.time) return [clocksOf(1000 * startOf(first), 1000 * endOf(visit)), dayOf(1000 * startOf(first))];
   if (first.offset === null) return ["Time unknown"];
-  return ["Time unknown", `${range(lengthOf(first.offset), lengthOf(last.offset))} into ${fileOf(first)}`];
+  return ["Time unknown", `${stretchOf(offsetsOf(first)[0], offsetsOf(last)[1])} into ${fileOf(first)}`];
 }
 
 function visitRow(visit, open) {
@@ -63,16 +65,16 @@ function visitRow(visit, open) {
 }
 
 function lanes(visits, rows, timed) {
-  const [start, end] = [timed[0], timed.at(-1)];
-  const span = secondsOf(end) - secondsOf(start);
-  const place = (entry) => (span ? (100 * (secondsOf(entry) - secondsOf(start))) / span : 50);
+  const [start, end] = [startOf(timed[0]), endOf(timed)];
+  const span = end - start;
+  const place = (seconds) => (span ? (100 * (seconds - start)) / span : 50);
   const mark = (visit) => {
     const row = rows.get(visit);
     const title = `${cameraOf(visit[0])}, ${whenOf(visit).join(", ")}`;
     const made = element("button", { title, ariaLabel: `Go to ${title}`, tabIndex: -1 });
     made.onclick = () => row.querySelector("button").focus({ focusVisible: true });
-    made.style.left = `${place(visit[0])}%`;
-    made.style.width = `calc(${place(visit.at(-1)) - place(visit[0])}% + 14px)`;
+    made.style.left = `${place(startOf(visit[0]))}%`;
+    made.style.width = `calc(${place(endOf(visit)) - place(startOf(visit[0]))}% + 14px)`;
     return made;
   };
   const byCamera = [...Map.groupBy(visits, (visit) => visit[0].camera).values()];
@@ -80,14 +82,14 @@ function lanes(visits, rows, timed) {
     element("span", {}, cameraOf(own[0][0])),
     element("div", { className: "lane" }, own.map(mark)),
   ]);
-  const ends = [momentOf(start.time), lengthOf(span), momentOf(end.time)].map(quiet);
+  const ends = [momentOf(1000 * start), lengthOf(span), momentOf(1000 * end)].map(quiet);
   const axis = element("div", { className: "axis" }, span ? ends : []);
   return element("div", { className: "panel lanes" }, cells, axis);
 }
 
 /** `open(entry)` is called when a picture is chosen. */
 export function timeline(entries, open) {
-  const timed = entries.filter((entry) => entry.time).sort((a, b) => secondsOf(a) - secondsOf(b));
+  const timed = entries.filter((entry) => entry.time).sort((a, b) => startOf(a) - startOf(b));
   const visits = visitsOf(timed);
   const groups = [...visits, ...untimedGroups(entries.filter((entry) => !entry.time))];
   const rows = new Map(groups.map((visit) => [visit, visitRow(visit, open)]));

@@ -27,7 +27,9 @@ async def people(
 ) -> schemas.People:
     """In order of ID."""
     found = await service_of(request).in_gallery(
-        lambda gallery: gallery.people(named=query.named, after=query.after, limit=query.limit + 1)
+        lambda gallery: gallery.people(
+            named=query.named, indexed=query.indexed, after=query.after, limit=query.limit + 1
+        )
     )
     page = found[: query.limit]
     return schemas.People(people=page, next=page[-1].person if found[query.limit :] else None)
@@ -107,7 +109,7 @@ async def forget(request: Request, body: schemas.Someone) -> Erasure:
 
 @router.post("/erase")
 async def erase(request: Request, body: schemas.SomeEntries) -> Erasure:
-    """Erase single entries, such as indexed ones, which belong to no person."""
+    """Erase single entries, whether or not they belong to a person."""
 
     def write(gallery: Gallery) -> Erasure:
         with audited("erase", request) as line:

@@ -20,7 +20,7 @@ async def health() -> Status:
 
 @public.get("/readyz")
 async def readiness(request: Request) -> Status:
-    """The gallery answers, too."""
+    """The gallery answers too, and the audit log can be written."""
     await service_of(request).check_ready()
     return Status()
 

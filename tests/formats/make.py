@@ -1,6 +1,9 @@
 """Writes a folder of fixtures in the formats of the code that runs it.
 
-    python -m tests.formats.make tests/formats/NUMBER
+    python -m tests.formats.make tests/formats/NUMBER [EARLIER]
+
+With an EARLIER folder, whose model file and checkpoint are of today's formats still, it writes only
+a gallery of that model: as a SQLite file, as a dump of PostgreSQL, and as an export.
 
 A folder is never made again: it stands for the files that users have. A new format gets a new one.
 """
@@ -9,10 +12,12 @@ import hashlib
 import json
 import sys
 import tempfile
+from contextlib import closing
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 from pydantic_core import to_jsonable_python
 
 from export.onnx import export_checkpoint
@@ -20,6 +25,8 @@ from reid_sdk import Filter, ReIdentifier
 from reid_sdk.figures import draw_figure
 from reid_sdk.gallery import NewEntry, Source, local_index, reads
 from reid_sdk.images import Size, encode_jpeg
+from reid_sdk.model import ModelFile
+from tests.postgres import Postgres, find_postgres
 from tests.support import write_market
 from training.engine.recipe import load_recipe
 from training.pipeline import train
@@ -30,7 +37,9 @@ RECIPE = [
     *("method.people=4", "method.pictures=2", 'terms="Drawn figures: no terms."'),
 ]
 WHEN = datetime(2026, 5, 1, 14, 30, 0, 250_000, timezone(timedelta(hours=2)))
-PHOTO, FILM = Source("/photos/café.jpg", 4_096, 10**18), Source("/films/yard.mp4", 2**33, 7, 90.5)
+PHOTO = Source("/photos/café.jpg", 4_096, 10**18, fingerprint="0a" * 16)
+FILM = Source("/films/yard.mp4", 2**33, 7, 90.5, "detr at 5 fps", "0b" * 16, 12.5)
+POOLED = np.array([[12.5, 10, 20.5, 74, 148, 1], [13.25, 14, 20, 78, 150, 0.5]])
 SEARCHES = {
     "plain": {},
     "re-ranked": {"rerank": True},
@@ -88,20 +97,28 @@ def _fill(reid):
     reid.enroll("Zoë 李", [figure(20), figure(20, 1)], camera="hall", time=WHEN)
     reid.enroll("no pictures", figure(21), keep_pictures=False)
     place = {"source": FILM.path, "offset": 12.5, "box": (10, 20.5, 74, 148), "time": WHEN}
-    indexed = [entry(22, "indexed", None, source=PHOTO.path), entry(23, "indexed", "yard", **place)]
-    reid.gallery.write(indexed, [PHOTO, FILM])
+    place |= {"first": 11, "last": 14.5, "crops": 2, "quality": 0.75, "agreement": 0.9}
+    place |= {"path": POOLED[:, :5], "pooled": POOLED}
+    reid.gallery.write([entry(22, "indexed", None, source=PHOTO.path, digest="0c" * 16)], [PHOTO])
+    reid.gallery.write_people([[entry(23, "indexed", "yard", **place)]], [FILM])
     reid.gallery.new_people([entry(24, "tracked", "yard", time=WHEN, keep=86_400)])
     reid.forget(reid.enroll("forgotten", figure(25)))  # whose IDs may never come back
 
 
-def main(out):
-    out.mkdir()
+def _write_model(out):
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder, "run")
         train(load_recipe("default", RECIPE), [write_data(Path(folder))], run, "cpu")
         (out / "last.pt").write_bytes((run / "last.pt").read_bytes())
     model, _ = export_checkpoint(out / "last.pt", "tiny")
     model.save(out / "model.onnx")
+
+
+def main(out, earlier=None):
+    out.mkdir()
+    if earlier is None:
+        _write_model(out)
+    model = ModelFile.load((earlier or out) / "model.onnx")
     # With the codes that a gallery of over 50,000 entries has.
     with (
         patch.object(local_index, "EXACT_UP_TO", 16),
@@ -109,6 +126,9 @@ def main(out):
     ):
         _fill(reid)
         reid.gallery.export_to(out / "gallery.jsonl")
+        with closing(Postgres(find_postgres())) as server:
+            reid.gallery.backup(url := server.new_database())
+            (out / "gallery.sql").write_bytes(server.dump(url))
         query = reid.embed(draw_figure(20, shot=1))[0].tolist()
         found = {name: reid.gallery.search(query, 5, **how)[0] for name, how in SEARCHES.items()}
         expected = {
@@ -121,4 +141,4 @@ def main(out):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(*map(Path, sys.argv[1:]))

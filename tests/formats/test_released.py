@@ -20,10 +20,15 @@ from tests.training.tiny import history
 from training.engine.checkpoint import Checkpoint
 from training.pipeline import train
 
+FORMATS = ["1", "2"]
+MODELS = pytest.mark.parametrize("files", ["1"], indirect=True)  # format 2 changed galleries alone
 
-@pytest.fixture(params=["1"])
+
+@pytest.fixture(params=FORMATS)
 def files(request, tmp_path):
-    return shutil.copytree(Path(__file__).with_name(request.param), tmp_path / "files")
+    for number in FORMATS[: FORMATS.index(request.param) + 1]:
+        shutil.copytree(Path(__file__).with_name(number), tmp_path / "files", dirs_exist_ok=True)
+    return tmp_path / "files"
 
 
 @pytest.fixture
@@ -65,6 +70,13 @@ def test_the_gallery_holds_and_finds_what_it_did(files, expected, monkeypatch, s
         assert_whole(gallery, expected)
 
 
+def test_the_postgresql_gallery_holds_and_finds_what_it_did(files, expected, postgres):
+    with Gallery(postgres.restore(files / "gallery.sql"), create=False) as gallery:
+        assert_whole(gallery, expected)
+        assert gallery.forget("Zoë 李").entries == 2
+        assert gallery.add("new", expected["query"]) == [22]
+
+
 def test_the_gallery_goes_on_working_with_its_own_model(files):
     with ReIdentifier(gallery=files / "gallery.db", create=False) as reid:
         crops = kept_crops(reid.gallery)
@@ -72,8 +84,9 @@ def test_the_gallery_goes_on_working_with_its_own_model(files):
         assert cosines == pytest.approx([1] * 16, abs=1e-4)
         [match] = reid.identify(crops[15], where=Filter(cameras="hall"), rate=0.5)
         assert match.name == "Zoë 李"
+        forgotten = reid.gallery.people()[-1].person + 1  # before the gallery was saved
         assert reid.forget("Zoë 李").entries == 2
-        assert reid.enroll("new", crops[15]) == 19  # 18 was forgotten before it was saved
+        assert reid.enroll("new", crops[15]) == forgotten + 1
         assert reid.search(crops[15], k=1)[0][0].entry == 22
     assert "Zoë".encode() not in (files / "gallery.db").read_bytes()
 
@@ -96,18 +109,21 @@ def test_the_export_imports_as_the_gallery_that_it_came_from(files, expected):
     assert_holds(found, wanted)
 
 
+@MODELS
 def test_the_model_file_describes_itself_and_embeds_as_it_did(files, expected):
     model = ModelFile.load(files / "model.onnx")
     assert_holds(model.manifest.model_dump(mode="json"), expected["manifest"])
     assert agreement(model, files) > 0.9999
 
 
+@MODELS
 def test_the_checkpoint_exports_to_the_same_model_and_space(files, expected):
     model, _ = export_checkpoint(files / "last.pt", "tiny")
     assert_holds(model.manifest.model_dump(mode="json"), expected["manifest"])
     assert agreement(model, files) > 0.9999
 
 
+@MODELS
 def test_the_checkpoint_resumes_its_run_and_starts_another(files, tmp_path):
     saved, data = Checkpoint.load(files / "last.pt"), [write_data(tmp_path)]
     began = saved.recipe.model_copy(update={"epochs": 0, "start": str(files / "last.pt")})

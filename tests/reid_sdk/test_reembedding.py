@@ -1,12 +1,19 @@
+import os
+
 import numpy as np
 import onnx
 import pytest
 
-from reid_sdk import ReIdentifier, ReidError
+from reid_sdk import Gallery, ReIdentifier, ReidError
 from reid_sdk.figures import draw_figure
-from reid_sdk.indexing import index_images
+from reid_sdk.gallery import NewEntry
+from reid_sdk.images import cut_boxes
+from reid_sdk.indexing import describe, index_images
 from reid_sdk.model import ModelFile
 from reid_sdk.reembedding import reembed
+from reid_sdk.video.files import read_video
+from tests.scenes import band_model, film
+from tests.serving.support import fingerprint_model
 from tests.support import write_figure
 
 
@@ -56,3 +63,43 @@ def test_entries_without_a_picture_are_dropped_only_when_told(filled, negated, t
         reembed(location, negated)
     assert old.search(draw_figure(0)) == before
     assert reembed(location, negated, drop_missing=True) == (3, 1)
+
+
+def index_appearances(reid, path):
+    """Two people in view at once, each pooled from crops of several sizes and weights."""
+    frames, rng, groups = list(read_video(path, 5)), np.random.default_rng(0), []
+    for top in (20, 120):
+        boxes = [(20 + 20 * f.offset, top, 52 + 20 * f.offset, top + 64) for f in frames]
+        boxes, weights = boxes + rng.uniform(-9, 9, (len(frames), 4)), rng.random(len(frames))
+        crops = [cut_boxes(f.picture, box)[0] for f, box in zip(frames, boxes, strict=True)]
+        [batch], best = reid.embedder.batches(crops[weights.argmax()]), weights.argmax()
+        mean = np.average(reid.embed(crops), axis=0, weights=weights)
+        entry = NewEntry(mean, None, "indexed", source=str(path), offset=frames[best].offset)
+        entry.box, entry.feature_map = tuple(boxes[best]), batch.feature_map(0)
+        entry.first, entry.last, entry.crops, entry.agreement = 0, 2, 10, np.linalg.norm(mean)
+        entry.pooled = np.column_stack([[f.offset for f in frames], boxes, weights])
+        groups.append([entry])
+    reid.gallery.write_people(groups, [describe(path)])
+
+
+@pytest.mark.parametrize("matcher", [False, True])
+def test_indexed_video_equals_a_fresh_index_even_once_touched(tmp_path, matcher):
+    path = film(tmp_path / "a.mp4", 2, (1, 0, 2, 20), (2, 0, 2, 120))
+    model = ModelFile.load("default-fp16") if not matcher else fingerprint_model(matcher=True)
+    model.save(tmp_path / "new.onnx")
+    with ReIdentifier(band_model(), gallery=tmp_path / "g.db") as reid:
+        index_appearances(reid, path)
+    os.utime(path, (5, 5))
+    assert reembed(tmp_path / "g.db", tmp_path / "new.onnx") == (2, 0)
+    with Gallery(tmp_path / "g.db") as converted, ReIdentifier(model) as fresh:
+        index_appearances(fresh, path)
+        np.testing.assert_allclose(
+            converted.vectors([1, 2]), fresh.gallery.vectors([1, 2]), atol=1e-4
+        )
+        for ours, theirs in zip(converted.entries(), fresh.gallery.entries(), strict=True):
+            assert (ours.crops, ours.agreement) == (10, pytest.approx(theirs.agreement, abs=1e-4))
+        if matcher:
+            assert np.array_equal(converted.feature_map(2), fresh.gallery.feature_map(2))
+    film(path, 2, (3, 0, 2, 20))
+    with pytest.raises(ReidError, match="2 entries"):
+        reembed(tmp_path / "g.db", "default")

@@ -2,6 +2,7 @@ import io
 import socket
 import struct
 import zlib
+from contextlib import ExitStack
 
 import httpx
 import numpy as np
@@ -111,7 +112,7 @@ def test_headers_have_a_limit(idle_server):
 
 
 def test_stalled_uploads_hold_room_for_what_they_sent_and_give_it_back():
-    with running(body_bytes=50_000) as server:
+    with running(body_bytes=50_000, stall_seconds=60) as server:
         stalled = [send_head(server, "Content-Length: 50000") for _ in range(8)]
         stalled += [send_head(server, "Transfer-Encoding: chunked") for _ in range(8)]
         until(lambda: metric(server.http, "reid_open_requests") == 16)
@@ -128,6 +129,17 @@ def test_stalled_uploads_hold_room_for_what_they_sent_and_give_it_back():
         assert server.http.post("/v1/embed", files=images(jpeg(1))).status_code == 200
     with running(wait_seconds=0.05) as server, send_head(server, "Content-Length: 9") as late:
         assert late.recv(999).startswith(b"HTTP/1.1 408")
+
+
+@pytest.mark.parametrize("limits", [{"requests": 4}, {"connections": 6}, {"body_bytes": 50_000}])
+def test_stalled_uploads_keep_nobody_out(limits):
+    with running(stall_seconds=1e-3, **limits) as server, ExitStack() as stalled:
+        for _ in range(12):
+            connection = stalled.enter_context(send_head(server, "Content-Length: 50000"))
+            connection.sendall(bytes(49_999))
+            assert server.http.get("/readyz", headers={"Connection": "close"}).status_code == 200
+        until(lambda: server.http.post("/v1/embed", files=images(jpeg(1))).status_code == 200)
+        assert metric(server.http, "reid_open_requests") >= 4
 
 
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")

@@ -120,6 +120,26 @@ def test_a_name_is_found_behind_a_crowd_of_unnamed_pictures(page, server):
     expect(page.locator("#matches .card")).to_have_count(60)
 
 
+def test_an_appearance_shows_its_span_and_its_person_is_listed_apart(page, server):
+    [vector] = server.reid.embed(png(1))
+    span = {"source": "/a.mp4", "offset": 70, "first": 65, "last": 110, "time": NOON}
+    server.reid.gallery.write_people([[NewEntry(vector, kind="indexed", **span)]])
+    server.reid.gallery.new_people([NewEntry(-vector, kind="tracked")])
+    visit(page, server)
+    give(page, png(1))
+    in_view = re.compile(r"13:59:55\W+14:00:40")
+    card = page.locator("#matches .card").first
+    expect(card).to_contain_text(in_view)
+    card.click()
+    expect(page.locator("dialog")).to_contain_text(re.compile(r"1 min 5 s\W+1 min 50 s"))
+    page.get_by_role("button", name="Follow this person").click()
+    expect(page.locator("#person .visit p").first).to_have_text(in_view)
+    page.get_by_role("link", name="People").click()
+    for kind, people in [("Unnamed", ["Person 2"]), ("In recordings", ["Person 1"])]:
+        page.get_by_role("button", name=kind).click()
+        expect(page.locator("#people-list .title")).to_have_text(people)
+
+
 def test_a_dragged_box_is_in_the_pictures_own_pixels(page, server):
     visit(page, server)
     choose(page, FRAME)

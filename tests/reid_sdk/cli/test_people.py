@@ -31,6 +31,19 @@ def test_identify_keeps_the_rest_of_a_folder_with_a_broken_picture(tmp_path):
     assert "1.png: the file is empty" in error_of("identify", *files, *gallery)
 
 
+def test_an_appearance_is_found_with_its_span_and_its_person_is_listed_when_asked(tmp_path):
+    gallery, query = ("--gallery", tmp_path / "g.db"), write_figure(tmp_path / "q.png", 0)
+    with ReIdentifier(fingerprint_model(), gallery=gallery[1]) as reid:
+        span = {"source": "/a.mp4", "offset": 70, "first": 65, "last": 3610}
+        reid.gallery.write_people([[NewEntry(reid.embed(query)[0], kind="indexed", **span)]])
+    names, cells = map(str.split, run_reid("search", query, *gallery).stdout.splitlines())
+    row = dict(zip(names, cells, strict=True))
+    assert (row["person"], row["span"]) == ("1", "0:01:05.0-1:00:10.0")
+    listed = run_reid("gallery", "list", *gallery)
+    assert (listed.stdout, "--all" in listed.stderr) == ("", True)
+    assert len(json.loads(run_reid("gallery", "list", "--all", "--json", *gallery).stdout)) == 1
+
+
 def test_the_gallery_commands(tmp_path):
     def run(*arguments, gallery="g.db"):
         return run_reid("gallery", *arguments, "--gallery", gallery, cwd=tmp_path).stdout

@@ -5,7 +5,10 @@ import pytest
 
 from reid_sdk import Filter, Gallery, ReidError
 from reid_sdk.errors import StoreError
-from reid_sdk.gallery import postgres as store
+from reid_sdk.gallery import NewEntry, Source
+from reid_sdk.gallery import pgvector_index as store
+from reid_sdk.reembedding import reembed
+from tests.postgres import sql
 from tests.support import unit_vectors
 
 
@@ -54,3 +57,57 @@ def test_no_error_shows_the_password(password):
         with pytest.raises(ReidError) as caught:
             Gallery(f"postgresql://me:{password}@127.0.0.1:{unused.getsockname()[1]}/db")
     assert "ter2" not in f"{caught.value} {caught.value.__cause__} {caught.value.__context__}"
+
+
+def use_fully(url):
+    """Past the size at which the graph is built."""
+    vectors = unit_vectors(60)
+    with Gallery(url) as gallery, Gallery(url) as other:
+        gallery.add(["ana", *[None] * 59], vectors)
+        with gallery.claim("/a") as mine, other.claim("/a") as theirs:
+            assert (mine, theirs) == (True, False)
+            gallery.write([NewEntry(-vectors[1], source="/a")], [Source("/a", 1, 1)])
+        with other.claim("/a") as theirs:
+            assert theirs
+        assert other.identify(vectors[0])[0].name == "ana"
+        assert other.search(vectors[7], 1)[0][0].entry == 8
+        assert gallery.forget("ana").entries == 1
+
+
+def test_it_works_behind_pgbouncer_and_leaves_no_setting_behind(postgres, monkeypatch):
+    monkeypatch.setattr(store, "EXACT_UP_TO", 50)
+    direct = postgres.new_database()
+    settings = "SELECT name, setting FROM pg_settings WHERE name IN ('search_path', 'jit')"
+    with postgres.pooled(direct, size=3) as url:
+        use_fully(url)
+        assert [sql(url, settings) for _ in range(6)] == [sql(direct, settings)] * 6
+
+
+def test_a_role_that_owns_only_the_schema_is_told_what_it_needs_and_then_works(postgres, caplog):
+    admin = postgres.new_database()
+    sql(admin, "CREATE ROLE tenant LOGIN")
+    url = admin.replace("//reid@", "//tenant@")
+    with pytest.raises(StoreError, match="can allow it with") as refusal:
+        Gallery(url)
+    sql(admin, str(refusal.value).partition("with: ")[2])
+    use_fully(url)
+    assert not caplog.records
+
+
+def test_a_role_that_owns_no_table_works_and_says_what_it_cannot_do(postgres, monkeypatch, caplog):
+    monkeypatch.setattr(store, "EXACT_UP_TO", 50)
+    Gallery(admin := postgres.new_database()).close()
+    sql(admin, "CREATE ROLE writer LOGIN")
+    url = admin.replace("//reid@", "//writer@")
+    with pytest.raises(StoreError, match="can allow it with") as refusal:
+        Gallery(url)
+    sql(admin, str(refusal.value).partition("with: ")[2])
+    use_fully(url)
+    graph, vacuum = caplog.messages
+    sql(admin, graph.partition("runs: ")[2])
+    assert "may not vacuum" in vacuum
+    with pytest.raises(StoreError, match="owns its tables"):
+        reembed(url, "default-fp16")
+    assert sql(admin, "SELECT scrub > 0 FROM reid.state") == [(True,)]
+    Gallery(admin).close()
+    assert sql(admin, "SELECT scrub FROM reid.state") == [(0,)]

@@ -1,4 +1,5 @@
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,10 +7,10 @@ import pytest
 from reid_sdk import ReIdentifier
 from reid_sdk.reembedding import reembed
 from reid_sdk.video import indexing
+from reid_sdk.video.crops import extract_crops
 from reid_sdk.video.detectors import detector_for_each
 from reid_sdk.video.indexing import index_recording
 from reid_sdk.video.recordings import Recording
-from reid_sdk.video.recut import recut
 from tests.scenes import band_model, crop, film
 
 NOON = 1777636800
@@ -28,6 +29,11 @@ def recording(tmp_path_factory):
 def reid():
     with ReIdentifier(band_model()) as reid:
         yield reid
+
+
+def recut(entries):
+    places = np.array([[entry.offset, *entry.box] for entry in entries])
+    return [(entries[at].entry, cut) for at, cut in extract_crops(Path(entries[0].source), places)]
 
 
 def appearances(reid):
