@@ -4,19 +4,27 @@ PIP := $(BIN)/python -m pip install --quiet --constraint requirements.lock
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 # Under root the tests run PostgreSQL as another user, who may not be able to read the checkout.
 PROGRAMS ?= $(if $(filter 0,$(shell id -u)),/opt/reid-sdk-tests,$(CURDIR)/.venv/programs)
+# Test files are shared out among this many processes. 0 runs them in one, as a debugger needs.
+WORKERS ?= 2
 # The benchmarks whose figures depend on the bundled weights.
 BENCHMARKS := accuracy speed strangers rescoring backends tracking linking tracker_speed adapting \
 	gallery_scale tracker_month server server_overload interfaces
 
-.PHONY: demo test lint lock model gpu
+.PHONY: demo test installs lint lock model gpu
 
 demo: .venv/base
 	$(BIN)/reid demo
 	@echo "To run reid yourself, first: . $(BIN)/activate"
 
+# OpenMP's idle threads would otherwise spin on the other process's core.
+test installs: export OMP_WAIT_POLICY = PASSIVE
+
 test: .venv/all
 	-$(MAKE) --no-print-directory $(PROGRAMS)/installed
-	PATH="$$PATH:$(PROGRAMS)/bin" $(BIN)/python -m pytest $(ARGS)
+	PATH="$$PATH:$(PROGRAMS)/bin" $(BIN)/python -m pytest -n $(WORKERS) --dist loadfile $(ARGS)
+
+installs: .venv/all
+	.ci/installs
 
 lint: .venv/all
 	$(BIN)/ruff check
