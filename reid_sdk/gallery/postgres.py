@@ -134,12 +134,16 @@ class PostgresStore:
                 session.run(f"CREATE SCHEMA {NAMESPACE}")
             # Or the tables would go to the next schema on the path, if this one is closed to us.
             session.run(f"SET LOCAL search_path = {NAMESPACE}")
-            self.migrate(session, SCHEMA)
+            self._define(session, SCHEMA)
             session.run(SEARCH_PATH)
         except (InsufficientPrivilege, InvalidSchemaName) as error:
             raise self._denied(error, postgres_roles.TO_CREATE) from error
 
     def migrate(self, session: Session, script: str) -> None:
+        self._define(session, script)
+        session.run("ANALYZE entries")  # the planner knows nothing yet of an index's expression
+
+    def _define(self, session: Session, script: str) -> None:
         for statement in statements(script, TYPES):
             session.run(statement)
         for table in re.findall(r"CREATE TABLE (\w+)", script):

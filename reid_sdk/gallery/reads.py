@@ -21,6 +21,8 @@ LAST_ID = 2**63 - 1
 ENTRY = """SELECT e.id, person, name, kind, camera, "time", source, "offset", x1, y1, x2, y2, added,
 "first", "last", crops, quality, agreement FROM entries e LEFT JOIN people p ON p.id = person"""
 SOURCE = 'path, size, modified, "position", settings, fingerprint, frame_rate'
+LONGEST_SPAN = """COALESCE((SELECT "last" - "first" FROM entries WHERE "first" IS NOT NULL
+ORDER BY "last" - "first" DESC LIMIT 1), 0)"""
 WIDTHS = {"path": 5, "pooled": 6}
 
 R = TypeVar("R", bound=Entry)
@@ -51,7 +53,9 @@ def conditions(session: Session, where: Filter | None) -> tuple[str, list[object
     if where.source is not None:
         parts.append(("source = ?", str(where.source)))
     times = {
-        f'"time" IS NOT NULL AND {ENDED} >= ?': where.since,
+        f"{ENDED} >= ?": where.since,
+        # It follows from that, and gives the index a lower bound. The second covers rounding.
+        f'"time" IS NOT NULL AND {BEGAN} >= ? - 1 - {LONGEST_SPAN}': where.since,
         f'"time" IS NOT NULL AND {BEGAN} < ?': where.until,
         "added >= ?": where.added_since,
         "added < ?": where.added_until,

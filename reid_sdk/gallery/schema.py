@@ -64,7 +64,7 @@ _SINCE_2 = """
 CREATE TABLE appearances (entry {of_entry}, path {blob}, pooled {blob});
 CREATE TABLE drafts (host TEXT, target {blob}, PRIMARY KEY (host, target));  -- copies under way
 CREATE INDEX entries_by_beginning ON entries (({began})) WHERE "time" IS NOT NULL;
-CREATE INDEX entries_by_end ON entries (({ended})) WHERE "time" IS NOT NULL;
+CREATE INDEX entries_by_length ON entries (("last" - "first")) WHERE "first" IS NOT NULL;
 CREATE INDEX entries_by_digest ON entries (digest) WHERE digest IS NOT NULL;
 CREATE INDEX sources_by_fingerprint ON sources (fingerprint) WHERE fingerprint IS NOT NULL;
 CREATE INDEX sources_by_date ON sources (modified) WHERE fingerprint IS NULL;
@@ -103,4 +103,4 @@ CREATE TEMP TABLE appearances (entry, path, pooled);
 
 def statements(script: str, types: Mapping[str, str]) -> list[str]:
     """`types` has one database's words for `blob`, `serial` and `of_entry`."""
-    return script.format(shuffle=SHUFFLE, began=BEGAN, ended=ENDED, **types).split(";")[:-1]
+    return script.format(shuffle=SHUFFLE, began=BEGAN, **types).split(";")[:-1]

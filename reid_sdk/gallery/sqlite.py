@@ -155,7 +155,7 @@ class SqliteStore:
 
     def _connect(self) -> None:
         self._refusal = ""
-        self._file = self._path and self._path.stat()
+        file = self._path and self._path.stat()
         self._connection = sqlite3.connect(
             self._path.resolve() if self._path else ":memory:",
             timeout=TURN,
@@ -168,13 +168,14 @@ class SqliteStore:
             [(self._page_size,)] = self._patiently("PRAGMA page_size")
         except BaseException:
             self._connection.close()
-            self._file = None
             raise
+        self._file = file
 
     def _follow_path(self) -> None:
         if self._path and not (self._file and os.path.samestat(self._file, self._path.stat())):
             self._connection.close()
             self.index.clear()
+            self._file = None
             self._connect()
 
     def _patiently(self, statement: str) -> list[Any]:

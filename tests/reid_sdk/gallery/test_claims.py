@@ -9,7 +9,8 @@ import pytest
 
 from reid_sdk import Gallery
 from reid_sdk.errors import ClaimError
-from reid_sdk.gallery import NewEntry, Source
+from reid_sdk.gallery import NewEntry, Source, writes
+from tests.postgres import sql
 from tests.support import unit_vectors
 
 HOLD = """
@@ -102,6 +103,20 @@ def test_a_holder_that_lost_its_claim_writes_nothing(gallery, location, tmp_path
                 gallery.write(entries, [Source("/a", 1, 1, 2.0)])
             other.write(entries, [Source("/a", 1, 1, 2.0)])
     assert len(gallery) == 2
+
+
+def test_nobody_takes_over_in_the_middle_of_a_holders_write(postgres, monkeypatch):
+    def lose_the_claim(*_):
+        idle = "state = 'idle in transaction' AND query = 'SELECT 1'"
+        query = f"SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE {idle}"
+        assert sql(url, query) == [(True,)]
+        return [can_claim(other)]
+
+    monkeypatch.setattr(writes, "add_entries", lose_the_claim)
+    url = postgres.new_database()
+    with Gallery(url) as gallery, Gallery(url) as other, gallery.claim("/a"):
+        assert gallery.write([], [Source("/a", 1, 1, 1.0)]) == [False]
+        assert can_claim(other)
 
 
 def test_a_gallery_in_memory_gives_a_claim_once():
