@@ -1,4 +1,5 @@
 import os
+from fractions import Fraction
 
 import numpy as np
 import onnx
@@ -12,6 +13,7 @@ from reid_sdk.indexing import describe, index_images
 from reid_sdk.model import ModelFile
 from reid_sdk.reembedding import reembed
 from reid_sdk.video.files import read_video
+from tests.reid_sdk.video.test_decoding import write
 from tests.scenes import band_model, film
 from tests.serving.support import fingerprint_model
 from tests.support import write_figure
@@ -103,3 +105,17 @@ def test_indexed_video_equals_a_fresh_index_even_once_touched(tmp_path, matcher)
     film(path, 2, (3, 0, 2, 20))
     with pytest.raises(ReidError, match="2 entries"):
         reembed(tmp_path / "g.db", "default")
+
+
+def test_an_appearance_of_format_1_is_its_best_crop_in_the_files_own_pixels(tmp_path, caplog):
+    path = write(tmp_path / "a.mp4", range(3), aspect=Fraction(2))
+    frame = list(read_video(path, None))[1]
+    height, width = frame.picture.shape[:2]
+    with ReIdentifier(band_model(), gallery=tmp_path / "g.db") as reid:
+        place = {"source": str(path), "offset": frame.offset, "box": (0, 0, width / 2, height)}
+        entry = NewEntry(np.ones(48), kind="indexed", **place)
+        reid.gallery.write([entry], [describe(path, read=False)])
+    assert reembed(tmp_path / "g.db", "default") == (1, 0)
+    with ReIdentifier(gallery=tmp_path / "g.db") as reid:
+        np.testing.assert_allclose(reid.gallery.vectors([1]), reid.embed(frame.picture), atol=1e-5)
+    assert "best crop alone" in caplog.text
