@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from reid_sdk.video.frames import Moments, Sampler, VideoError
 from reid_sdk.video.packets import read_packets
+from reid_sdk.video.pyav import has_flag
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
@@ -44,12 +45,10 @@ class Decoder:
         sampler: Sampler | Moments,
         frame_rate: float | None,
     ) -> None:
-        from av.format import Flags
-
         self._path, self._sampler, self._codec = path, sampler, stream.codec_context
         self._packets = read_packets(path, container, stream)
         self._tick, self._origin = stream.time_base, stream.start_time
-        self._bare = bool(container.format.flags & Flags.no_timestamps.value) or not self._tick
+        self._bare = has_flag(container, "no_timestamps") or not self._tick
         # For a bare stream that states no rate, FFmpeg's guesses are 25.
         guessed = None if self._bare else stream.average_rate or stream.guessed_rate
         self._rate = float((self._bare and frame_rate) or self._codec.framerate or guessed or 0)

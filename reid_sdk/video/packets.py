@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from reid_sdk.video.frames import player_time
+from reid_sdk.video.pyav import has_flag
 
 if TYPE_CHECKING:
     from av import Packet, VideoStream
@@ -16,14 +17,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 BACK, FORWARD = 0.1, 10.0  # seconds by which a clock must jump for FFmpeg to mend it
+UNKNOWN_COUNT = 2**30  # in the header of an AVI that was written to a pipe
 SHORT = 1.0  # seconds that a whole file may lack of its stated length
 
 
 def read_packets(path: Path, container: InputContainer, stream: VideoStream) -> Iterator[Packet]:
     """In the order of decoding, and none of them empty."""
-    from av.format import Flags
-
-    if container.format.flags & Flags.ts_discont.value:  # these state no length
+    if has_flag(container, "ts_discont"):  # these state no length
         return _joined(path, container.demux(stream), float(stream.time_base or 0))
     return _to_stated_end(path, container, stream)
 
@@ -53,10 +53,11 @@ def _to_stated_end(path: Path, container: InputContainer, stream: VideoStream) -
     import av
 
     tick = float(stream.time_base or 0)
-    # FFmpeg scales an AVI's duration to the file's size, but keeps its header's count of ticks.
-    ticks = max(stream.duration or 0, stream.frames if container.format.name == "avi" else 0)
+    ticks = stream.duration or 0
     # Matroska states only the length of the whole, which may be that of the sound.
     stated = ticks * tick or (container.duration or 0) / 1e6
+    if container.format.name == "avi":  # FFmpeg scales its duration to the file's size
+        stated = stream.frames * tick if stream.frames < UNKNOWN_COUNT else 0
     origin = (stream.start_time or 0) * tick if ticks else 0.0
     reached, damaged = 0.0, False
     try:

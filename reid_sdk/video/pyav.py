@@ -25,6 +25,13 @@ def open_input(
     return av.open(address, "r", options=dict(options), timeout=timeout, **lenient)
 
 
+def has_flag(container: InputContainer, name: str) -> bool:
+    """One of FFmpeg's flags for the container's format."""
+    from av.format import Flags
+
+    return bool(container.format.flags & getattr(Flags, name).value)
+
+
 def pixel_aspect(stream: VideoStream) -> float:
     """A stored pixel's width over its height. The container's word outranks the codec's."""
     aspect = float(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,8 @@ from reid_sdk.video.folders import FrameFolder
 from reid_sdk.video.frames import Frame, Sampler
 from reid_sdk.video.recordings import Recording
 
+log = logging.getLogger(__name__)
+
 AHEAD = 4  # frames
 
 
@@ -21,8 +24,9 @@ def read_recording(recording: Recording, fps: float | None, start: float = 0.0) 
     With a file of detections, they are among the frames that its detector looked at. A thread
     decodes a few frames ahead, so that the caller's work on one overlaps with reading the next.
     """
-    usable = MotDetections(recording.detections).covers if recording.detections else None
-    return _ahead(_sample(recording, Sampler(fps, start, usable)))
+    if not recording.detections:
+        return _ahead(_sample(recording, Sampler(fps, start)))
+    return _ahead(_sample_covered(recording, MotDetections(recording.detections), fps, start))
 
 
 def check_recording(recording: Recording) -> None:
@@ -36,6 +40,22 @@ def _sample(recording: Recording, sampler: Sampler) -> Iterator[Frame]:
     if recording.path.is_dir():
         return FrameFolder(recording.path, recording.frame_rate).sample(sampler)
     return sample_video(recording.path, sampler, recording.frame_rate)
+
+
+def _sample_covered(
+    recording: Recording, detections: MotDetections, fps: float | None, start: float
+) -> Iterator[Frame]:
+    reached = 0
+
+    def usable(number: int) -> bool:
+        nonlocal reached
+        reached = max(reached, number)
+        return detections.covers(number)
+
+    yield from _sample(recording, Sampler(fps, start, usable))
+    if detections.last > reached:
+        note = "%r: it has boxes up to frame %d, but its recording ends at frame %d."
+        log.warning(note, str(recording.detections), detections.last, reached)
 
 
 def _ahead(frames: Iterator[Frame]) -> Iterator[Frame]:

@@ -27,6 +27,7 @@ class MotDetections:
         if len(rows) and rows[:, 4:6].max() <= 1:
             raise DatasetError(f"{path}: no box is over 1 wide or high; boxes must be in pixels")
         self._scores, self._note = _from_0_to_1(rows[:, 6])
+        self.last = int(self._numbers.max(initial=0))
         self._stride = stride(np.append(0, self._numbers))
         self._scale: np.ndarray | None = None
 

@@ -157,6 +157,15 @@ def test_a_file_warns_if_it_is_cut_and_not_if_its_sound_runs_on(
     assert "is cut off at" in caplog.text
 
 
+def test_an_avi_that_states_no_length_is_not_called_cut(tmp_path, caplog):
+    data = bytearray((path := write(tmp_path / "a.avi", range(40), "mjpeg", {})).read_bytes())
+    length = data.index(b"strh") + 40
+    assert data[length : length + 4] == (40).to_bytes(4, "little")
+    data[length : length + 4] = (2**30).to_bytes(4, "little")
+    path.write_bytes(data)
+    assert (len(list(read_video(path, None))), caplog.text) == (40, "")
+
+
 def test_a_title_that_is_not_utf_8_is_no_obstacle(tmp_path):
     path = write(tmp_path / "a.mp4", range(3), title="Entrance")
     path.write_bytes(path.read_bytes().replace(b"Entrance", b"Entr\xe9e 1"))

@@ -49,6 +49,13 @@ def test_frames_with_nobody_in_them_are_still_used(video, tmp_path):
     assert np.diff(strided).max() <= 9
 
 
+def test_detections_of_a_longer_recording_are_pointed_out(video, tmp_path, caplog):
+    used(video, on_frames(tmp_path, range(1, 101)), 0.5)
+    assert not caplog.text
+    used(video, on_frames(tmp_path, range(201, 301)), 0.5)
+    assert "up to frame 300, but its recording ends at frame 100" in caplog.text
+
+
 def test_a_folders_sampling_follows_them_too(tmp_path):
     for at in range(9):
         cv2.imwrite(str(tmp_path / f"{at}.png"), FRAME.picture)
