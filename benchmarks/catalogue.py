@@ -25,7 +25,7 @@ from reid_sdk.video.frames import Frame
 
 VIDEOS = {"MOT16-09": 1.3, "PETS09-S2L1": 0.2, "TUD-Campus": 8}  # rates that give about 24 frames
 OTHER_EXPORTS = {"yolox-nano": DATA / "detectors/yolox_nano.onnx"}
-CROPS, ROUNDS = 128, 3
+CROPS, FRAMES, ROUNDS = 128, 4, 5
 
 Labelled = Sequence[tuple[Frame, np.ndarray, np.ndarray]]
 
@@ -57,6 +57,11 @@ def milliseconds(work: Callable[[], object]) -> float:
     return 1000 * min(rounds)
 
 
+def _detect(detector: Detector, frames: Sequence[Frame]) -> None:
+    for frame in frames:
+        detector(frame)
+
+
 def measure() -> catalogue.Figures:
     times, precisions = {}, {}
     crops = list(find_images(MARKET / "query"))[:CROPS]
@@ -65,11 +70,12 @@ def measure() -> catalogue.Figures:
             with ReIdentifier(model.name, device="cpu") as reid:
                 times[model.name] = round(milliseconds(partial(reid.embed, crops)) / CROPS, 2)
     videos = [list(labelled_frames(name, rate)) for name, rate in VIDEOS.items()]
+    large = [frame for frame, _, _ in videos[0][:FRAMES]]
     for name, named in NAMED.items():
         if name in OTHER_EXPORTS or name == SUBSTITUTE or named.source.is_kept():
             detector = open_detector(str(OTHER_EXPORTS.get(name, name)), "cpu")
             precisions[name] = round(np.mean([average_precision(detector, v) for v in videos]), 1)
-            times[name] = round(milliseconds(partial(detector, videos[0][0][0])), 1)
+            times[name] = round(milliseconds(partial(_detect, detector, large)) / FRAMES, 1)
     processor = hardware().partition(" of ")[2]
     return catalogue.Figures(processor=processor, milliseconds=times, average_precision=precisions)
 

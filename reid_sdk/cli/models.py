@@ -15,8 +15,8 @@ from reid_sdk.model.download import models_folder
 app = new_app("List the models and detectors that have names, or download them.")
 
 NOTES = """
-Models: rank-1/mAP, as we measured it, or * as its maker did. The bundled model trained on the
-cameras of Market-1501 and CUHK03, and Intel does not say what its models trained on.
+Models: rank-1/mAP, as we measured it, or * as its maker did. The bundled model is scored in INT8,
+and trained on the cameras of Market-1501 and CUHK03. Intel does not say what its models trained on.
 Detectors: AP at an IoU of 0.5, as we measured it on three MOTChallenge videos. The makers' figures
 are each on its own test set. Our yolox-nano is another export of the same network.
 ms is processor time for a crop or a 1080p frame, on {processor}.
@@ -63,7 +63,7 @@ def _shared(entry: catalogue.ModelEntry | catalogue.DetectorEntry) -> dict[str, 
         "ms": _measured(entry.milliseconds),
         "MB": f"{entry.megabytes:.1f}",
         "terms": entry.terms.split(". ")[0],
-        "here": entry.downloaded,
+        "in folder": entry.downloaded,
     }
 
 

@@ -55,8 +55,8 @@ def track(
     layout = Site.load(site) if site else None
     found, streams = parse_sources(sources)
     feeds = recorded_feeds(video_options.described(found, recordings, time, detections, frame_rate))
-    if layout:
-        layout.report_unused_masks(one.camera for one in (*feeds, *streams))
+    if layout and all(stream.camera for stream in streams):  # others are named as they connect
+        layout.report_unused_masks([f.camera for f in feeds] + [s.camera for s in streams])
     also_read = recordings, site, gallery, model, detector
     run = TrackingRun(feeds, streams, fps=fps, out=out, video=video, also_read=also_read)
     detector_of = detector_for_each(detector, device, min_score=min_score, min_height=min_height)

@@ -8,7 +8,7 @@ import sys
 import time
 
 from reid_sdk.model.download import MIRROR
-from reid_sdk.video import detectors
+from reid_sdk.video.detectors.named import NamedDetector
 from tests.docs.workspace import find_figures
 
 SECONDS = 600
@@ -59,7 +59,7 @@ def _run(arguments, folder, log):
     with log.open("a") as file:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(file.fileno(), stream.fileno())
-    detectors.NAMED.update(dict.fromkeys(detectors.NAMED, lambda device: find_figures))
+    NamedDetector.__call__ = lambda self, device: find_figures
     if arguments[0] == "-m":
         sys.argv = arguments[1:]
         runpy.run_module(arguments[1], run_name="__main__")

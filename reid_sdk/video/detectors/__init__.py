@@ -16,6 +16,8 @@ from reid_sdk.video.detectors.still import WhenChanged
 from reid_sdk.video.frames import Frame
 from reid_sdk.video.recordings import Recording
 
+__all__ = ["DEFAULT", "NAMED", "PREFERRED", "SUBSTITUTE", "detector_for_each", "open_detector"]
+
 log = logging.getLogger(__name__)
 
 DEFAULT = "default"  # PREFERRED, or SUBSTITUTE where that cannot be had

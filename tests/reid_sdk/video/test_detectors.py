@@ -101,6 +101,20 @@ def test_the_files_names_say_which_class_is_a_person(tmp_path, family, names):
     assert found.xyxy == pytest.approx(OTHER, abs=0.01)
 
 
+@pytest.mark.parametrize("device", ["cpu", "onnxruntime"])
+def test_a_half_precision_file_of_any_size(tmp_path, device):
+    model = onnx.load(write_detector(tmp_path / "d.onnx", *family_rows("finished"), 0, 1))
+    for tensor in model.graph.initializer[:2]:
+        half = numpy_helper.to_array(tensor).astype(np.float16)
+        tensor.CopyFrom(numpy_helper.from_array(half, tensor.name))
+    for end, shape in (model.graph.input, ["n", 3, "h", "w"]), (model.graph.output, ["n", "k", 6]):
+        end[0].CopyFrom(helper.make_tensor_value_info(end[0].name, onnx.TensorProto.FLOAT16, shape))
+    onnx.save(model, tmp_path / "d.onnx")
+    red = Frame(np.full((320, 640, 3), (0, 0, 255), np.uint8), 1, 0.0)
+    found = open_detector(str(tmp_path / "d.onnx"), device)(red)
+    assert found.xyxy.tolist() == [[10, 4, 26, 28]]
+
+
 def test_names_with_no_person_are_pointed_out(tmp_path, warnings):
     found = open_detector(family_file(tmp_path, "v8", names="{0: 'worker', 1: 'helmet'}"))(BLUE)
     assert found.xyxy == pytest.approx(PERSON, abs=0.01)
