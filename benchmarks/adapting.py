@@ -1,8 +1,8 @@
 """What `reid adapt` gains on people it never saw: `python -m benchmarks.adapting`.
 
 Each case adapts on half of a site's people, and scores the other half. Pictures are linked under
-the hash of their path, so that no name gives a person away. With --imagenet it takes the route
-that starts from ImageNet instead, which does not depend on our model.
+the hash of their path, so that no name gives a person away. Name one of `TABLES` for the starts
+that do not depend on our model, and after it the numbers of the rows to run, if not all.
 """
 
 from __future__ import annotations
@@ -19,16 +19,25 @@ import numpy as np
 
 from benchmarks.accuracy import SPLITS
 from benchmarks.report import publish, table
-from benchmarks.research_data import listed
+from benchmarks.research_data import DATA, listed
 from benchmarks.strangers import embedded, trial
+from export.source import load_source
 from reid_sdk import ReIdentifier
 from reid_sdk.datasets import Sample, read_dataset
 from reid_sdk.evaluation.ranking import score_ranking
 from reid_sdk.matching.nearest import cosine
+from reid_sdk.model import ModelFile
 
-MINUTES = 5
-HALVES = [(site, half, ()) for site in ("ward", "viper") for half in (0, 1)]
-CASES = [*HALVES, ("ward", 1, ("--labelled",))]
+OSNET = str(DATA / "peers" / "osnet_x0_25_market1501.pth")
+HALVES = [(site, half) for site in ("ward", "viper") for half in (0, 1)]
+TABLES = {  # each row's site, half, start and other options
+    "adapting": [*((*half, "default") for half in HALVES), ("ward", 1, "default", "--labelled")],
+    "adapting-peers": [(*half, start) for start in ("intel-0288", OSNET) for half in HALVES],
+    "adapting-imagenet": [
+        ("ward", 1, "imagenet"),
+        ("ward", 1, "imagenet", "--teacher", "intel-0277", "--minutes", "20"),
+    ],
+}
 
 
 def lay_out(samples: Sequence[Sample], root: Path, *, labelled: bool) -> None:
@@ -39,8 +48,8 @@ def lay_out(samples: Sequence[Sample], root: Path, *, labelled: bool) -> None:
         link.symlink_to(path.resolve())
 
 
-def measure(model: str | Path, sides: list[list[Sample]]) -> tuple[float, str]:
-    """mAP, and the percent of strangers named and of people found with a third enrolled."""
+def measure(model: ModelFile, sides: list[list[Sample]]) -> tuple[float, str]:
+    """mAP, and FPIR and TPIR with a third of the people enrolled."""
     with ReIdentifier(model) as reid:
         asked, held = (embedded(reid, side) for side in sides)
         mean_ap = score_ranking(cosine(asked[1], held[1]), *sides).mean_ap
@@ -51,7 +60,7 @@ def measure(model: str | Path, sides: list[list[Sample]]) -> tuple[float, str]:
     return mean_ap, "{:.1f} / {:.1f}".format(*np.mean(draws, axis=0))
 
 
-def row(site: str, half: int, options: Sequence[str]) -> dict[str, object]:
+def row(site: str, half: int, start: str, *options: str) -> dict[str, object]:
     queries, gallery = read_dataset(listed(site)).test_split()
     people = sorted({str(sample.person) for sample in queries}, key=int)
     seen = set(np.array_split(people, 2)[half])
@@ -60,21 +69,25 @@ def row(site: str, half: int, options: Sequence[str]) -> dict[str, object]:
         folder, out = Path(name, site), Path(name, "site.onnx")
         own = [s for s in queries + gallery if s.person in seen]
         lay_out(own, folder, labelled="--labelled" in options)
-        command = ["adapt", str(folder), "--out", str(out), "--minutes", str(MINUTES), *options]
+        command = ["adapt", str(folder), "--out", str(out), "--start", start, "--minutes", "5"]
         began = _child_seconds()
-        subprocess.run([sys.executable, "-m", "reid_sdk.cli", *command], check=True)
+        subprocess.run([sys.executable, "-m", "reid_sdk.cli", *command, *options], check=True)
         seconds = _child_seconds() - began
-        before, after = measure("default", sides), measure(out, sides)
+        after = measure(ModelFile.load(out), sides)
+    before = None if start == "imagenet" else measure(_original(start), sides)
     return {
         "Adapted on": f"{SPLITS[site]}, {('first', 'second')[half]} half",
-        "Options": f"`{' '.join(options)}`" if options else "",
+        "Start": " ".join([Path(start).stem, *options]).join("``"),
         "CPU minutes": f"{seconds / 60:.1f}",
-        "mAP of the default": f"{before[0]:.1f}",
+        "mAP before": f"{before[0]:.1f}" if before else "",
         "mAP after": f"{after[0]:.1f}",
-        "Gap to 100 closed": f"{(after[0] - before[0]) / (100 - before[0]):.0%}",
-        "Named / found before": before[1],
-        "Named / found after": after[1],
+        "FPIR / TPIR before": before[1] if before else "",
+        "FPIR / TPIR after": after[1],
     }
+
+
+def _original(start: str) -> ModelFile:
+    return load_source(*((None, start) if start == OSNET else (start, None)), None, None)
 
 
 def _child_seconds() -> float:
@@ -82,9 +95,6 @@ def _child_seconds() -> float:
 
 
 if __name__ == "__main__":
-    if "--imagenet" in sys.argv:
-        found = row("ward", 1, ("--start", "imagenet"))
-        kept = ("Adapted on", "Options", "CPU minutes", "mAP after")
-        publish("adapting-imagenet", table([{name: found[name] for name in kept}]))
-    else:
-        publish("adapting", table([row(*case) for case in CASES]))
+    name, *numbers = [word for word in sys.argv[1:] if word != "--publish"] or ["adapting"]
+    cases = [TABLES[name][int(number)] for number in numbers] or TABLES[name]
+    publish(name, table([row(*case) for case in cases]))

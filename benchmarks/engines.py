@@ -23,7 +23,14 @@ from reid_sdk.model.manifest import Provenance
 from training.engine.checkpoint import Checkpoint
 from training.engine.recipe import RECIPES, load_recipe
 
-REPEATS = {"adapt", "adapt-imagenet", "distil", "fine-tune", "teacher"}  # of another's network
+REPEATS = {
+    "adapt",
+    "adapt-distil",
+    "adapt-imagenet",
+    "distil",
+    "fine-tune",
+    "teacher",
+}  # of another's network
 
 
 def drawn(size: Size) -> np.ndarray:

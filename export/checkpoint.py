@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import logging
 import warnings
 from dataclasses import dataclass
@@ -44,7 +43,7 @@ def trace(checkpoint: Checkpoint, name: str, origin: str) -> Traced:
         width=settings.size.width,
         dimension=settings.dimension,
         precision="fp32",
-        space=_space(checkpoint),
+        space=checkpoint.space(),
         provenance=checkpoint.provenance,
         calibration=checkpoint.calibration,
         matcher=matcher.fold() if matcher else None,
@@ -84,12 +83,3 @@ def _to_onnx(
         part.ClearField("metadata_props")
     graph.ClearField("value_info")
     return model
-
-
-def _space(checkpoint: Checkpoint) -> str:
-    """A hash of the input size and the weights, rounded so that a half-size copy has the same."""
-    digest = hashlib.sha256(str(tuple(checkpoint.recipe.network.size)).encode())
-    for key, value in sorted(checkpoint.weights.items()):
-        if value.is_floating_point():
-            digest.update(key.encode() + value.half().contiguous().numpy().tobytes())
-    return digest.hexdigest()[:16]

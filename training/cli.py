@@ -19,7 +19,7 @@ def train(
         list[Path] | None, typer.Option(help="A labelled folder or CSV. Repeat to mix sets.")
     ] = None,
     target: Annotated[
-        list[Path] | None, typer.Option(help="For MCRN: unlabelled pictures to adapt to.")
+        list[Path] | None, typer.Option(help="Unlabelled pictures, for MCRN or a teacher.")
     ] = None,
     epochs: Annotated[int | None, typer.Option(help="0 writes the untrained start.")] = None,
     overrides: SetOption = None,

@@ -10,8 +10,6 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from torch import Tensor
-from torch.nn import functional
 
 from reid_sdk.errors import DeviceError, ReidError
 from training.compute.distributed import Distributed, process_group
@@ -26,6 +24,7 @@ from training.methods.distillation import Distillation, Teacher
 from training.networks.base import ProjectionNet
 from training.postprocess.discriminants import refit_projection
 from training.postprocess.whitening import whiten_projection
+from training.teacher import load_teacher
 
 log = logging.getLogger(__name__)
 
@@ -56,37 +55,31 @@ def on_device(device: str) -> Iterator[Distributed]:
 
 
 def begin(
-    recipe: Recipe, data: Sequence[Path], target: Sequence[Path], out: Path, dist: Distributed
+    recipe: Recipe,
+    data: Sequence[Path],
+    target: Sequence[Path],
+    out: Path,
+    dist: Distributed,
+    teacher: Teacher | None = None,
 ) -> Run:
     build: Callable[[RunContext], Method] = recipe.method.build
     if recipe.teacher and recipe.method.kind == "classifier":
-        teacher = load_teacher(recipe.teacher, recipe.network.dimension, dist.device)
+        teacher = teacher or load_teacher(recipe.teacher, dist.device)
         build = partial(Distillation, recipe.method, teacher, recipe.copies, recipe.seed)
     elif recipe.copies:
-        raise ReidError("the recipe's copies are for a teacher: give --set teacher=CHECKPOINT")
+        raise ReidError("the recipe's copies are for a teacher: give --set teacher=MODEL")
     return Run(recipe, read_run_data(recipe, data, target), RunFolder(out), dist, build)
-
-
-def load_teacher(name: str, dimension: int, device: torch.device) -> Teacher:
-    checkpoint = Checkpoint.load(name)
-    if (settings := checkpoint.recipe.network).dimension != dimension:
-        raise ReidError(f"{name} gives {settings.dimension} values: set network.dimension to that")
-    network = checkpoint.network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-    def embed(images: Tensor) -> Tensor:
-        return network(functional.interpolate(images, tuple(settings.size), mode="bilinear"))
-
-    return Teacher(embed, checkpoint.provenance)
 
 
 def complete(run: Run, seconds: float = math.inf) -> None:
     """Train, and offer best.pt the last epoch post-processed. last.pt stays as trained."""
     run.fit(seconds)
     recipe, network, people, edited = run.recipe, run.network, run.data.people, None
-    if recipe.epochs and (recipe.whitening or recipe.discriminants):
+    if recipe.epochs and (recipe.whitening or (recipe.discriminants and people)):
         assert isinstance(network, ProjectionNet)
         if recipe.whitening:
-            whiten_projection(network, run.encoder, len(people.samples), recipe.whitening)
+            count = len(people.samples) + len(run.data.target)
+            whiten_projection(network, run.encoder, count, recipe.whitening)
         else:
             refit_projection(network, run.encoder, people)
         run.dist.broadcast_buffers(network)

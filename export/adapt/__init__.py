@@ -25,7 +25,7 @@ def command(
     data: Annotated[
         Path, typer.Argument(help="Crops or videos, one subfolder a camera, or a CSV.")
     ],
-    out: Annotated[Path, typer.Option(help="The INT8 model to write. Other files go beside it.")],
+    out: Annotated[Path, typer.Option(help="The model to write. Other files go beside it.")],
     minutes: Annotated[float, typer.Option(help="The time that it may take.")] = 10,
     val: Annotated[
         Path | None, typer.Option(help="Labelled crops of other people, to judge the result by.")
@@ -33,7 +33,12 @@ def command(
     labelled: Annotated[
         bool, typer.Option("--labelled", help="DATA has people's labels: fine-tune on them.")
     ] = False,
-    start: Annotated[str, typer.Option(help="default, imagenet or a checkpoint.")] = "default",
+    start: Annotated[
+        str, typer.Option(help="default, imagenet, a checkpoint, or a model's name or file.")
+    ] = "default",
+    teacher: Annotated[
+        str | None, typer.Option(help="A model or checkpoint to distil, on your footage.")
+    ] = None,
     detector: video_options.DetectorOption = DEFAULT,
     detections: video_options.DetectionsOption = None,
     overrides: options.SetOption = None,
@@ -49,25 +54,23 @@ def command(
     with needs_extra("train"):
         from export.adapt.footage import MOST_PICTURES, list_footage
         from export.adapt.outputs import Outputs
-        from export.source import load_source
-        from training.adaptation import Plan
-        from training.adaptation.fine_tuning import fine_tune
+        from training.adaptation.plan import Plan
         from training.adaptation.validator import Validator
         from training.pipeline import on_device
 
-    outputs, plan = Outputs(out, start), Plan.make(start, overrides or (), labelled=labelled)
     with on_device(device) as dist:
-        validator = None
-        if val:  # with no trained start, the bundled model still shows that it can be scored
-            original = load_source("default" if start == "imagenet" else start, None, None, None)
-            validator = Validator(val, original, data if labelled else None)
+        plan = Plan(start, teacher, overrides or (), dist, labelled=labelled)
+        outputs, validator = Outputs(out, start, plan.original), None
+        if val:
+            validator = Validator(val, outputs.baseline(), data if labelled else None)
             end -= validator.seconds
         out.parent.mkdir(parents=True, exist_ok=True)
         # Beside the result, since /tmp may be memory. It is private, and goes with its crops.
         with tempfile.TemporaryDirectory(prefix=".adapt-", dir=out.parent) as name:
             work = Path(name)
             if not labelled:
-                most = round(min(MOST_PICTURES, PICTURES_A_SECOND * seconds))
+                taught = plan.teacher_capacity(seconds) / 2  # room for a copy of each
+                most = math.ceil(min(MOST_PICTURES, PICTURES_A_SECOND * seconds, taught))
                 data = list_footage(data, work, most, VIDEO_SHARE * seconds, detector, detections)
-            result = fine_tune(plan.begin(data, work / "run", dist), plan.original, end)
+            result = plan.run(data, work / "run", end)
             print(*outputs.write(result, validator), sep="\n")

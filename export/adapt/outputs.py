@@ -26,42 +26,55 @@ SHOWN = 12  # clusters
 
 
 class Outputs:
-    def __init__(self, out: Path, start: str) -> None:
+    """A checkpoint gives an INT8 model, an FP32 one and itself. A model file gives one model."""
+
+    def __init__(self, out: Path, start: str, original: Checkpoint | ModelFile | None) -> None:
         check_destination(out)
-        self.int8, self.start = out, start
-        self.fp32, self.checkpoint, self.sheet = (
-            out.with_name(out.stem + ending) for ending in ("-fp32.onnx", ".pt", "-clusters.png")
-        )
-        for path in (self.int8, self.fp32, self.checkpoint):
+        self._start, self._original = start, original
+        endings = [] if isinstance(original, ModelFile) else ["-fp32.onnx", ".pt"]
+        self._paths = [out, *(out.with_name(out.stem + ending) for ending in endings)]
+        for path in self._paths:
             if path.exists():  # it may be all that there is of an earlier run
                 raise ModelError(f"{path} exists: remove it, or give another --out")
 
+    def baseline(self) -> ModelFile:
+        """With no trained start, the bundled model still shows that --val can be scored."""
+        if isinstance(self._original, Checkpoint) and self._start != "default":
+            return trace(self._original, "start", self._start).model
+        return (
+            self._original if isinstance(self._original, ModelFile) else ModelFile.load("default")
+        )
+
     def write(self, result: Adaptation, validator: Validator | None) -> Iterator[str]:
         """Yield the report's lines."""
-        clusters, changes = result.clusters(), dict[str, object]()
-        pictures = [sample.path for cluster in clusters for sample in cluster]
-        yield (
-            f"Learnt from {len(pictures)} pictures in {len(clusters)} groups, "
-            f"{sum(not single_camera(own) for own in clusters)} of them on several cameras."
-        )
+        clusters, changes, written = result.clusters(), dict[str, object](), [*self._paths]
+        pictures = [sample.path for group in clusters or [result.samples] for sample in group]
+        shared = sum(not single_camera(own) for own in clusters)
+        groups = f"in {len(clusters)} groups, {shared} of them on several cameras"
+        yield f"Learnt from {len(pictures)} pictures {groups if clusters else 'and the teacher'}."
         try:
-            _draw(clusters, self.sheet)
-            fp32, int8 = self._export(result.adapted, pictures)
+            if clusters:
+                written.append(written[0].with_name(f"{written[0].stem}-clusters.png"))
+                _draw(clusters, written[-1])
+            models = self._export(result.adapted, pictures)
             if validator:
-                on_val, calibration = validator(int8, compare=result.original is not None)
+                on_val, calibration = validator(models[0], compare=result.original is not None)
                 result = replace(result, comparisons=[*result.comparisons, on_val])
                 scores = {"scores": {"validation": on_val.after}}
-                changes["provenance"] = int8.manifest.provenance.model_copy(update=scores)
+                changes["provenance"] = models[0].manifest.provenance.model_copy(update=scores)
                 changes |= {"calibration": calibration} if calibration else {}
         except ReidError as error:
-            result.adapted.shareable().save(self.checkpoint)
-            raise ReidError(f"{error}; the trained weights are in {self.checkpoint}") from error
+            if isinstance(result.adapted, ModelFile):
+                raise
+            result.adapted.shareable().save(self._paths[-1])
+            raise ReidError(f"{error}; the trained weights are in {self._paths[-1]}") from error
         if result.worse:
-            (fp32, int8), changes = self._export(result.kept, pictures), {}
-            int8 = ModelFile.load("default") if self.start == "default" else int8
-        result.kept.shareable().model_copy(update=changes).save(self.checkpoint)
-        fp32.with_manifest(**changes).save(self.fp32)
-        int8.with_manifest(**changes).save(self.int8)
+            models, changes = self._export(result.kept, pictures), {}
+            models[0] = ModelFile.load("default") if self._start == "default" else models[0]
+        if isinstance(result.kept, Checkpoint):
+            result.kept.shareable().model_copy(update=changes).save(self._paths[-1])
+        for model, path in zip(models, self._paths, strict=False):
+            model.with_manifest(**changes).save(path)
 
         yield from map(str, result.comparisons)
         if result.worse:
@@ -72,16 +85,18 @@ class Outputs:
             yield f"It trained on {len(seen)} of the pictures of --val, which flatters that score."
         if "calibration" in changes:
             yield "`identify` is calibrated on the people of --val."
-        elif not int8.manifest.calibration:
+        elif not models[0].manifest.calibration:
             yield "Before `identify` or tracking, run reid calibrate on labelled crops."
         if not result.worse:
             yield "To move a gallery to this model, run reid gallery reembed."
-        yield printable(f"Wrote {self.int8}, {self.fp32}, {self.checkpoint} and {self.sheet}.")
+        yield printable(f"Wrote {', '.join(map(str, written))}.")
 
-    def _export(self, checkpoint: Checkpoint, pictures: list[Path]) -> list[ModelFile]:
-        traced = trace(checkpoint, self.int8.stem, str(self.checkpoint))
+    def _export(self, weights: Checkpoint | ModelFile, pictures: list[Path]) -> list[ModelFile]:
+        if isinstance(weights, ModelFile):
+            return [weights.with_manifest(name=self._paths[0].stem)]
+        traced = trace(weights, self._paths[0].stem, str(self._paths[-1]))
         crops = calibration_crops(pictures, traced.model.manifest.size)
-        models = [convert_precision(traced.model, each, crops) for each in ("fp32", "int8")]
+        models = [convert_precision(traced.model, each, crops) for each in ("int8", "fp32")]
         for model in models:
             check_parity(model, traced.reference, crops)
         return models

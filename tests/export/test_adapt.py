@@ -63,6 +63,22 @@ def test_crops_with_no_labels_give_a_model_that_identifies(site, tmp_path):
         assert reid.identify(site / "hall/1-1.jpg")[0].name == "1"
 
 
+def test_a_model_file_gives_one_refitted_model(site, market, tmp_path, capsys):
+    command(site, tmp_path / "site.onnx", start="default-fp16", val=market)
+    assert "on --val went from" in capsys.readouterr().out
+    assert sorted(path.name for path in tmp_path.iterdir()) == FILES[::2]
+    manifest = ModelFile.load(tmp_path / "site.onnx").manifest
+    assert (manifest.name, manifest.precision) == ("site", "fp16")
+    assert manifest.provenance.data[-1] == "mall (unlabelled)"
+
+
+def test_a_teacher_takes_the_place_of_clusters(site, tmp_path, capsys):
+    command(site, tmp_path / "site.onnx", teacher="default-fp16", overrides=[*QUICK, "copies=1"])
+    assert "96 pictures and the teacher" in capsys.readouterr().out
+    assert sorted(path.name for path in tmp_path.iterdir()) == FILES[1:]
+    assert ModelFile.load(tmp_path / "site.onnx").manifest.calibration is None
+
+
 def test_a_worse_model_is_replaced_by_the_original(site, market, tmp_path, capsys, monkeypatch):
     monkeypatch.setattr(regularise, "regularise", ruin)
     monkeypatch.setitem(parity.LEAST_COSINE, "int8", -1)  # two values round badly

@@ -26,12 +26,14 @@ from training.engine.checkpoint import Checkpoint
 from training.networks import NetworkSettings
 
 SHALLOW = ["start=random", "network.blocks=[1,1,1]", "network.height=64", "network.width=32"]
+OSNET = 'network={kind="osnet",height=64,width=32,channels=[8,16,16,16],dimension=32}'
 # Each has every operation of its full size. `python -m benchmarks.engines` builds those.
 KINDS = {
     "stripes": ("deepen", SHALLOW),
     "qaconv": ("qaconv-gs", SHALLOW),
     "four-branch": ("adaptive-margin-small", []),
     "pooled": ("mcrn", SHALLOW),
+    "osnet": ("default", ["start=random", OSNET]),
     "transformer": ("teacher-small", ["start=random", "network.layers=1", "network.heads=1"]),
 }
 

@@ -28,8 +28,12 @@ LEAST_SECONDS = 5
 
 def fine_tune(run: Run, original: Checkpoint | None, deadline: float) -> Adaptation:
     people, samples = run.data.people, run.data.people.samples or run.data.target
-    if not people and single_camera(samples):
+    teacher = run.recipe.teacher
+    if not people and not teacher and single_camera(samples):
         log.warning("The footage names one camera or none, so it teaches little of other views.")
+    start = deepcopy(run.network)
+    if run.recipe.network.kind == "osnet" and run.recipe.epochs and not run.history:
+        regularise.recentre(run.encoder, len(samples), 1)  # its embeddings come from a ReLU
     seconds = _training_seconds(run, len(samples), deadline)
     if isinstance(run.method, Mcrn):
         run.method.deadline = time.monotonic() + seconds
@@ -38,13 +42,19 @@ def fine_tune(run: Run, original: Checkpoint | None, deadline: float) -> Adaptat
     if not (original and run.recipe.epochs):
         return Adaptation(original, Checkpoint.load(run.folder.best), samples, groups)
 
-    original.fill(start := deepcopy(run.network))
-    regularise.regularise(run.encoder, start, groups)
-    if people:
-        regularise.recentre(run.encoder, groups)
+    original.fill(start)
+    if not teacher:  # which moves the student to another space than the start's
+        regularise.regularise(run.encoder, start, groups)
+        if people:
+            regularise.recentre(run.encoder, len(groups), regularise.trusted_share(groups))
     adapted, comparisons = run.checkpoint(), []
-    if original.calibration and not adapted.calibration:
-        carried = regularise.carry_calibration(original.calibration, run.encoder, start, groups)
+    if original.calibration and not adapted.calibration and not teacher:
+        rows = regularise.sample(groups, regularise.MOST_PAIRED)
+        before, after = (
+            run.encoder.embed(rows, net.eval()).vectors.cpu().numpy()
+            for net in (start, run.network)
+        )
+        carried = regularise.carry_calibration(original.calibration, before, after, groups[rows])
         adapted = adapted.model_copy(update={"calibration": carried})
     if score := adapted.provenance.scores.get("validation"):
         comparisons = [Comparison("held-out people", Score.model_validate(run.history[0]), score)]

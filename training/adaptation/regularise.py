@@ -24,7 +24,7 @@ def regularise(encoder: Encoder, start: nn.Module, groups: np.ndarray) -> None:
 
     `groups` has a number for each of the first pictures, or -1 for one in no group.
     """
-    network, rows = encoder.network, _sample(groups, MOST_PICTURES)
+    network, rows = encoder.network, sample(groups, MOST_PICTURES)
     for weight, first in zip(network.parameters(), start.parameters(), strict=True):
         weight.lerp_(first, 1 - INTERPOLATION)
     if isinstance(network, ProjectionNet):
@@ -33,31 +33,39 @@ def regularise(encoder: Encoder, start: nn.Module, groups: np.ndarray) -> None:
         transform_embeddings(network, wccn(vectors, groups[rows], cameras))
 
 
-def recentre(encoder: Encoder, people: np.ndarray) -> None:
-    """A softmax on few people adds one direction to all embeddings, which narrows every margin."""
+def recentre(encoder: Encoder, count: int, share: float) -> None:
+    """Take out a share of the first pictures' mean, which would narrow every margin."""
     if isinstance(network := encoder.network, ProjectionNet):
-        count = len(set(people))
-        _, features = pooled_sample(network, encoder, len(people), MOST_PAIRED)
-        move_centre(network, features, count / (count + HALF_TRUSTED))
+        move_centre(network, pooled_sample(network, encoder, count, MOST_PAIRED)[1], share)
+
+
+def trusted_share(groups: np.ndarray) -> float:
+    """Of the mean of these people."""
+    return float((groups.max() + 1) / (groups.max() + 1 + HALF_TRUSTED))
 
 
 def carry_calibration(
-    calibration: Calibration, encoder: Encoder, start: nn.Module, groups: np.ndarray
+    calibration: Calibration,
+    before: np.ndarray,
+    after: np.ndarray,
+    groups: np.ndarray,
+    *,
+    recentred: bool = False,
 ) -> Calibration:
     """The start's calibration, stretched as far as the scores between groups have spread."""
-    rows = _sample(groups, MOST_PAIRED)
-    apart = torch.from_numpy(groups[rows, None] != groups[rows])
-    before, after = (
-        (vectors @ vectors.T).cpu()[apart].std().item()
-        for vectors in (encoder.embed(rows, net.eval()).vectors for net in (start, encoder.network))
-    )
-    stretch = max(1.0, after / before)
+    rows = sample(groups, MOST_PAIRED)
+    apart = groups[rows, None] != groups[rows]
+    old, new = ((vectors[rows] @ vectors[rows].T)[apart] for vectors in (before, after))
+    stretch, centre = max(1.0, float(new.std() / old.std())), calibration.centre
+    if recentred:
+        centre = float(new.mean() + stretch * (centre - old.mean()))
     tables = {
         name: tuple(tuple(stretch * lead for lead in row) for row in getattr(calibration, name))
         for name in ("leads", "single_leads")
     }
-    return calibration.model_copy(update={**tables, "spread": stretch * calibration.spread})
+    spread = stretch * calibration.spread
+    return calibration.model_copy(update={**tables, "centre": centre, "spread": spread})
 
 
-def _sample(groups: np.ndarray, most: int) -> np.ndarray:
+def sample(groups: np.ndarray, most: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(len(groups))[:most]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from reid_sdk.datasets import Sample
+from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Score
 from training.engine.checkpoint import Checkpoint
 
@@ -32,10 +33,12 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Adaptation:
-    original: Checkpoint | None
-    adapted: Checkpoint
+    original: Checkpoint | ModelFile | None
+    adapted: Checkpoint | ModelFile
     samples: Sequence[Sample]
-    groups: np.ndarray  # each sample's identity or cluster, or -1
+    groups: (
+        np.ndarray
+    )  # each sample's identity or cluster, or -1; empty if a teacher took their place
     comparisons: Sequence[Comparison] = ()
 
     @property
@@ -43,12 +46,12 @@ class Adaptation:
         return any(comparison.gain < 0 for comparison in self.comparisons)
 
     @property
-    def kept(self) -> Checkpoint:
+    def kept(self) -> Checkpoint | ModelFile:
         return self.original if self.original and self.worse else self.adapted
 
     def clusters(self) -> list[list[Sample]]:
-        clusters: list[list[Sample]] = [[] for _ in range(self.groups.max() + 1)]
-        for (path, _, camera), group in zip(self.samples, self.groups, strict=True):
+        clusters: list[list[Sample]] = [[] for _ in range(self.groups.max(initial=-1) + 1)]
+        for (path, _, camera), group in zip(self.samples, self.groups, strict=False):
             if group >= 0:
                 clusters[group].append(Sample(path, None, camera and camera.partition("/")[2]))
         return clusters

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from reid_sdk.datasets import read_dataset
-from reid_sdk.embedder import Embedder
 from reid_sdk.errors import DatasetError
-from reid_sdk.evaluation.models import extract
 from reid_sdk.evaluation.ranking import score_ranking
 from reid_sdk.matching.calibration import Site, fit_calibration, thin
 from reid_sdk.matching.nearest import cosine
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Calibration, Score
+from training.adaptation.closed_form import embed
 from training.adaptation.result import Comparison
 
 
@@ -30,21 +29,17 @@ class Validator:
         self._rows = {sample: row for row, sample in enumerate(pictures)}
         if labelled and (shared := self.among(s.path for s in read_dataset(labelled).train)):
             raise DatasetError(f"{shared[0]}: --val must not hold pictures that are trained on")
-        began, self._before = time.monotonic(), self._score(self._embed(original))
+        began, self._before = time.monotonic(), self._score(embed(original, list(pictures)))
         self.seconds = 2 * (time.monotonic() - began)  # to score another model, and to calibrate it
 
     def __call__(self, model: ModelFile, *, compare: bool) -> tuple[Comparison, Calibration | None]:
-        vectors, before = self._embed(model), self._before if compare else None
+        vectors, before = embed(model, list(self._rows)), self._before if compare else None
         return Comparison("--val", before, self._score(vectors)), self._calibrate(vectors)
 
     def among(self, pictures: Iterable[Path]) -> list[Path]:
         """Those of the labelled pictures that are also in `pictures`."""
         others = {path.resolve() for path in pictures}
         return [s.path for s in self._rows if s.path.resolve() in others]
-
-    def _embed(self, model: ModelFile) -> np.ndarray:
-        with closing(Embedder(model, "cpu")) as embedder:
-            return extract(embedder, list(self._rows)).vectors
 
     def _score(self, vectors: np.ndarray) -> Score:
         asked, held = (vectors[[self._rows[sample] for sample in side]] for side in self._sides)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 import shutil
 import tempfile
@@ -20,7 +21,7 @@ class ImageCache:
     """Pixels live in an unnamed file under `folder`, so a set may be larger than memory."""
 
     def __init__(self, samples: Sequence[Sample], size: Size, folder: Path) -> None:
-        self.samples, self.size, self._folder = list(samples), size, folder
+        self.samples, self.size, self.folder = list(samples), size, folder
         self._pixels = self._allocate(len(samples))
         load_crops([sample.path for sample in samples], size, self._pixels)
 
@@ -33,12 +34,12 @@ class ImageCache:
     def _allocate(self, count: int) -> np.ndarray:
         shape = (count, *self.size, 3)
         # A full disk would kill the process with a bus error, and no message.
-        if (needed := math.prod(shape)) > (free := shutil.disk_usage(self._folder).free):
+        if (needed := math.prod(shape)) > (free := shutil.disk_usage(self.folder).free):
             raise ReidError(
-                f"{self._folder}: {count:,} decoded pictures take {needed / 1e6:,.0f} MB, "
+                f"{self.folder}: {count:,} decoded pictures take {needed / 1e6:,.0f} MB, "
                 f"and its disk has {free / 1e6:,.0f} MB free"
             )
-        with tempfile.TemporaryFile(dir=self._folder) as file:
+        with tempfile.TemporaryFile(dir=self.folder) as file:
             return np.memmap(file, np.uint8, "w+", shape=shape)
 
     def __len__(self) -> int:
@@ -50,4 +51,12 @@ class ImageCache:
         return crops.flip(3).permute(0, 3, 1, 2) / 255
 
     def put(self, rows: np.ndarray, images: torch.Tensor) -> None:
-        self._pixels[rows] = (255 * images).round().byte().permute(0, 2, 3, 1).flip(3).cpu().numpy()
+        self._pixels[rows] = to_crops(images)
+
+    def digest(self, rows: np.ndarray) -> str:
+        return hashlib.sha256(self._pixels[rows].data).hexdigest()
+
+
+def to_crops(images: torch.Tensor) -> np.ndarray:
+    """(N, H, W, 3) uint8 BGR."""
+    return (255 * images).round().byte().permute(0, 2, 3, 1).flip(3).contiguous().cpu().numpy()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import textwrap
 from pathlib import Path
 from typing import Any, Literal
@@ -12,12 +13,20 @@ from torch import Tensor, nn
 
 from reid_sdk.errors import ModelError, summarise
 from reid_sdk.files import replacing
+from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import BUNDLED, Calibration, Provenance
 from training.engine.recipe import Recipe
+from training.methods.classifier import ClassifierSettings
 from training.networks.remapping import remap_weights
 from training.networks.stripes import StripeNet
+from training.networks.torchreid import SKIPPED_GLOBALS, read_osnet
 
 FORMAT = 1
+UNKNOWN = "not a reid-sdk checkpoint, nor an OSNet one of torchreid or BoxMOT"
+
+
+class UnknownCheckpointError(ModelError):
+    """Another toolkit may be able to export it."""
 
 
 class Checkpoint(BaseModel):
@@ -38,16 +47,22 @@ class Checkpoint(BaseModel):
 
     @classmethod
     def load(cls, name: str | Path) -> Checkpoint:
-        """Read a file, or the bundled model's trainable weights by the name "default"."""
+        """Read our file or an OSNet one, or the bundled weights by the name "default"."""
         path = BUNDLED / "default.pt" if name == "default" else Path(name)
         if not path.is_file():
             raise ModelError(f"{path}: no such checkpoint")
         try:
-            saved = torch.load(path, map_location="cpu", weights_only=True)
+            with torch.serialization.safe_globals(SKIPPED_GLOBALS):
+                saved = torch.load(path, "cpu", weights_only=True)
         except Exception as error:  # a damaged pickle can raise anything
-            raise ModelError(f"{path}: cut off, or not a reid-sdk checkpoint") from error
+            raise UnknownCheckpointError(f"{path}: cut off, or {UNKNOWN}") from error
+        if osnet := read_osnet(saved):
+            network, weights = osnet
+            recipe = Recipe(network=network, method=ClassifierSettings(), epochs=0, start="random")
+            provenance = Provenance(data=(f"the training data of {path.name}",))
+            return cls(recipe=recipe, provenance=provenance, epoch=0, weights=weights)
         if not isinstance(saved, dict) or "format" not in saved:
-            raise ModelError(f"{path}: not a reid-sdk checkpoint")
+            raise UnknownCheckpointError(f"{path}: {UNKNOWN}")
         if saved["format"] != FORMAT:
             raise ModelError(f"{path}: checkpoint format {saved['format']} needs a newer reid-sdk")
         try:
@@ -61,6 +76,14 @@ class Checkpoint(BaseModel):
         names = {key: path and Path(path).name for key, path in paths.items()}
         recipe = self.recipe.model_copy(update=names)
         return self.model_copy(update={"recipe": recipe, "resume": None})
+
+    def space(self) -> str:
+        """A hash of the input size and the weights, rounded so that an FP16 copy has the same."""
+        digest = hashlib.sha256(str(tuple(self.recipe.network.size)).encode())
+        for key, value in sorted(self.weights.items()):
+            if value.is_floating_point():
+                digest.update(key.encode() + value.half().contiguous().numpy().tobytes())
+        return digest.hexdigest()[:16]
 
     def network(self) -> nn.Module:
         """The trained network, ready for inference."""
@@ -77,3 +100,12 @@ class Checkpoint(BaseModel):
         except RuntimeError as error:
             reason = textwrap.shorten(str(error), 200)
             raise ModelError(f"the checkpoint does not fit its network: {reason}") from error
+
+
+def load_weights(name: str) -> Checkpoint | ModelFile:
+    """A checkpoint, or whatever else `--model` takes."""
+    path = Path(name)
+    other_file = path.is_file() and path.suffix.lower() not in (".onnx", ".xml")
+    if name == "default" or other_file or path.suffix in (".pt", ".pth"):
+        return Checkpoint.load(name)
+    return ModelFile.load(name)

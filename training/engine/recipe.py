@@ -26,8 +26,8 @@ class Recipe(Settings):
     augmentation: Augmentation = Augmentation()
     epochs: int = Field(ge=0)
     start: str = "imagenet"  # or "random", "default" (the bundled weights) or a checkpoint's path
-    teacher: str | None = None  # "default" or a checkpoint's path, whose embeddings to imitate
-    copies: int = Field(0, ge=0, le=100)  # of each picture, recoloured, for the teacher to describe
+    teacher: str | None = None  # a checkpoint or a model, whose embeddings to distil
+    copies: int = Field(0, ge=0, le=100)  # of each picture, augmented, for the teacher to embed
     keep_statistics: bool = False  # BatchNorm keeps those of the start
     seed: int = Field(0, ge=0)
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
@@ -46,15 +46,15 @@ class Recipe(Settings):
             raise ValueError("only the triplet method trains a matcher: set network.matcher=false")
         if network.kind == "qaconv" and network.frozen_statistics and method == "mcrn":
             raise ValueError("mcrn measures each domain: set network.frozen_statistics=false")
-        if network.kind == "four-branch" and self.start == "imagenet":
-            raise ValueError('the four-branch network has no ImageNet weights: set start="random"')
+        if network.kind in ("four-branch", "osnet") and self.start == "imagenet":
+            raise ValueError(f'{network.kind} has no ImageNet weights: set start="random"')
         if self.weights and method != "classifier":
             raise ValueError("only the classifier method draws sets by weights")
         if (self.discriminants or self.whitening) and (
-            network.kind not in ("stripes", "transformer") or method == "mcrn"
+            network.kind not in ("stripes", "transformer", "osnet") or method == "mcrn"
         ):
             what = "whitening needs" if self.whitening else "discriminants need"
-            raise ValueError(f"{what} the stripes network or the transformer, and labels")
+            raise ValueError(f"{what} the stripes, transformer or osnet network, and labels")
         if self.discriminants and self.whitening:
             raise ValueError("whitening takes the place of discriminants: set discriminants=false")
         if self.teacher and method != "classifier":
@@ -66,10 +66,14 @@ class Recipe(Settings):
         return self.network.kind == "stripes" and self.network.deep
 
     def following(self, earlier: Recipe) -> Recipe:
-        """Weights that have been made deep stay so."""
-        if not (earlier.deep and self.network.kind == "stripes"):
-            return self
-        return self.model_copy(update={"network": self.network.model_copy(update={"deep": True})})
+        """Weights that have been made deep stay so, and OSNet's bring their own network."""
+        network, theirs = self.network, earlier.network
+        if theirs.kind == "osnet" and network.kind in ("osnet", "stripes"):
+            size = network.size if network.kind == "osnet" else theirs.size
+            network = theirs.model_copy(update=size._asdict())
+        elif earlier.deep and network.kind == "stripes":
+            network = network.model_copy(update={"deep": True})
+        return self.model_copy(update={"network": network})
 
     @classmethod
     def checked(cls, values: dict[str, Any], name: str) -> Recipe:

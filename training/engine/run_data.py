@@ -44,14 +44,16 @@ class RunData:
 def read_run_data(recipe: Recipe, data: Sequence[Path], target: Sequence[Path]) -> RunData:
     """A run that adapts holds nobody out: a score on the source says nothing of the target."""
     kind = recipe.method.kind
-    if kind == "mcrn":
-        if not target:
-            raise ReidError("mcrn adapts to unlabelled pictures: give them with --target")
-        people, held_out = read_whole(data), read_whole([])
-    elif target:
-        raise ReidError(f"the {kind} method learns from labels alone: only mcrn takes --target")
-    elif not data:
+    if kind == "mcrn" and not target:
+        raise ReidError("mcrn adapts to unlabelled pictures: give them with --target")
+    if target and kind != "mcrn" and not recipe.teacher:
+        raise ReidError(
+            f"{kind} learns from labels: only mcrn takes --target, or a run with a teacher"
+        )
+    if not data and not target:
         raise ReidError("give the labelled pictures to train on with --data")
+    if kind == "mcrn" or not data:
+        people, held_out = read_whole(data), read_whole([])
     else:
         people, held_out = read_sets(
             data, recipe.validation_share, recipe.validation_limit, recipe.seed

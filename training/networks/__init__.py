@@ -8,6 +8,7 @@ from typing import Annotated, TypeAlias
 from pydantic import Field
 
 from training.networks.four_branch import FourBranchSettings
+from training.networks.osnet import OSNetSettings
 from training.networks.pooled import PooledNetSettings
 from training.networks.qaconv import QAConvNetSettings
 from training.networks.stripes import StripeNetSettings
@@ -18,6 +19,7 @@ NetworkSettings: TypeAlias = Annotated[
     | QAConvNetSettings
     | FourBranchSettings
     | PooledNetSettings
-    | TransformerSettings,
+    | TransformerSettings
+    | OSNetSettings,
     Field(discriminator="kind"),
 ]

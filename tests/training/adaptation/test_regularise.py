@@ -46,16 +46,16 @@ def test_recentring_takes_out_a_share_of_the_mean_that_grows_with_the_people(tra
         return run.encoder.embed(rows, lambda x: network.head[-2:](network.pooled(x))).vectors
 
     before, count = raw(), len(run.data.people)
-    regularise.recentre(run.encoder, labels)
+    regularise.recentre(run.encoder, len(labels), regularise.trusted_share(labels))
     expected = before - before.mean(dim=0) * count / (count + regularise.HALF_TRUSTED)
     torch.testing.assert_close(raw(), expected, atol=1e-4, rtol=0)
 
 
-def test_a_carried_calibration_is_never_bolder_than_the_starts(trained):
-    run, start = trained
-    own, labels = Checkpoint.load("default").calibration, run.data.people.labels
-    assert regularise.carry_calibration(own, run.encoder, run.network, labels) == own
-    carried = regularise.carry_calibration(own, run.encoder, start, labels)
-    assert carried.spread > own.spread  # an untrained network scores all pairs alike
-    stretched = np.array(own.leads) * carried.spread / own.spread
-    np.testing.assert_allclose(carried.leads, stretched)
+def test_a_carried_calibration_follows_the_scores_and_is_never_bolder_than_the_starts():
+    own, labels = Checkpoint.load("default").calibration, np.arange(60) // 3
+    wide = unit(np.random.default_rng(0).standard_normal((60, 32)))
+    narrow = np.hstack([wide, np.ones((60, 1))]) / 2**0.5  # each cosine c becomes (c + 1) / 2
+    assert regularise.carry_calibration(own, wide, narrow, labels) == own
+    carried = regularise.carry_calibration(own, narrow, wide, labels, recentred=True)
+    assert (carried.centre, carried.spread) == pytest.approx((2 * own.centre - 1, 2 * own.spread))
+    np.testing.assert_allclose(carried.leads, 2 * np.array(own.leads))

@@ -42,6 +42,18 @@ class Clustering(Settings):
         shared = np.bincount(groups) > 1
         return np.where(shared, shared.cumsum() - 1, OUTLIER)[groups]
 
+    def advice(self, clusters: np.ndarray) -> str:
+        """For when they are too few."""
+        if clusters.max() == OUTLIER:
+            return (
+                "DBSCAN found no cluster in the target: add more pictures of each person, "
+                "raise method.clustering.eps or lower method.clustering.samples"
+            )
+        return (
+            f"DBSCAN found only {clusters.max() + 1} of the {self.fewest} clusters that it takes: "
+            "add more people, or lower method.clustering.k1 or method.clustering.eps"
+        )
+
     def _dense(self, vectors: np.ndarray) -> np.ndarray:
         k1, k2, samples = self.k1, self.k2, self.samples
         if self.fit_k1:

@@ -153,19 +153,13 @@ class Mcrn(Method):
     def _cluster(self, vectors: np.ndarray) -> np.ndarray:
         """With too few clusters there is nothing to contrast, so all pictures are outliers."""
         clusters = self.settings.clustering(vectors, self.context.target)
-        if (count := clusters.max() + 1) >= (fewest := self.settings.clustering.fewest):
+        if (count := clusters.max() + 1) >= self.settings.clustering.fewest:
             self._clusters = clusters
             return clusters
         if self._clusters is not None and not len(self.source):
             log.warning("DBSCAN found only %d clusters, so this epoch keeps the last ones.", count)
             return self._clusters
-        advice = (
-            "DBSCAN found no cluster in the target: add more pictures of each person, "
-            "raise method.clustering.eps or lower method.clustering.samples"
-            if clusters.max() == OUTLIER
-            else f"DBSCAN found only {count} of the {fewest} clusters that it takes: "
-            "add more people, or lower method.clustering.k1 or method.clustering.eps"
-        )
+        advice = self.settings.clustering.advice(clusters)
         if not len(self.source):
             raise DatasetError(advice)
         log.warning("%s. This epoch learns from the source alone.", advice)
