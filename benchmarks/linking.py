@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.report import publish, table
-from benchmarks.research_data import MARKET, TESTING
+from benchmarks.research_data import MARKET, TESTING, training_sets
 from reid_sdk import ReIdentifier
 from reid_sdk.cameras import History, MultiCameraTracker
 from reid_sdk.images import decode, find_images
@@ -28,49 +28,76 @@ def market() -> list[Picture]:
     return [(p, p.name[:4], p.name[6]) for p in paths if not p.name.startswith(("-1", "0000"))]
 
 
+def ward() -> list[Picture]:
+    return [row[:3] for row in TESTING["ward"]()][::2]
+
+
+def validation() -> list[Picture]:
+    """The people whom the bundled model's training held out, where their cameras are known."""
+    from training.data.sets import read_sets
+    from training.engine.checkpoint import Checkpoint
+
+    recipe = Checkpoint.load("default").recipe
+    split = recipe.validation_share, recipe.validation_limit, recipe.seed
+    _, held = read_sets(training_sets(), *split)
+    pairs = zip(held.samples, held.labels.tolist(), strict=True)
+    return [(s.path, who, f"{held.sets[who]}/{s.camera}") for s, who in pairs if s.camera]
+
+
+def shuffled_tracks(pictures: Iterable[Picture]) -> list[tuple[object, str, dict[float, Path]]]:
+    """Each track's person and camera, and its pictures by time."""
+    tracks: dict[tuple[object, str], list[Path]] = {}
+    for path, person, camera in pictures:
+        tracks.setdefault((person, str(camera)), []).append(path)
+    keys = list(tracks)
+    keys = [keys[at] for at in np.random.default_rng(0).permutation(len(keys))]
+    return [
+        (*key, {second + at * STEP: path for at, path in enumerate(tracks[key][:FRAMES])})
+        for second, key in enumerate(keys)
+    ]
+
+
 def replay(pictures: Iterable[Picture]) -> tuple[list[object], list[int], list[int]]:
     """Each track's person, the ID that its last frame was given, and its final ID."""
-    tracks: dict[tuple[object, object], list[Path]] = {}
-    for path, person, camera in pictures:
-        tracks.setdefault((person, camera), []).append(path)
-    keys, history, ends = list(tracks), History(), []
-    keys = [keys[at] for at in np.random.default_rng(0).permutation(len(keys))]
+    tracks, history, ends = shuffled_tracks(pictures), History(), []
     with ReIdentifier() as reid:
         tracker = MultiCameraTracker(reid)
-        for second, key in enumerate(keys):
-            for at, path in enumerate(tracks[key][:FRAMES]):
-                crop, time = decode(path), second + at * STEP
-                box = [0, 0, *crop.shape[1::-1]]
-                seen = tracker.observe(str(key[1]), crop, box, time=time, track_ids=[second])
+        for key, (_, camera, shots) in enumerate(tracks):
+            for time, path in shots.items():
+                box = [0, 0, *(crop := decode(path)).shape[1::-1]]
+                seen = tracker.observe(camera, crop, box, time=time, track_ids=[key])
             ends.append((int(seen.people[0]), int(seen.tracks[0]), time))
-            if second == len(keys) - 1:
+            if key == len(tracks) - 1:
                 tracker.finish()
             for event in tracker.events():
                 history.add(event)
     final = [history.person(track, time) for _, track, time in ends]
-    return [person for person, _ in keys], [person for person, _, _ in ends], final
+    return [person for person, _, _ in tracks], [person for person, _, _ in ends], final
 
 
-def precision_and_recall(people: Sequence[object], ids: Sequence[int]) -> str:
+def pair_scores(people: Sequence[object], ids: Sequence[int]) -> tuple[float, float]:
+    """Precision and recall. An ID under 1 is none."""
+
     def pairs(labels: Iterable[Hashable]) -> int:
         return sum(math.comb(count, 2) for count in Counter(labels).values())
 
     right = pairs(both for both in zip(people, ids, strict=True) if both[1] > 0)
-    return f"{right / max(1, pairs(i for i in ids if i > 0)):.3f}, {right / pairs(people):.3f}"
+    return right / max(1, pairs(i for i in ids if i > 0)), right / pairs(people)
 
 
 def main() -> None:
-    sets = {"Market-1501 test": market(), "WARD": [row[:3] for row in TESTING["ward"]()][::2]}
     rows = []
-    for name, pictures in sets.items():
+    for name, pictures in {"Market-1501 test": market(), "WARD": ward()}.items():
         people, at_once, final = replay(pictures)
         rows.append(
             {
                 "Set": name,
                 "People": len(set(people)),
                 "Tracks": f"{len(people):,}",
-                "Precision, recall: final IDs": precision_and_recall(people, final),
-                "As each track ended": precision_and_recall(people, at_once),
+                "Precision, recall: final IDs": "{:.3f}, {:.3f}".format(
+                    *pair_scores(people, final)
+                ),
+                "As each track ended": "{:.3f}, {:.3f}".format(*pair_scores(people, at_once)),
             }
         )
     publish("linking", table(rows))

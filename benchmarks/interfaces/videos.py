@@ -9,7 +9,7 @@ from reid_sdk.cameras import MultiCameraTracker
 from reid_sdk.video.detectors.mot import MotDetections
 from reid_sdk.video.files import read_video
 from reid_sdk.video.frames import DEFAULT_FPS
-from reid_sdk.video.indexing import index_recording
+from reid_sdk.video.indexing import IndexOptions, index_recording
 from reid_sdk.video.recordings import Recording
 
 
@@ -23,8 +23,6 @@ def track(inputs: Inputs, size: int) -> Times:
                 xyxy, scores = detect(frame)
                 tracker.update("a", frame.picture, xyxy, time=frame.offset, scores=scores)
 
-    import trackers  # noqa: F401 (a running program has loaded it)
-
     with ReIdentifier(gallery=inputs.new()) as reid:
         python = once(follow, reid)
     outputs = "--gallery", inputs.new(), "--out", inputs.new(".jsonl")
@@ -33,10 +31,8 @@ def track(inputs: Inputs, size: int) -> Times:
 
 def index_video(inputs: Inputs, size: int) -> Times:
     video = inputs.video(size)
-    import trackers  # noqa: F401
-
     with ReIdentifier(gallery=inputs.new()) as reid:
-        python = once(index_recording, reid, video, lambda one: MotDetections(one.detections))
+        python = once(index_recording, reid, video, IndexOptions())
     return Times(python, command("index", *_describing(video), "--gallery", inputs.new()))
 
 

@@ -6,33 +6,25 @@ import csv
 import logging
 import math
 import time
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
-from reid_sdk.cameras.boxes import Boxes
-from reid_sdk.cameras.motion import SURE, Motion
-from reid_sdk.cameras.quality import clear_shares
 from reid_sdk.cli.output import print_skipped
-from reid_sdk.cli.run import printable
 from reid_sdk.cli.video_options import described
 from reid_sdk.datasets import Sample, read_unlabelled
 from reid_sdk.errors import DatasetError, ImageError
-from reid_sdk.images import cut_boxes, decode, encode_jpeg, find_images, folders
+from reid_sdk.images import decode, find_images, folders
 from reid_sdk.indexing import describe
 from reid_sdk.video import files as videos
 from reid_sdk.video.detectors import detector_for_each
-from reid_sdk.video.detectors.base import Detector
-from reid_sdk.video.frames import DEFAULT_FPS, VideoError
+from reid_sdk.video.frames import VideoError
 from reid_sdk.video.recordings import Recording
+from reid_sdk.video.training_crops import training_crops
 
 log = logging.getLogger(__name__)
 
-CLEAR, HIDDEN = 0.8, 0.5  # shares in view: enough for a crop, and so little that IDs may swap
 MOST_PICTURES = 50_000  # clustering compares every pair
-SHORTEST = 48  # pixels
-APART, MOST_A_TRACK = 0.5, 24  # seconds between a track's crops, and how many it gives
 
 
 def list_footage(
@@ -46,7 +38,7 @@ def list_footage(
     for at, film in enumerate(films := described(films, None, None, detections)):
         share = (end - time.monotonic()) / (len(films) - at)
         try:
-            samples.extend(_tracked_crops(film, detect(film), work / f"video-{at}", share))
+            samples.extend(training_crops(film, detect(film), work / f"video-{at}", share))
         except VideoError as error:
             print_skipped(error)
     if not (samples := [sample for sample in _first(samples, most) if _readable(sample.path)]):
@@ -62,34 +54,6 @@ def list_footage(
 def _camera(film: Path, root: Path) -> str:
     parts = film.relative_to(root).parts
     return parts[0] if len(parts) > 1 else film.stem
-
-
-def _tracked_crops(
-    film: Recording, detect: Detector, out: Path, seconds: float
-) -> Iterator[Sample]:
-    """Tracks follow motion alone, so no weights of ours shape a model that starts without them."""
-    out.mkdir()
-    motion, end, names = Motion(), time.monotonic() + seconds, count()
-    breaks, taken = Counter[int](), defaultdict[str, list[float]](list)
-    for frame in videos.read_video(film.path, DEFAULT_FPS):
-        if time.monotonic() > end:
-            name = printable(str(film.path))
-            log.warning("%s: read its first %.0f s; raise --minutes for more", name, frame.offset)
-            return
-        boxes = Boxes.check(frame.picture, *detect(frame))
-        keys = motion.update(boxes.xyxy, boxes.scores, frame.offset)
-        shares = clear_shares(boxes.xyxy, *frame.picture.shape[:2])
-        for key, box, score, clear in zip(keys, boxes.xyxy, boxes.scores, shares, strict=True):
-            breaks[key] += clear < HIDDEN
-            if key < 0 or score < SURE or clear < CLEAR or box[3] - box[1] < SHORTEST:
-                continue
-            times = taken[track := f"{out.name}/{key}/{breaks[key]}"]
-            if len(times) < MOST_A_TRACK and frame.offset >= max(times, default=-math.inf) + APART:
-                [crop] = cut_boxes(frame.picture, box)
-                assert crop is not None
-                times.append(frame.offset)
-                (path := out / f"{next(names)}.jpg").write_bytes(encode_jpeg(crop, 95))
-                yield Sample(path, track, film.camera)
 
 
 def _first(samples: Sequence[Sample], most: int) -> Sequence[Sample]:

@@ -2,6 +2,7 @@
 
 from reid_sdk.cameras.adapters import Features, identify_detections
 from reid_sdk.cameras.events import Event, History
+from reid_sdk.cameras.settings import TrackerSettings
 from reid_sdk.cameras.site import Site
 from reid_sdk.cameras.tracker import MultiCameraTracker, Sightings
 
@@ -12,5 +13,6 @@ __all__ = [
     "MultiCameraTracker",
     "Sightings",
     "Site",
+    "TrackerSettings",
     "identify_detections",
 ]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from reid_sdk.cameras.site import Site
 from reid_sdk.errors import ImageError
 from reid_sdk.images import as_frame, clip_boxes
 
@@ -18,9 +19,9 @@ class Boxes(NamedTuple):
 
     xyxy: np.ndarray
     scores: np.ndarray
-    track_ids: np.ndarray | None
+    keys: np.ndarray  # the caller's track IDs, or -1
     trusted: bool  # false for a detector's raw output, where one box alone may be a mistake
-    frame_area: int
+    frame_size: tuple[int, int]  # width and height
     kept: np.ndarray  # for each of the caller's rows, whether it is here
 
     @classmethod
@@ -38,10 +39,19 @@ class Boxes(NamedTuple):
         sure = np.ones(len(kept)) if scores is None else _column(scores, len(kept), "scores")
         if not ((sure >= 0) & (sure <= 1)).all():
             raise ImageError("scores must be from 0 to 1")
-        keys = None if track_ids is None else _keys(track_ids, len(kept))[kept]
+        keys = np.full(len(kept), -1) if track_ids is None else _keys(track_ids, len(kept))
         boxes = np.asarray(xyxy, np.float64).reshape(-1, 4)[kept]
-        trusted = scores is None or keys is not None
-        return cls(boxes, sure[kept], keys, trusted, frame.shape[0] * frame.shape[1], kept)
+        trusted = scores is None or track_ids is not None
+        return cls(boxes, sure[kept], keys[kept], trusted, (frame.shape[1], frame.shape[0]), kept)
+
+    def unmasked(self, site: Site | None, camera: str) -> Boxes:
+        if not site or camera not in site.masks:
+            return self
+        kept, rest = self.kept.copy(), ~site.masked(camera, self.xyxy)
+        kept[self.kept] = rest
+        return self._replace(
+            xyxy=self.xyxy[rest], scores=self.scores[rest], keys=self.keys[rest], kept=kept
+        )
 
 
 def _keys(track_ids: ArrayLike, count: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -12,7 +13,7 @@ Kind: TypeAlias = Literal["new", "linked", "corrected", "split", "merged", "name
 class Event:
     """
     new, linked: `track` has its first ID, as someone not seen before or as someone known.
-    corrected: all of `track` is `person`, and not `previous`.
+    corrected: all of `track` is `person`, or nobody if that is None, and not `previous`.
     split: `parent` is itself only until `since`, and carries on from `time` as `track`.
     merged: `previous` was `person` all along.
     named, erased: of `person`.
@@ -62,6 +63,11 @@ class History:
         while person in self._became:
             person = self._became[person]
         return -1 if person is None else person
+
+    def keep_only(self, tracks: Container[int | None]) -> None:
+        """Forget every other track, to bound the memory of a long run."""
+        self._people = {track: who for track, who in self._people.items() if track in tracks}
+        self._splits = {track: event for track, event in self._splits.items() if track in tracks}
 
     def name(self, person: int) -> str | None:
         return self._names.get(person)

@@ -1,54 +1,87 @@
-"""Following boxes from one frame of a camera to the next."""
+"""What it says that one tracklet starts where another was heading."""
 
 from __future__ import annotations
 
-from itertools import count
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
-from reid_sdk.extras import needs_extra
+from reid_sdk.cameras.settings import TrackerSettings
 
-SURE = 0.5  # a box with a lower score can continue a track, but not start one
-HOLD = 1.0  # seconds unseen, after which appearance is a better guide than motion
-LONGEST_STEP = 2.0  # seconds between frames, past which motion is no guide at all
+LONGEST_GAP = 8.0  # seconds unseen within which motion says something
+COASTING = 4.0  # seconds for which a velocity holds, at most
+ROOMY = 8.0  # a frame's area in squared heights of a person, below which position says less
+EDGE, EDGE_WIDTH, RETURNING = 0.15, 0.1, 0.05  # where people leave, in heights; and how few stay
+SAME_KEY = 8.0  # log odds, where the caller's tracker says that two tracklets are one
+ROUNDS = 10
 
 
-class Motion:
-    """ByteTrack, giving each track its key in the frame where it starts."""
+class Continuations(NamedTuple):
+    before: np.ndarray
+    after: np.ndarray
+    ratios: np.ndarray  # the likelihood of each pair as one person, over that as two
 
-    def __init__(self) -> None:
-        with needs_extra("video"):
-            from supervision import Detections
-            from trackers import ByteTrackTracker
-        self._detections = Detections
-        self._tracker = ByteTrackTracker(
-            track_activation_threshold=SURE,
-            high_conf_det_threshold=SURE,
-            minimum_consecutive_frames=1,
-        )
-        self._keys = count()
-        self._time: float | None = None
-        self._step = 0.0  # between the last two frames
 
-    def update(self, boxes: np.ndarray, scores: np.ndarray, time: float) -> np.ndarray:
-        """Each box's key, or -1. `time` never falls."""
-        if self._time is None:
-            self._time = time
-        else:
-            time = max(time, self._time + 1e-3)  # ByteTrack warns of a repeated time
-            step = min(time - self._time, LONGEST_STEP)
-            # A slow frame rate holds tracks for longer. One pause in a fast one does not.
-            self._tracker.maximum_time_without_update = max(HOLD, 2.5 * (self._step or step))
-            self._step, self._time = step, time
-        rows = np.arange(len(boxes))
-        given = self._detections(boxes, confidence=scores, data={"row": rows})
-        tracked = self._tracker.update(given, timestamp=time)
-        keys = np.full(len(boxes), -1)
-        if len(tracked):
-            keys[np.asarray(tracked.data["row"], int)] = tracked.tracker_id
-        for born in self._tracker.tracks:
-            if born.tracker_id == -1:
-                free = rows[(keys == -1) & (scores >= SURE)]
-                row = free[np.abs(boxes[free] - born.get_state_bbox()).sum(axis=1).argmin()]
-                keys[row] = born.tracker_id = next(self._keys)
-        return keys
+def continuations(
+    columns: np.ndarray, rows: np.ndarray, settings: TrackerSettings
+) -> Continuations:
+    """Pairs among `rows` in which one starts soon after the other ends, in the same camera."""
+    rows = rows[~columns["loaded"][rows]]
+    own = columns[rows]
+    start, end = own["start"] + own["shift"], own["end"] + own["shift"]
+    # One timeline on which the cameras and clocks follow each other, so that one search finds all.
+    lanes = np.unique(own["camera"] + 1j * own["clock"], return_inverse=True)[1]
+    origin = start.min(initial=np.inf)
+    lanes = lanes * (end.max(initial=-np.inf) - origin + 2 * LONGEST_GAP) - origin
+    order = np.argsort(start + lanes)
+    first, last = np.searchsorted(
+        (start + lanes)[order], [end + lanes, end + lanes + LONGEST_GAP], "right"
+    )
+    a = np.repeat(np.arange(len(rows)), last - first)
+    b = order[np.arange(len(a)) + np.repeat(last - np.cumsum(last - first), last - first)]
+    gap, size = start[b] - end[a], own["frame_size"][a]
+    lost, found = own["ends"][a, 1], own["ends"][b, 0]
+
+    height = (lost[:, 2] + found[:, 2]) / 2
+    coasted = (lost[:, 3:] + found[:, 3:]) / 2 * (gap / (1 + gap / COASTING))[:, None]
+    drift = settings.drift + settings.drift_rate * gap
+    deviations = (
+        np.hypot(*(found[:, :2] - lost[:, :2] - coasted).T) / height / drift,
+        np.log(found[:, 2] / lost[:, 2]) / settings.scale_drift / (1 + gap / COASTING),
+        np.hypot(*(found[:, 3:] - lost[:, 3:]).T) / height / settings.velocity_drift,
+    )
+    odds = (
+        settings.continuation
+        - gap / settings.continuation_decay
+        - sum(d**2 for d in deviations) / 2
+    )
+    ratios = np.exp(odds) * settings.drift / drift
+    ratios *= np.minimum(1, size[:, 0] * size[:, 1] / height**2 / ROOMY)
+    for state, direction in ((lost, 1), (found, -1)):  # someone walks out, and another walks in
+        place = state[:, :2] + direction * state[:, 3:] * np.minimum(gap, 1)[:, None]
+        inside = np.minimum(place, size - place).min(axis=1) / height
+        ratios *= RETURNING + (1 - RETURNING) * expit((inside - EDGE) / EDGE_WIDTH)
+    same_key = (own["key"][a] >= 0) & (own["key"][a] == own["key"][b])
+    ratios += same_key * np.exp(SAME_KEY - gap / settings.continuation_decay * 3)
+    kept = ratios > 1e-4
+    return Continuations(rows[a[kept]], rows[b[kept]], ratios[kept])
+
+
+def compete(pairs: Continuations, appearance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's ratio once its rivals have had their say, and the chance that it is right.
+
+    A tracklet has at most one before it and one after. This is belief propagation over those
+    matchings, in which a pair's weight is its ratio and the odds from its `appearance`.
+    """
+    weights = pairs.ratios * np.exp(appearance.clip(-20, 20))
+    by_before = by_after = np.ones(len(weights))
+
+    def left_by_rivals(ends: np.ndarray, claims: np.ndarray) -> np.ndarray:
+        return 1 / (1 + np.maximum(0, np.bincount(ends, claims)[ends] - claims))
+
+    for _ in range(ROUNDS):
+        by_before = left_by_rivals(pairs.before, weights * by_after)
+        by_after = left_by_rivals(pairs.after, weights * by_before)
+    belief = weights * by_before * by_after
+    return pairs.ratios * by_before * by_after, belief / (1 + belief)

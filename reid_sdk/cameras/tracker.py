@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 import numbers
 import os
 import time as wall
@@ -14,26 +13,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reid_sdk.cameras.boxes import Boxes
-from reid_sdk.cameras.catch_up import ENROLLED, CatchUp
+from reid_sdk.cameras.clocks import Clocks
+from reid_sdk.cameras.engine import IdentityEngine
 from reid_sdk.cameras.events import Event
 from reid_sdk.cameras.expiry import Expiry
-from reid_sdk.cameras.follower import Follower
-from reid_sdk.cameras.ledger import Ledger
-from reid_sdk.cameras.linker import Linker
+from reid_sdk.cameras.gallery_sync import ENROLLED, GallerySync
+from reid_sdk.cameras.gallery_writer import GalleryWriter
+from reid_sdk.cameras.manager import TrackletManager, cropper, stranger_baseline
+from reid_sdk.cameras.naming import name_tracklets
+from reid_sdk.cameras.settings import TrackerSettings
 from reid_sdk.cameras.site import Site
-from reid_sdk.cameras.tracks import Track
-from reid_sdk.errors import ModelError, ReidError, UnknownPersonError
+from reid_sdk.cameras.tracklets import Tracklet
+from reid_sdk.errors import ReidError, UnknownPersonError
 from reid_sdk.gallery import checks
 from reid_sdk.gallery.records import Time
 from reid_sdk.images import Color, Image, as_frame
-from reid_sdk.matching.open_set import AIM
 from reid_sdk.reidentifier import ReIdentifier
 
 log = logging.getLogger(__name__)
 
 LINK_WINDOW, KEEP, MOST_VECTORS = 3600.0, 86400.0, 16
-NAME_RATE = 0.01  # of strangers, each time that a track is compared with the enrolled
-SAVE_EVERY, TIDY_EVERY = 2.0, 60.0  # seconds
+SAVE_EVERY = 2.0  # seconds
 
 
 class Sightings(NamedTuple):
@@ -56,27 +56,37 @@ class MultiCameraTracker:
         keep: timedelta | float = KEEP,
         most_vectors: int = MOST_VECTORS,
         keep_pictures: bool = False,
+        live: bool = True,
+        settings: TrackerSettings | None = None,
     ) -> None:
-        """An unnamed person can be linked for `link_window` seconds, and is erased after `keep`."""
-        manifest, origin = reid.manifest, reid.gallery.model.origin
-        if manifest.matcher:
-            raise ModelError(f"{origin} ranks with a matcher, and tracking needs pooled embeddings")
-        if manifest.calibration is None:
-            raise ModelError(f"{origin} cannot tell strangers yet: run reid calibrate")
+        """An unnamed person can be linked for `link_window` seconds, and is erased after `keep`.
+
+        Unless it is `live`, IDs come late, in events alone. That is quicker, and sees further back.
+        """
         keep = _duration(keep, "keep")
-        self._site = site if site is None or isinstance(site, Site) else Site.load(site)
-        self._linker = Linker(
-            manifest, self._site, min(keep, _duration(link_window, "link_window"))
-        )
-        self._follower = Follower(reid.embedder, self._linker, pictures=keep_pictures)
         most_vectors = checks.count(most_vectors, "most_vectors", 10_000)
-        self._gallery = reid.gallery
-        self._ledger = Ledger(reid.gallery, self._linker, most_vectors, keep)
-        self._catch_up, self._expiry = CatchUp(self._ledger), Expiry(reid.gallery, keep)
-        self._rate = max(NAME_RATE, manifest.calibration.rates[0] / AIM)
+        self._site = site if site is None or isinstance(site, Site) else Site.load(site)
+        self._engine = IdentityEngine(
+            reid.manifest.dimension,
+            stranger_baseline(reid.embedder),
+            self._site,
+            min(keep, _duration(link_window, "link_window")),
+            settings or TrackerSettings(),
+            live=live,
+        )
+        self._manager = TrackletManager(self._engine, self._record)
+        self._embedder, self._gallery, self._pictures = reid.embedder, reid.gallery, keep_pictures
+        self._writer = GalleryWriter(reid.gallery, self._engine.bank, most_vectors, keep)
+        self._sync, self._expiry = (
+            GallerySync(self._writer, self._engine),
+            Expiry(reid.gallery, keep),
+        )
+        self._clocks, self._new_clock = Clocks(), False
         self._time: float | None = None
-        self._saved = self._tidied = -math.inf
-        self._new_clock = False
+        self._saved: dict[str, float] = {}  # by each camera's own clock
+        if not reid.manifest.calibration and reid.gallery.entries(ENROLLED, limit=1):
+            origin = reid.gallery.model.origin
+            log.warning("%s cannot tell strangers, so it names nobody: run reid calibrate.", origin)
 
     def update(
         self,
@@ -112,38 +122,37 @@ class MultiCameraTracker:
         """`update`, with each box's track and name as well."""
         camera, seconds = checks.label(camera, "camera"), _seconds(time)
         frame, color = as_frame(frame, color)
-        boxes = Boxes.check(frame, xyxy, scores, track_ids)
-        with self._follower.lock:
+        boxes = Boxes.check(frame, xyxy, scores, track_ids).unmasked(self._site, camera)
+        with self._manager.lock:
             self._prepare(camera, seconds)
-        tracks = self._follower.follow(camera, frame, boxes, seconds, color)
-        with self._follower.lock:
-            self._name([t for t in tracks if t and t.looked == seconds and t.open and t.is_due])
-            self._record(seconds)
-            count = len(boxes.kept)
-            seen = Sightings(np.full(count, -1), np.full(count, -1), [None] * count)
-            for row, track in zip(np.flatnonzero(boxes.kept).tolist(), tracks, strict=True):
-                if track:
-                    seen.people[row], seen.tracks[row] = track.identity.person or -1, track.number
-                    seen.names[row] = track.identity.name
-        return seen
+        embed = cropper(self._embedder, frame, boxes, color, pictures=self._pictures)
+        tracklets = self._manager.follow(camera, boxes, seconds, embed)
+        with self._manager.lock:
+            if abs(seconds - self._saved.setdefault(camera, seconds)) >= SAVE_EVERY:
+                self._record([], save=True)
+            owners = [one.identity if one else None for one in tracklets]
+            return Sightings(
+                np.array([one.person or -1 if one else -1 for one in owners], int),
+                np.array([one.number if one else -1 for one in tracklets], int),
+                [one.name if one else None for one in owners],
+            )
 
     def events(self) -> list[Event]:
         """What has happened since the last call, in order. Only the latest 10,000 wait."""
-        with self._follower.lock:
-            events = list(self._ledger.events)
-            self._ledger.events.clear()
+        with self._manager.lock:
+            events = list(self._writer.events)
+            self._writer.events.clear()
         return events
 
     def finish(self) -> None:
         """End every track, make the last decisions and store them. Tracking can go on after."""
-        for camera in list(self._follower.cameras.values()):
-            with camera.lock:
-                self._follower.restart(camera)
-        with self._follower.lock:
-            if self._time is not None:
-                self._catch_up.run(self._time, self._follower.clock, now=True)
-                self._saved = -math.inf
-                self._record(self._time)
+        if self._time is None:
+            return
+        with self._manager.lock:
+            self._sync.run(self._time, self._manager.clock, now=True)
+        self._manager.finish()
+        with self._manager.lock:
+            self._record([], save=True)
 
     def new_clock(self) -> None:
         """Later times cannot be compared with earlier ones, as for a recording of unknown start."""
@@ -157,51 +166,39 @@ class MultiCameraTracker:
         self.finish()
 
     def _prepare(self, camera: str, time: float) -> None:
-        follower = self._follower
-        if self._site and camera not in follower.cameras and camera not in self._site.cameras:
+        manager, engine, site = self._manager, self._engine, self._site
+        if site and site.has_layout and camera not in {*manager.cameras, *site.cameras}:
             log.warning("The site does not list camera %r, so it overlaps no other.", camera)
         if self._new_clock and self._time is not None:
-            follower.clock += 1
-            self._linker.shift(time - self._time)
+            manager.clock, self._clocks = manager.clock + 1, Clocks()
+            engine.shift(time - self._time)
             self._expiry.shift(time - self._time)
         self._time, self._new_clock = time, False
-        self._catch_up.run(time, follower.clock)
-        expiring = self._expiry.is_due(time)
-        if expiring or abs(time - self._tidied) >= TIDY_EVERY:
-            self._tidied = time
-            follower.end_silent(time)
-            self._record(time)
-            self._ledger.drop(self._linker.past_window(time))
+        self._sync.run(time, manager.clock)
+        silent, expiring = self._clocks.hear(camera, time), self._expiry.is_due(time)
+        if expiring or silent is not None:
+            for name in silent or ():
+                manager.close(name)
+            self._record(engine.cluster() if engine.is_behind(camera, time) else [], save=True)
+            engine.drop_past(camera, time)
+            self._record([])
         if expiring:  # after the old tracks have gone, or their people would be reported as erased
-            self._expiry.run(time, self._ledger.cameras)
-            self._catch_up.run(time, follower.clock)
+            self._expiry.run(time, self._writer.cameras)
+            self._sync.run(time, manager.clock)
 
-    def _name(self, tracks: list[Track]) -> None:
-        tracks = [track for track in tracks if track.clear_looks and not track.doubts]
-        if not tracks or not self._catch_up.anyone_enrolled:
-            return
-        matches = self._gallery.identify(
-            [track.vector for track in tracks],
-            camera=tracks[0].camera,
-            where=ENROLLED,
-            rate=self._rate,
-            agreement=[np.linalg.norm(track.total) / track.weight for track in tracks],
-        )
-        found = [(m, t) for m, t in zip(matches, tracks, strict=True) if m and m.person]
-        for match, track in sorted(found, key=lambda pair: -pair[0].score):
-            person = self._ledger.identity(match.person or 0, match.name, track.start, track.end)
-            self._linker.give(track, person)
-            track.named = track.identity is person
-
-    def _record(self, time: float) -> None:
+    def _record(self, decided: list[Tracklet], *, save: bool = False) -> None:
+        assert self._time is not None
+        if self._sync.anyone_enrolled and self._gallery.model.manifest.calibration:
+            name_tracklets(self._gallery, self._engine, decided)
         try:
-            self._ledger.apply(time)
-            if abs(time - self._saved) >= SAVE_EVERY:
-                self._saved = time
-                cameras = self._follower.cameras.values()
-                self._ledger.save(track for one in cameras for track in one.tracks.values())
+            self._writer.apply(self._time)
+            if save:
+                cameras, self._saved = self._manager.cameras.values(), {}
+                self._writer.save(one for camera in cameras for one in camera.associator.active)
+            if self._engine.slide():
+                self._writer.apply(self._time)
         except UnknownPersonError:  # erased this instant; what is left is recorded next time
-            self._catch_up.run(time, self._follower.clock, now=True)
+            self._sync.run(self._time, self._manager.clock, now=True)
 
 
 def _seconds(time: Time | None) -> float:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -14,16 +13,15 @@ from reid_sdk.cameras import Site
 from reid_sdk.cli import options, video_options
 from reid_sdk.cli.output import print_skipped
 from reid_sdk.cli.run import printable
-from reid_sdk.errors import ImageError, ReidError
+from reid_sdk.errors import ClaimError, ImageError, ReidError
 from reid_sdk.gallery import checks
 from reid_sdk.images import find_images, folders
 from reid_sdk.indexing import IndexReport, describe, index_images
 from reid_sdk.video import files as videos
-from reid_sdk.video.detectors import DEFAULT, detector_for_each
-from reid_sdk.video.detectors.base import Detector
+from reid_sdk.video.detectors import DEFAULT
 from reid_sdk.video.feeds import refuse_addresses
-from reid_sdk.video.frames import DEFAULT_FPS, Sampler, VideoError
-from reid_sdk.video.indexing import index_recording
+from reid_sdk.video.frames import DEFAULT_FPS, VideoError
+from reid_sdk.video.indexing import IndexOptions, TakenError, index_recording
 from reid_sdk.video.recordings import Recording, in_capture_order
 
 
@@ -50,9 +48,8 @@ def index(
     refuse_addresses(paths)
     if camera and camera_folders:
         raise ReidError("give --camera or --camera-folders, not both")
-    Sampler(fps)
     layout = Site.load(site) if site else None
-    detector_of = detector_for_each(detector, device, min_score=min_score, min_height=min_height)
+    chosen = IndexOptions(fps, detector, device, min_score, min_height, layout)
     files = [
         (file, _subfolder(file, path) if camera_folders else camera)
         for path in paths
@@ -76,7 +73,7 @@ def index(
     with ReIdentifier(model, device=device, gallery=gallery) as reid:
         with tqdm(total=len(pictures), unit="file", disable=None if pictures else True) as bar:
             report = index_images(reid, pictures, time=time, progress=bar.update)
-        read = _index_videos(reid, films, detector_of, layout, fps, report)
+        read = _index_videos(reid, films, chosen, report)
         for failure in report.failures:
             print_skipped(failure)
         if report.failures and not report.added and not report.unchanged and not read:
@@ -88,15 +85,10 @@ def index(
 
 
 def _index_videos(
-    reid: ReIdentifier,
-    films: list[Recording],
-    detector: Callable[[Recording], Detector],
-    site: Site | None,
-    fps: float,
-    report: IndexReport,
+    reid: ReIdentifier, films: list[Recording], chosen: IndexOptions, report: IndexReport
 ) -> int:
-    """Return how many were read."""
-    read = 0
+    """Return how many were read, or are being read by another process."""
+    read = taken = 0
     with video_options.stopping() as stop:
         for film in films:
             name = printable(film.path.name)
@@ -106,23 +98,27 @@ def _index_videos(
                     added = index_recording(
                         reid,
                         film,
-                        detector,
-                        fps=fps,
+                        chosen,
                         stop=stop,
                         progress=lambda offset: bar.update(round(offset) - bar.n),
                     )
-            except (VideoError, ImageError) as error:
+            except TakenError:
+                taken += 1
+                continue
+            except (VideoError, ImageError, ClaimError) as error:
                 report.failures.append(ImageError(str(error)))
                 continue
             read += 1
             report.added += added or 0
             report.unchanged += added is None
-            own = reid.gallery.entries(Filter(source=describe(film.path).path), limit=1)
+            own = reid.gallery.entries(Filter(source=describe(film.path, read=False).path), limit=1)
             if own and own[0].time is None:
                 video_options.report_unknown_start(film.path)
             if stop.is_set():
                 raise ReidError(f"stopped in {film.path}: the same command carries on from there")
-    return read
+    if taken:
+        print(f"Left {taken} of the recordings to other processes, which are indexing them.")
+    return read + taken
 
 
 def _subfolder(file: Path, root: Path) -> str | None:

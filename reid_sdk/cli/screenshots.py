@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from reid_sdk.cameras.motion import SURE
+from reid_sdk.cameras.association import SURE
 from reid_sdk.cli.output import print_table
 from reid_sdk.cli.run import printable
 from reid_sdk.errors import ImageError, ModelError

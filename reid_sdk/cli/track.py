@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 import threading
+from contextlib import redirect_stdout
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -14,13 +16,16 @@ from reid_sdk import ReIdentifier
 from reid_sdk.cameras import MultiCameraTracker, Site
 from reid_sdk.cameras.tracker import KEEP, LINK_WINDOW
 from reid_sdk.cli import options, video_options
+from reid_sdk.cli.output import print_table
 from reid_sdk.cli.run import printable
 from reid_sdk.video.detectors import DEFAULT, detector_for_each
 from reid_sdk.video.feeds import parse_sources, recorded_feeds
 from reid_sdk.video.frames import DEFAULT_FPS, Sampler
+from reid_sdk.video.summary import Summary
 from reid_sdk.video.tracking import TrackingRun
 
 SOURCES = "Videos, folders of frames, webcam numbers or stream addresses. CAMERA=SOURCE names one."
+MOST_LISTED = 30
 
 
 def track(
@@ -68,7 +73,12 @@ def track(
     with (
         ReIdentifier(model, device=device, gallery=gallery) as reid,
         MultiCameraTracker(
-            reid, site=layout, link_window=link_window, keep=keep, keep_pictures=keep_pictures
+            reid,
+            site=layout,
+            link_window=link_window,
+            keep=keep,
+            keep_pictures=keep_pictures,
+            live=run.is_live,
         ) as tracker,
         video_options.stopping() as stop,
         tqdm(unit=" frames", disable=None if out else True) as bar,
@@ -78,5 +88,27 @@ def track(
             timer.daemon = True
             timer.start()
         run.run(tracker, detector_of, stop, bar.update)
+    with redirect_stdout(sys.stderr):
+        _print_summary(run.summary)
     for path in run.written:
         print(f"Wrote {printable(str(path))}", file=sys.stderr)
+
+
+def _print_summary(summary: Summary) -> None:
+    visitors, when = summary.visitors(), "" if summary.is_whole else " in the latest tracks"
+    count = "1 person" if len(visitors) == 1 else f"{len(visitors)} people"
+    longest = {one.person for one in sorted(visitors, key=lambda v: -v.seconds)[:MOST_LISTED]}
+    shown = f" The {MOST_LISTED} who stayed longest:" if len(visitors) > MOST_LISTED else ""
+    print(f"Saw {count}{when}.{shown}")
+    print_table(
+        [
+            asdict(one) | {"seconds": f"{one.seconds:.1f}", "cameras": ", ".join(one.cameras)}
+            for one in visitors
+            if one.person in longest
+        ]
+    )
+    for camera, box, seconds in summary.fixtures():
+        print(
+            f"{printable(camera)}: something stood at {[*map(int, box)]} for {seconds:.0f} s. "
+            "If it is no person, mask that box in a site file."
+        )

@@ -35,10 +35,12 @@ def clip_boxes(xyxy: ArrayLike, height: int, width: int) -> np.ndarray:
         boxes = np.asarray(xyxy, np.float64)
     except (TypeError, ValueError) as error:
         raise ImageError(f"boxes must be rows of x1, y1, x2, y2: {error}") from error
-    if boxes.shape in ((0,), (4,)):
+    if boxes.shape == (4,) or boxes.shape[:1] == (0,):  # no boxes, with or without scores
         boxes = boxes.reshape(-1, 4)
     if boxes.ndim != 2 or boxes.shape[1] != 4:
         raise ImageError(f"boxes must be rows of x1, y1, x2, y2, not shape {boxes.shape}")
     if not np.isfinite(boxes).all():
         raise ImageError(f"box {np.isfinite(boxes).all(axis=1).argmin()} holds NaN or infinity")
+    if max(height, width) > 2 and (boxes[:, 2:] > boxes[:, :2]).any() and boxes.max() < 1.5:
+        raise ImageError("boxes must be in pixels, and these are all from 0 to 1")
     return np.minimum(np.maximum(boxes.round(), 0), (width, height, width, height)).astype(np.intp)

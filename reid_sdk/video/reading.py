@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from reid_sdk.video.detectors.mot import MotDetections
@@ -18,7 +18,9 @@ log = logging.getLogger(__name__)
 AHEAD = 4  # frames
 
 
-def read_recording(recording: Recording, fps: float | None, start: float = 0.0) -> Iterator[Frame]:
+def read_recording(
+    recording: Recording, fps: float | None, start: float = 0.0
+) -> Generator[Frame, None, None]:
     """Up to `fps` frames of each second, from `start` seconds on. None takes every frame.
 
     With a file of detections, they are among the frames that its detector looked at. A thread
@@ -58,7 +60,7 @@ def _sample_covered(
         log.warning(note, str(recording.detections), detections.last, reached)
 
 
-def _ahead(frames: Iterator[Frame]) -> Iterator[Frame]:
+def _ahead(frames: Iterator[Frame]) -> Generator[Frame, None, None]:
     thread = ThreadPoolExecutor(1, "reid-decode")
     try:
         coming = deque(thread.submit(next, frames, None) for _ in range(AHEAD))

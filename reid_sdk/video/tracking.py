@@ -11,13 +11,14 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TextIO
 
-from reid_sdk.cameras import MultiCameraTracker
+from reid_sdk.cameras import Event, MultiCameraTracker
 from reid_sdk.video import annotate, results
 from reid_sdk.video.detectors.base import Detector
 from reid_sdk.video.feeds import Feed, Stream, replay, watch
 from reid_sdk.video.frames import Frame, VideoError
 from reid_sdk.video.outputs import refuse_overwriting, set_aside
 from reid_sdk.video.recordings import Recording
+from reid_sdk.video.summary import Summary
 
 JSON_LINES, MOT = ".jsonl", ".txt"
 
@@ -54,6 +55,12 @@ class TrackingRun:
         self.written: list[Path] = []
         self._reached: dict[Feed, int] = {}  # each one's last frame
         self._sinks: list[TextIO] = []
+        self.summary = Summary()
+
+    @property
+    def is_live(self) -> bool:
+        """Whether IDs are wanted as the frames go by, and not only at the end."""
+        return bool(self._streams) or not self._out
 
     def run(
         self,
@@ -123,17 +130,18 @@ class TrackingRun:
                     scores=found.scores,
                 )
                 rows = results.box_rows(feed, frame, found, seen)
-                self._emit([*map(results.event_row, tracker.events()), *rows])
+                self._emit(tracker.events(), rows)
                 if feed in writers:
                     writers[feed](frame, rows)
                 self._reached[feed] = frame.number
                 progress()
         tracker.new_clock()
-        self._emit([*map(results.event_row, tracker.events())])
+        self._emit(tracker.events(), [])
 
-    def _emit(self, rows: list[results.Row]) -> None:
+    def _emit(self, events: list[Event], rows: list[results.Row]) -> None:
+        self.summary.add(events, rows)
         for sink in self._sinks:
-            results.write_rows(rows, sink)
+            results.write_rows([*map(results.event_row, events), *rows], sink)
 
     def _write_final(self, spool: Path, folder: Path) -> None:
         if self._out and not self._texts:

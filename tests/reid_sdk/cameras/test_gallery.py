@@ -136,7 +136,7 @@ def test_days_of_visitors_leave_no_more_than_one_does(tracker, reid):
     sizes = []
     for hour in range(96):
         walk(tracker, "door", hour * HOUR, (hour, 50), frames=2, track_ids=[hour])
-        held = tracker._linker.roster.identities, tracker._ledger.stored, reid.gallery
+        held = tracker._engine.bank.identities, tracker._writer.stored, reid.gallery
         sizes.append([len(one) for one in held])
     assert sizes[47] == sizes[95]
     assert sizes[95][2] <= 26

@@ -6,20 +6,19 @@ from hypothesis import strategies as st
 
 from reid_sdk import ReidError
 from reid_sdk.cameras import Features, Site, identify_detections
-from reid_sdk.cameras.motion import Motion
-from reid_sdk.cameras.quality import clear_shares
+from reid_sdk.cameras.overlap import visible_shares
 from tests.scenes import scene
 
 SITE = 'overlaps = [["door", "hall"]]\n[[travel]]\nbetween = ["door", "yard"]\nseconds = 40\n'
 
 
 @given(st.integers(-30, 30), st.integers(5, 60))
-def test_the_clear_share_equals_a_count_of_pixels(across, down):
+def test_the_visible_share_equals_a_count_of_pixels(across, down):
     back, front = np.array([100, 100, 140, 200]), np.array([100, 100, 140, 200])
     front += (across, down, across, down)
     mask = np.ones((400, 400))
     mask[front[1] : front[3], front[0] : front[2]] = 0
-    shares = clear_shares(np.array([back, front], float), 400, 400)
+    shares = visible_shares(np.array([back, front], float), 400, 400)
     assert shares[0] == pytest.approx(mask[100:200, 100:140].mean())
     assert shares[1] > shares[0]
 
@@ -35,15 +34,7 @@ def test_the_clear_share_equals_a_count_of_pixels(across, down):
     ],
 )
 def test_a_box_cut_by_the_edge_is_not_clear(box, share):
-    assert clear_shares(np.array([box], float), 400, 400) == pytest.approx([share])
-
-
-def test_motion_keys_start_at_once_and_follow_boxes_in_any_order():
-    motion, boxes = Motion(), np.array([[0, 0, 40, 99], [200, 0, 240, 99], [90, 0, 130, 99.0]])
-    first = motion.update(boxes, np.array([0.9, 0.9, 0.2]), 0)
-    assert first.tolist() == [0, 1, -1]
-    for time in (2, 4):  # half a frame a second
-        assert motion.update(boxes[::-1] + time, np.full(3, 0.3), time).tolist() == [-1, 1, 0]
+    assert visible_shares(np.array([box], float), 400, 400) == pytest.approx([share])
 
 
 def test_a_site_file(tmp_path):

@@ -9,7 +9,7 @@ from reid_sdk.images import decode
 from reid_sdk.video.files import read_video
 from reid_sdk.video.frames import player_time
 from tests.reid_sdk.video.test_detectors import family_rows, write_detector
-from tests.scenes import band_model, crop, film, scene
+from tests.scenes import band_model, crop, film, scene, write_video
 from tests.support import error_of, run_reid, write_figure
 
 TABLE = """path,camera,start,detections
@@ -123,6 +123,18 @@ def test_without_a_file_boxes_and_events_are_printed_as_they_happen(site):
     rows = [json.loads(line) for line in lines]
     assert [row["person"] for row in rows if row.get("event") == "new"] == [1, 2]
     assert rows[0]["person"] is None
+
+
+def test_track_ends_with_whom_it_saw_and_what_never_moved(site, tmp_path):
+    shown = [scene((1, 20 + 3 * at), (2, 300, 170)) for at in range(130)]
+    write_video(tmp_path / "shop.mp4", [picture for picture, _ in shown])
+    rows = [(at + 1, -1, *box[:2], 32, 64, 0.9) for at in range(130) for box in shown[at][1]]
+    np.savetxt(tmp_path / "shop.det", rows, "%g", ",")
+    track = "track", "shop.mp4", "--detections", "shop.det", *site[3:], "--out", "a.jsonl"
+    lines = run_reid(*track, cwd=tmp_path).stderr.splitlines()
+    assert lines[1:3] == ["Saw 2 people.", "person  seconds  cameras"]
+    assert lines[3].split() == ["1", "12.6", "shop"]
+    assert lines[5].startswith("shop: something stood at [300, 170, 332, 234] for 13 s")
 
 
 def test_track_will_not_write_over_what_it_reads(site):

@@ -1,0 +1,99 @@
+"""What a site's own footage says of its embeddings, with no labels."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from reid_sdk.cameras.settings import TrackerSettings
+from reid_sdk.matching.nearest import unit
+
+RESIDUALS = 4096  # the latest, from which the covariance within tracklets is estimated
+PRIOR_PAIRS = 3.0  # what `prior_spread` counts for
+
+
+class SiteStatistics:
+    """Takes each camera's mean out of embeddings, and damps the ways in which one person varies."""
+
+    def __init__(self, dimension: int, baseline: float, settings: TrackerSettings) -> None:
+        """`baseline` is the cosine that the model gives strangers, as far as is known."""
+        self.baseline = self._model_baseline = baseline
+        self._settings = settings
+        self._residuals = np.zeros((RESIDUALS, dimension), np.float32)
+        self._count = self._whitened_at = 0
+        self._whitening: np.ndarray | None = None
+        self._offsets = np.zeros((1, dimension + 1), np.float32)  # the site's, and each camera's
+        self.fit_strangers(np.empty(0), np.empty(0))
+
+    def add_residuals(self, residuals: list[np.ndarray]) -> None:
+        for residual in residuals:
+            self._residuals[self._count % RESIDUALS] = residual
+            self._count += 1
+
+    def normalise(self, vectors: np.ndarray, cameras: np.ndarray) -> np.ndarray:
+        """(N, D + 1) of unit length."""
+        offsets = self._offsets[np.where(cameras + 1 < len(self._offsets), cameras + 1, 0)]
+        centred = vectors - offsets[:, :-1]
+        if self._whitening is not None:
+            lengths = np.linalg.norm(centred, axis=1, keepdims=True)
+            centred = lengths * unit(centred @ self._whitening)
+        return unit(np.hstack([centred, offsets[:, -1:]]))
+
+    def fit(
+        self, vectors: np.ndarray, weights: np.ndarray, cameras: np.ndarray, labels: np.ndarray
+    ) -> None:
+        """Each person counts once. Tracklets with a negative label are of nobody known yet."""
+        self._fit_whitening()
+        if not len(vectors):
+            return
+        site, self.baseline = self._offset(vectors, weights, labels, self._model_baseline)
+        self._offsets = np.tile(site, (cameras.max() + 2, 1))
+        for camera in np.unique(cameras):
+            own = cameras == camera
+            self._offsets[camera + 1], _ = self._offset(
+                vectors[own], weights[own], labels[own], self.baseline
+            )
+
+    def fit_strangers(self, similarities: np.ndarray, weights: np.ndarray) -> None:
+        """From pairs that one camera saw at once, who are strangers for certain."""
+        total, settings = weights.sum() + PRIOR_PAIRS, self._settings
+        mean = weights @ similarities / total
+        squares = weights @ (similarities - mean) ** 2 + PRIOR_PAIRS * settings.prior_spread**2
+        spread = np.sqrt(squares / total)
+        self.threshold = float(mean + settings.threshold + settings.threshold_spreads * spread)
+
+    def _offset(
+        self, vectors: np.ndarray, weights: np.ndarray, labels: np.ndarray, prior: float
+    ) -> tuple[np.ndarray, float]:
+        """What to subtract, with one value to append, and the strangers' cosine c.
+
+        The true mean has a squared length of c. Whatever the mean m of a few people has beyond that
+        is their own looks, so only a = c / |m|² of it is taken out. That leaves strangers at
+        -c (1 - a), which the appended value makes up.
+        """
+        if (known := labels >= 0).sum() == 0:
+            mean, baseline = np.average(vectors, axis=0, weights=weights), prior
+        else:
+            _, people = np.unique(labels[known], return_inverse=True)
+            totals = np.bincount(people, weights[known])
+            trust = totals / (totals + 1)
+            means = np.zeros((len(totals), vectors.shape[1]), np.float32)
+            shares = weights[known] * (trust / totals)[people]
+            np.add.at(means, people, shares[:, None].astype(np.float32) * vectors[known])
+            total, others = means.sum(axis=0), trust.sum() - trust @ trust / trust.sum()
+            cosines = (total @ total - np.vdot(means, means)) / trust.sum()  # summed over `others`
+            weight = self._settings.prior_people
+            mean, baseline = total / trust.sum(), (cosines + weight * prior) / (others + weight)
+        baseline = float(np.clip(baseline, 0, 0.99))
+        share = min(1.0, baseline / max(1e-6, float(mean @ mean)))
+        return np.append(share * mean, np.sqrt(baseline * (1 - share))).astype(np.float32), baseline
+
+    def _fit_whitening(self) -> None:
+        """Within-class covariance normalisation, again each time that the sample has grown."""
+        count, dimension = min(self._count, RESIDUALS), self._residuals.shape[1]
+        if self._count - self._whitened_at < max(64, count // 2):
+            return
+        self._whitened_at, residuals = self._count, self._residuals[:count]
+        variances, axes = np.linalg.eigh(residuals.T @ residuals)
+        if variances.mean() > 1e-6:
+            ridge = self._settings.ridge * (1 + dimension / count)
+            self._whitening = axes / np.sqrt(variances / variances.mean() + ridge) @ axes.T
