@@ -12,8 +12,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size
+from reid_sdk.images.figures import draw_figure
 
 REID = str(Path(sys.executable).with_name("reid"))
 FIGURE, NOON = Size(128, 64), "2026-05-04T12:00Z"

@@ -6,7 +6,7 @@ import uvicorn
 from fastapi import FastAPI, UploadFile
 
 from reid_sdk import ReIdentifier
-from serving.listener import address_of, listen
+from serving.transport.listener import address_of, listen
 
 # With its return type declared, FastAPI writes the answer through pydantic, its fastest way.
 Answer = dict[str, list[list[float]]]

@@ -17,8 +17,8 @@ from export.quantization import BITS, convert_precision
 from export.tensorrt import build_engine
 from reid_sdk.backends.engines import load_tensorrt
 from reid_sdk.errors import ModelError
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size
+from reid_sdk.images.figures import draw_figure
 from reid_sdk.model.manifest import Provenance
 from training.engine.checkpoint import Checkpoint
 from training.engine.recipe import RECIPES, load_recipe

@@ -19,7 +19,7 @@ from export.onnx import export_checkpoint
 from reid_sdk.datasets import Dataset, Sample, read_dataset
 from reid_sdk.embedder import Embedder
 from reid_sdk.evaluation.models import score_model
-from reid_sdk.files import replacing
+from reid_sdk.io.files import replacing
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Score
 from training.engine.recipe import Recipe, load_recipe

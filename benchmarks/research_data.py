@@ -10,8 +10,8 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from reid_sdk.files import replacing
 from reid_sdk.images import find_images
+from reid_sdk.io.files import replacing
 
 DATA = Path(os.environ.get("REID_DATA", Path.home() / "reid-data")).resolve()
 MARKET = DATA / "market1501"

@@ -15,7 +15,7 @@ from reid_sdk import ReIdentifier
 from reid_sdk.cameras.boxes import Boxes
 from reid_sdk.cameras.overlap import visible_shares
 from reid_sdk.datasets.mot import COLUMNS, corners, read_mot
-from reid_sdk.files import replacing
+from reid_sdk.io.files import replacing
 from reid_sdk.video.detectors import open_detector
 from reid_sdk.video.frames import Frame
 from reid_sdk.video.reading import read_recording

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from benchmarks.report import ROOT
 from benchmarks.server_process import ServerProcess
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import encode_png
+from reid_sdk.images.figures import draw_figure
 from serving.client import Client
 from tests.serving.browser import chromium
 

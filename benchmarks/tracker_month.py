@@ -13,8 +13,8 @@ import numpy as np
 from benchmarks.report import hardware, publish, table
 from reid_sdk import ReIdentifier
 from reid_sdk.cameras import MultiCameraTracker
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size
+from reid_sdk.images.figures import draw_figure
 
 DAYS, SHOWN, VISITS, FRAMES = 30, (1, 2, 10, 20, 30), 120, 3  # visits a day, and frames of each
 FIGURES, REGULARS = 200, 4

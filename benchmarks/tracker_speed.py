@@ -16,8 +16,8 @@ import numpy as np
 from benchmarks.report import hardware, publish, table
 from reid_sdk import ReIdentifier
 from reid_sdk.cameras import MultiCameraTracker
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size
+from reid_sdk.images.figures import draw_figure
 
 CAMERAS, PEOPLE, RATE, SECONDS = 8, 20, 30, 10
 FIGURE = Size(400, 160)

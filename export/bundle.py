@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from reid_sdk.errors import ReidError
-from reid_sdk.files import replacing
+from reid_sdk.io.files import replacing
 
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace files that differ.")]
 

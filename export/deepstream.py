@@ -12,8 +12,8 @@ import typer
 
 from export import options, source
 from export.bundle import ForceOption, write_bundle
-from reid_sdk.backends.reference import with_reference
 from reid_sdk.cli.run import run_command
+from reid_sdk.evaluation.reference import with_reference
 from reid_sdk.model import ModelFile
 
 log = logging.getLogger("export.deepstream")  # under -m, __name__ is "__main__"

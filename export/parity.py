@@ -9,8 +9,8 @@ import numpy as np
 
 from reid_sdk.embedder import Embedder
 from reid_sdk.errors import ModelError
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size, load_crops
+from reid_sdk.images.figures import draw_figure
 from reid_sdk.model import ModelFile
 
 Reference = Callable[[np.ndarray], list[np.ndarray]]  # (N, H, W, 3) uint8 BGR -> every output

@@ -1,6 +1,6 @@
 """Calibrate and score the named models: `python -m scripts.calibrate_named [NAME...]`.
 
-It uses the people whom the bundled model holds out, and rewrites `reid_sdk/models/named.json`.
+It uses the people whom the bundled model holds out, and rewrites `model/bundled/named.json`.
 """
 
 from __future__ import annotations

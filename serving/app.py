@@ -8,10 +8,10 @@ from typing import Any
 from fastapi import FastAPI, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from serving.gate import Gate
-from serving.problems import DOCUMENTED, answer_errors
 from serving.routes import matching, page, people, status
 from serving.service import Service
+from serving.transport.gate import Gate
+from serving.transport.problems import DOCUMENTED, answer_errors
 
 # FastAPI would report to any OpenTelemetry provider in the process, with the inputs it refused.
 NO_TELEMETRY: Any = dict.fromkeys(["tracing", "metrics", "logs", "auto_configure"], False)

@@ -16,7 +16,7 @@ from reid_sdk import ReIdentifier, ReidError
 from reid_sdk.cli import options
 from reid_sdk.extras import needs_extra
 from reid_sdk.images import MAX_PIXELS
-from serving.limits import MIB, Limits
+from serving.protocol.limits import MIB, Limits
 
 DEFAULT = Limits()
 
@@ -52,9 +52,9 @@ def serve(
     """Put a model and a gallery on the network, with a page for operators."""
     with needs_extra("serve"):
         from serving.app import create_app
-        from serving.audit import write_audit_to
-        from serving.listener import address_of, listen, new_server
         from serving.service import Service
+        from serving.service.audit import write_audit_to
+        from serving.transport.listener import address_of, listen, new_server
 
     key = _api_key()
     if tls_key and not tls_cert:

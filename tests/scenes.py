@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from reid_sdk.datasets import Sample
-from reid_sdk.matching.calibration import NEW_CAMERAS, Site, fit_calibration
+from reid_sdk.matching.calibration import NEW_CAMERAS, DomainScores, fit_calibration
 from reid_sdk.matching.nearest import cosine
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Manifest
@@ -54,7 +54,9 @@ def band_model():
     people = np.arange(1000, 1300).repeat(2)
     vectors = np.array([crop(p)[:: band[0], 0].ravel() / 255 - 0.5 for p in people], np.float32)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    site = Site.score(cosine(vectors, vectors), [Sample(None, str(p), None) for p in people])
+    site = DomainScores.score(
+        cosine(vectors, vectors), [Sample(None, str(p), None) for p in people]
+    )
     manifest = Manifest(
         name="bands",
         method="bands",

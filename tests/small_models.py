@@ -3,8 +3,8 @@
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size
+from reid_sdk.images.figures import draw_figure
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Manifest, Matcher
 

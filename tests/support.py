@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 import pytest
 
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size
+from reid_sdk.images.figures import draw_figure
 
 
 def write_figure(path, person, camera=0, shot=0):

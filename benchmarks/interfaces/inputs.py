@@ -17,9 +17,9 @@ from benchmarks.server_process import ServerProcess
 from reid_sdk import ReIdentifier
 from reid_sdk.gallery import NewEntry
 from reid_sdk.images import find_images
-from reid_sdk.video.annotate import annotating
 from reid_sdk.video.folders import FrameFolder
 from reid_sdk.video.recordings import Recording
+from reid_sdk.visualize.annotate import annotating
 from serving.client import Client
 
 ENTRIES, QUERIES = (100, 6_000, 60_000), 100

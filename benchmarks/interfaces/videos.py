@@ -6,10 +6,10 @@ from benchmarks.interfaces.inputs import Inputs
 from benchmarks.interfaces.timing import Times, command, once
 from reid_sdk import ReIdentifier
 from reid_sdk.cameras import MultiCameraTracker
+from reid_sdk.indexing.recordings import IndexOptions, index_recording
 from reid_sdk.video.detectors.mot import MotDetections
 from reid_sdk.video.files import read_video
 from reid_sdk.video.frames import DEFAULT_FPS
-from reid_sdk.video.indexing import IndexOptions, index_recording
 from reid_sdk.video.recordings import Recording
 
 

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from reid_sdk.cli import options, video_options
+from reid_sdk.cli.output import print_skipped
 from reid_sdk.errors import ReidError
 from reid_sdk.extras import needs_extra
 from reid_sdk.video.detectors import DEFAULT
@@ -52,8 +53,8 @@ def command(
     seconds = 60 * minutes
     end = time.monotonic() + seconds - EXPORT_SECONDS
     with needs_extra("train"):
-        from export.adapt.footage import MOST_PICTURES, list_footage
         from export.adapt.outputs import Outputs
+        from reid_sdk.tracking.training_set import MOST_PICTURES, list_footage
         from training.adaptation.plan import Plan
         from training.adaptation.validator import Validator
         from training.pipeline import on_device
@@ -71,6 +72,8 @@ def command(
             if not labelled:
                 taught = plan.teacher_capacity(seconds) / 2  # room for a copy of each
                 most = math.ceil(min(MOST_PICTURES, PICTURES_A_SECOND * seconds, taught))
-                data = list_footage(data, work, most, VIDEO_SHARE * seconds, detector, detections)
+                data = list_footage(
+                    data, work, most, VIDEO_SHARE * seconds, detector, detections, print_skipped
+                )
             result = plan.run(data, work / "run", end)
             print(*outputs.write(result, validator), sep="\n")

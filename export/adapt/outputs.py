@@ -17,7 +17,7 @@ from reid_sdk.datasets import Sample, single_camera
 from reid_sdk.errors import ModelError, ReidError
 from reid_sdk.images import decode
 from reid_sdk.model import ModelFile, check_destination
-from reid_sdk.sheets import COLUMNS, Tile, write_sheet
+from reid_sdk.visualize.sheets import COLUMNS, Tile, write_sheet
 from training.adaptation.result import Adaptation
 from training.adaptation.validator import Validator
 from training.engine.checkpoint import Checkpoint

@@ -8,8 +8,8 @@ import numpy as np
 
 from export.quantization.fp16 import to_fp16, to_fp32
 from export.quantization.int8 import to_int8
-from reid_sdk.backends.reference import with_reference
 from reid_sdk.errors import ModelError
+from reid_sdk.evaluation.reference import with_reference
 from reid_sdk.extras import needs_extra
 from reid_sdk.images import Size, find_images, load_crops
 from reid_sdk.model import ModelFile

@@ -9,8 +9,8 @@ import onnx
 from onnx import TensorProto, numpy_helper
 
 from export.quantization.activations import capture_activations
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size
+from reid_sdk.images.figures import draw_figure
 
 # Sums of squares overflow in FP16.
 KEPT_IN_FP32 = ["InstanceNormalization", "LayerNormalization", "ReduceL2", "Clip", "Expand", "Div"]

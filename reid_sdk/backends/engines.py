@@ -15,7 +15,7 @@ from reid_sdk.backends.base import UnavailableError
 from reid_sdk.backends.nvidia import Gpu
 from reid_sdk.errors import DeviceError, ModelError, one_line
 from reid_sdk.extras import needs_extra
-from reid_sdk.files import replacing
+from reid_sdk.io.files import replacing
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ from reid_sdk.cameras.boxes import Boxes
 from reid_sdk.cameras.engine import IdentityEngine
 from reid_sdk.cameras.tracklets import Crop, Tracklet
 from reid_sdk.embedder import Embedder
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import Color, cut_boxes
+from reid_sdk.images.figures import draw_figure
 
 TAIL_TO_MEAN = 1.2  # a calibration fits the upper tail: strangers' mean is this many spreads up
 FIGURES = 24

@@ -15,8 +15,8 @@ from reid_sdk.cli import options
 from reid_sdk.cli.output import print_json, print_table
 from reid_sdk.errors import ImageError
 from reid_sdk.evaluation.timing import drawn_frame, median_seconds
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size, encode_jpeg, find_images
+from reid_sdk.images.figures import draw_figure
 
 FILES = 512
 

@@ -14,11 +14,11 @@ from reid_sdk.cli.output import print_table
 from reid_sdk.datasets import read_dataset
 from reid_sdk.errors import ReidError
 from reid_sdk.evaluation.models import extract, similarity
-from reid_sdk.matching.calibration import Site, fit_calibration, thin
+from reid_sdk.matching.calibration import DomainScores, fit_calibration, thin
 from reid_sdk.matching.open_set import DEFAULT_RATE, lead_needed
 from reid_sdk.model import check_destination
 from reid_sdk.model.manifest import Calibration
-from reid_sdk.plots import plotting
+from reid_sdk.visualize.plots import plotting
 
 
 def calibrate(
@@ -41,7 +41,7 @@ def calibrate(
     samples = thin(dataset.query + dataset.gallery or dataset.train)
     with ReIdentifier(model, device=device, gallery=gallery, create=False) as reid:
         features = extract(reid.embedder, samples)
-        site = Site.score(similarity(reid.manifest.matcher, features, features), samples)
+        site = DomainScores.score(similarity(reid.manifest.matcher, features, features), samples)
         calibration = fit_calibration([site], drift=0, rate=rate)
         calibrated = reid.gallery.model.with_manifest(calibration=calibration)
         sizes = sorted({1, 3, calibration.sizes[-1]})
@@ -60,7 +60,9 @@ def calibrate(
     )
 
 
-def _found(site: Site, calibration: Calibration, size: int, rates: list[float]) -> list[float]:
+def _found(
+    site: DomainScores, calibration: Calibration, size: int, rates: list[float]
+) -> list[float]:
     leads = site.true_leads(size)
     needed = [
         lead_needed(calibration, size, rate, (len(site.own) // site.people,)) for rate in rates

@@ -10,12 +10,12 @@ import typer
 from reid_sdk import ReIdentifier
 from reid_sdk.cli.search import print_matches
 from reid_sdk.datasets import Sample
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import encode_jpeg
+from reid_sdk.images.figures import draw_figure
 from reid_sdk.indexing import index_images
-from reid_sdk.matching.calibration import Site, fit_calibration
+from reid_sdk.matching.calibration import DomainScores, fit_calibration
 from reid_sdk.matching.nearest import cosine
-from reid_sdk.sheets import match_tiles, write_sheet
+from reid_sdk.visualize.sheets import match_tiles, write_sheet
 
 PEOPLE = 24
 CAMERAS = ("door", "hall", "yard")
@@ -52,7 +52,7 @@ def demo(
 
 def _calibrate(reid: ReIdentifier, samples: list[Sample]) -> None:
     vectors = reid.embed([sample.path for sample in samples])
-    calibration = fit_calibration([Site.score(cosine(vectors, vectors), samples)], drift=0)
+    calibration = fit_calibration([DomainScores.score(cosine(vectors, vectors), samples)], drift=0)
     reid.gallery.keep_model(reid.gallery.model.with_manifest(calibration=calibration))
 
 

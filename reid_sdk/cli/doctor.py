@@ -14,14 +14,14 @@ import typer
 from reid_sdk import ReIdentifier
 from reid_sdk.backends import BACKENDS, ON_GPU, nvidia
 from reid_sdk.backends.base import UnavailableError
-from reid_sdk.backends.reference import ReferenceVectors, least_agreement
 from reid_sdk.cli import options
 from reid_sdk.cli.output import print_table
 from reid_sdk.cli.run import printable
 from reid_sdk.embedder import Embedder
 from reid_sdk.errors import DeviceError, ReidError
+from reid_sdk.evaluation.reference import ReferenceVectors, least_agreement
 from reid_sdk.evaluation.timing import median_seconds
-from reid_sdk.figures import draw_figure
+from reid_sdk.images.figures import draw_figure
 from reid_sdk.model import ModelFile
 from reid_sdk.model.download import models_folder
 

@@ -16,7 +16,7 @@ from reid_sdk.evaluation.models import score_model
 from reid_sdk.evaluation.ranking import Scores
 from reid_sdk.evaluation.track_files import read_views
 from reid_sdk.evaluation.tracking import TrackScores, score_tracks
-from reid_sdk.plots import plotting
+from reid_sdk.visualize.plots import plotting
 
 TRACKS = "What reid track --out wrote: one .jsonl, or CAMERA=FILE for each MOT text file."
 TRUTH = "True boxes and IDs as MOT text. CAMERA=FILE, once for each camera."

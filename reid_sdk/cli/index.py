@@ -16,13 +16,13 @@ from reid_sdk.cli.run import printable
 from reid_sdk.errors import ClaimError, ImageError, ReidError
 from reid_sdk.gallery import checks
 from reid_sdk.images import find_images, folders
-from reid_sdk.indexing import IndexReport, describe, index_images
+from reid_sdk.indexing.crops import IndexReport, describe, index_images
+from reid_sdk.indexing.recordings import IndexOptions, TakenError, index_recording
 from reid_sdk.video import files as videos
 from reid_sdk.video.detectors import DEFAULT
 from reid_sdk.video.feeds import refuse_addresses
 from reid_sdk.video.frames import DEFAULT_FPS, VideoError
-from reid_sdk.video.indexing import IndexOptions, TakenError, index_recording
-from reid_sdk.video.recordings import Recording, in_capture_order
+from reid_sdk.video.recordings import Recording, in_capture_order, prepare_recordings
 
 
 def index(
@@ -65,9 +65,7 @@ def index(
     ]
     if time and len({film.camera for film in films}) < len(films):
         raise ReidError("--time would start all of a camera's videos at once: use --recordings")
-    films = in_capture_order(
-        video_options.described(films, recordings, time, detections, frame_rate)
-    )
+    films = in_capture_order(prepare_recordings(films, recordings, time, detections, frame_rate))
     if layout:
         layout.report_unused_masks(film.camera for film in films)
     with ReIdentifier(model, device=device, gallery=gallery) as reid:

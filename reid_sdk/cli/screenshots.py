@@ -15,9 +15,9 @@ from reid_sdk.cli.output import print_table
 from reid_sdk.cli.run import printable
 from reid_sdk.errors import ImageError, ModelError
 from reid_sdk.images import clip_boxes, cut_boxes, decode
-from reid_sdk.sheets import Tile, write_sheet
 from reid_sdk.video.detectors import open_detector
 from reid_sdk.video.frames import Frame
+from reid_sdk.visualize.sheets import Tile, write_sheet
 
 WIDEST_CROP = 700  # pixels
 SMALLEST_SCENE = 240  # across, for a picture that is wider than it is tall

@@ -17,11 +17,11 @@ from reid_sdk.cli.run import printable
 from reid_sdk.cli.screenshots import person_in
 from reid_sdk.gallery.gallery import MAX_K, MAX_RERANKED
 from reid_sdk.images import decode
+from reid_sdk.io.outputs import refuse_overwriting
 from reid_sdk.matching.open_set import DEFAULT_RATE
-from reid_sdk.sheets import match_tiles, write_sheet
 from reid_sdk.video.detectors import DEFAULT
 from reid_sdk.video.frames import player_time
-from reid_sdk.video.outputs import refuse_overwriting
+from reid_sdk.visualize.sheets import match_tiles, write_sheet
 
 COLUMNS = ("score", "confident", "entry", "person", "name", "camera", "time")
 FIRST_TRY = 64  # matches, when all that are confident are wanted
@@ -77,7 +77,7 @@ def search(
 
         matches = _all_confident(best, MAX_RERANKED if rerank else MAX_K) if every else best(k)
         if explain:
-            from reid_sdk.explain import write_explanation
+            from reid_sdk.visualize.match_regions import write_explanation
 
             write_explanation(reid, query[0], matches, explain)
         if sheet:

@@ -18,11 +18,12 @@ from reid_sdk.cameras.tracker import KEEP, LINK_WINDOW
 from reid_sdk.cli import options, video_options
 from reid_sdk.cli.output import print_table
 from reid_sdk.cli.run import printable
+from reid_sdk.tracking.run import TrackingRun
+from reid_sdk.tracking.summary import Summary
 from reid_sdk.video.detectors import DEFAULT, detector_for_each
 from reid_sdk.video.feeds import parse_sources, recorded_feeds
 from reid_sdk.video.frames import DEFAULT_FPS, Sampler
-from reid_sdk.video.summary import Summary
-from reid_sdk.video.tracking import TrackingRun
+from reid_sdk.video.recordings import prepare_recordings
 
 SOURCES = "Videos, folders of frames, webcam numbers or stream addresses. CAMERA=SOURCE names one."
 MOST_LISTED = 30
@@ -59,7 +60,7 @@ def track(
     Sampler(fps)
     layout = Site.load(site) if site else None
     found, streams = parse_sources(sources)
-    feeds = recorded_feeds(video_options.described(found, recordings, time, detections, frame_rate))
+    feeds = recorded_feeds(prepare_recordings(found, recordings, time, detections, frame_rate))
     if layout and all(stream.camera for stream in streams):  # others are named as they connect
         layout.report_unused_masks([f.camera for f in feeds] + [s.camera for s in streams])
     also_read = recordings, site, gallery, model, detector

@@ -5,18 +5,14 @@ from __future__ import annotations
 import signal
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from reid_sdk.cli.run import printable
-from reid_sdk.errors import ReidError
-from reid_sdk.video.recordings import Recording, describe_recordings
 
 DetectorOption = Annotated[
     str, typer.Option(help="A name from reid models, a YOLO's ONNX file, or an SSD's .xml file.")
@@ -37,28 +33,6 @@ FpsOption = Annotated[float, typer.Option(help="Frames to use of each second.")]
 RecordingsOption = Annotated[
     Path | None, typer.Option(help="A CSV file with each recording's path, camera and start.")
 ]
-
-
-def described(
-    recordings: Sequence[Recording],
-    table: Path | None,
-    start: datetime | None,
-    detections: Sequence[Path] | None,
-    frame_rate: float | None = None,
-) -> list[Recording]:
-    """The recordings, each once, with what the options say of them."""
-    if detections and len(detections) != len(recordings):
-        raise ReidError(f"{len(detections)} files of detections for {len(recordings)} recordings")
-    known = {
-        (one.path.resolve(), one.camera): replace(
-            one,
-            start=start.timestamp() if start else None,
-            detections=detections[at] if detections else None,
-            frame_rate=frame_rate,
-        )
-        for at, one in enumerate(recordings)
-    }
-    return describe_recordings(known.values(), table) if table else list(known.values())
 
 
 def report_unknown_start(path: Path) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from reid_sdk.datasets.sample import Dataset, Sample
 from reid_sdk.errors import DatasetError
-from reid_sdk.tables import read_table
+from reid_sdk.io.tables import read_table
 
 WHOLE_NUMBER = re.compile(r"(\d{1,100})(?:[.,]0+)?")
 ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)

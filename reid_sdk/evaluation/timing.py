@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size
+from reid_sdk.images.figures import draw_figure
 
 
 def median_seconds(call: Callable[[], object], budget: float) -> float:

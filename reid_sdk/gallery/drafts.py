@@ -10,10 +10,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from reid_sdk.errors import GalleryError, StoreError
-from reid_sdk.files import draft_of, drafts_of, replacing
 from reid_sdk.gallery.connection import Connection
 from reid_sdk.gallery.locks import try_lock
 from reid_sdk.gallery.store import Session
+from reid_sdk.io.files import draft_of, drafts_of, replacing
 
 UNLIST = "DELETE FROM drafts WHERE host = ? AND target = ?"
 

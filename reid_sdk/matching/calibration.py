@@ -24,7 +24,7 @@ MOST_PEOPLE, MOST_PICTURES = 1_024, 8_192
 
 
 @dataclass(frozen=True)
-class Site:
+class DomainScores:
     """Pictures of people who could be taken for each other: one place, or one dataset."""
 
     by_person: np.ndarray  # (pictures, people) best scores; -inf where there is none to match
@@ -33,7 +33,7 @@ class Site:
     strangers: np.ndarray  # scores of pairs of pictures of different people
 
     @classmethod
-    def score(cls, similarity: Similarity, samples: Sequence[Sample]) -> Site:
+    def score(cls, similarity: Similarity, samples: Sequence[Sample]) -> DomainScores:
         """`similarity` compares `samples` with themselves."""
         own = np.unique([str(s.person) for s in samples], return_inverse=True)[1]
         views = np.arange(len(samples)).astype(str)  # what a true match may not share
@@ -98,7 +98,7 @@ def people_needed(rate: float) -> int:
 
 
 def fit_calibration(
-    sites: Sequence[Site], *, drift: float, rate: float = DEFAULT_RATE
+    sites: Sequence[DomainScores], *, drift: float, rate: float = DEFAULT_RATE
 ) -> Calibration:
     """Raises if the sites have too few people to show `rate`."""
     if not 0 < rate <= HIGHEST_RATE:

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 from urllib.parse import urlsplit
 
 from reid_sdk.errors import ModelError, ReidError, one_line
-from reid_sdk.files import replacing
+from reid_sdk.io.files import replacing
 
 FOLDER, MIRROR = "REID_MODELS", "REID_MIRROR"
 CONNECT_SECONDS, STALL_SECONDS = 3, 30

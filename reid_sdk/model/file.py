@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from pydantic import ValidationError
 
 from reid_sdk.errors import ModelError, one_line, summarise
-from reid_sdk.files import replacing
+from reid_sdk.io.files import replacing
 from reid_sdk.model.download import DownloadError, hub_file
 from reid_sdk.model.manifest import BUNDLED, FORMAT, METADATA_KEY, Manifest
 from reid_sdk.model.onnx_schema import GraphProto, ModelProto, TensorProto, ValueInfoProto

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from reid_sdk.images import Size
 
-BUNDLED = Path(__file__).parents[1] / "models"
+BUNDLED = Path(__file__).parent / "bundled"
 METADATA_KEY = "reid_sdk.manifest"
 FORMAT = 1
 

@@ -1,1 +1,1 @@
-"""Recordings and streams: reading them, finding people in them, and writing what was found."""
+"""Recordings and streams: reading their frames, and detecting people in them."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -11,9 +11,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import TypeAdapter, ValidationError
 
-from reid_sdk.errors import DatasetError, GalleryError
+from reid_sdk.errors import DatasetError, GalleryError, ReidError
 from reid_sdk.gallery import checks
-from reid_sdk.tables import Row, read_table
+from reid_sdk.io.tables import Row, read_table
 
 # Read as Unix time, a spreadsheet's day number falls in 1970, and 20260501143000 in 2612.
 YEARS = range(2002, 2200)
@@ -31,6 +31,28 @@ class Recording:
 def in_capture_order(recordings: Iterable[Recording]) -> list[Recording]:
     """Those whose start is unknown come last, in the order given."""
     return sorted(recordings, key=lambda one: (one.start is None, one.start or 0))
+
+
+def prepare_recordings(
+    recordings: Sequence[Recording],
+    table: Path | None,
+    start: datetime | None,
+    detections: Sequence[Path] | None,
+    frame_rate: float | None = None,
+) -> list[Recording]:
+    """The recordings, each once, with its start, detections and frame rate. `table` overrules."""
+    if detections and len(detections) != len(recordings):
+        raise ReidError(f"{len(detections)} files of detections for {len(recordings)} recordings")
+    known = {
+        (one.path.resolve(), one.camera): replace(
+            one,
+            start=start.timestamp() if start else None,
+            detections=detections[at] if detections else None,
+            frame_rate=frame_rate,
+        )
+        for at, one in enumerate(recordings)
+    }
+    return describe_recordings(known.values(), table) if table else list(known.values())
 
 
 def describe_recordings(recordings: Iterable[Recording], table: Path) -> list[Recording]:

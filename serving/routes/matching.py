@@ -12,12 +12,12 @@ from reid_sdk.errors import ImageError
 from reid_sdk.gallery import Gallery, Match, NewEntry
 from reid_sdk.gallery.enrolment import Embedded, enrolled_entries
 from reid_sdk.matching.pooling import pool_query
-from serving import schemas
-from serving.audit import audited
-from serving.errors import LimitError, NoGalleryError
-from serving.forms import documented
-from serving.limits import MATCHES
+from serving.protocol import schemas
+from serving.protocol.errors import LimitError, NoGalleryError
+from serving.protocol.limits import MATCHES
 from serving.service import Features, service_of
+from serving.service.audit import audited
+from serving.service.forms import documented
 
 RAW = "application/octet-stream"
 

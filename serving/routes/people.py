@@ -7,10 +7,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from reid_sdk.gallery import Erasure, Filter, Gallery, Person
-from serving import schemas
-from serving.audit import audited
-from serving.schemas import Id
+from serving.protocol import schemas
+from serving.protocol.schemas import Id
 from serving.service import service_of
+from serving.service.audit import audited
 
 JPEG: dict[str, Any] = {
     "response_class": Response,

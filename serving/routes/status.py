@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from serving.schemas import Info, Status
+from serving.protocol.schemas import Info, Status
 from serving.service import service_of
 
 public, router = APIRouter(), APIRouter()

@@ -8,8 +8,8 @@ import onnx
 import openvino as ov
 
 from reid_sdk import ReIdentifier
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size, find_images
+from reid_sdk.images.figures import draw_figure
 from reid_sdk.indexing import index_images
 from reid_sdk.model.manifest import BUNDLED
 from reid_sdk.video.detectors.base import Found

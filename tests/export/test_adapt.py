@@ -11,11 +11,11 @@ from PIL import Image
 
 from export import parity
 from export.adapt import command
-from export.adapt.footage import list_footage
 from reid_sdk import ReIdentifier, ReidError
 from reid_sdk.datasets import read_unlabelled
 from reid_sdk.images import decode
 from reid_sdk.model import ModelFile
+from reid_sdk.tracking.training_set import list_footage
 from tests.scenes import crop, film
 from tests.support import error_of, run_reid, write_figure
 from training import adaptation

@@ -15,10 +15,10 @@ from export.checkpoint import read_checkpoint
 from export.source import convert
 from export.tensorrt import build_engine
 from reid_sdk import ReIdentifier
-from reid_sdk.backends.reference import ReferenceVectors
 from reid_sdk.errors import ModelError
-from reid_sdk.figures import draw_figure
+from reid_sdk.evaluation.reference import ReferenceVectors
 from reid_sdk.images import Size, load_crops, to_model_input
+from reid_sdk.images.figures import draw_figure
 from reid_sdk.model import ModelFile
 from tests.gpu import needs_gpu, tensorrt
 from tests.support import python

@@ -22,9 +22,9 @@ from pydantic_core import to_jsonable_python
 
 from export.onnx import export_checkpoint
 from reid_sdk import Filter, ReIdentifier
-from reid_sdk.figures import draw_figure
 from reid_sdk.gallery import NewEntry, Source, local_index, reads
 from reid_sdk.images import Size, encode_jpeg
+from reid_sdk.images.figures import draw_figure
 from reid_sdk.model import ModelFile
 from tests.postgres import Postgres, find_postgres
 from tests.support import write_market

@@ -10,8 +10,8 @@ import pytest
 
 from export.onnx import export_checkpoint
 from reid_sdk import Filter, Gallery, ReIdentifier
-from reid_sdk.backends.reference import ReferenceVectors
 from reid_sdk.embedder import Embedder
+from reid_sdk.evaluation.reference import ReferenceVectors
 from reid_sdk.gallery import held_rows
 from reid_sdk.model import ModelFile
 from reid_sdk.reembedding import reembed

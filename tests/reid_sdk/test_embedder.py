@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from reid_sdk import ReidError
-from reid_sdk.figures import draw_figure
+from reid_sdk.images.figures import draw_figure
 from tests.support import python
 
 FIGURES = [draw_figure(n) for n in range(33)]

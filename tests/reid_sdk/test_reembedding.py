@@ -6,9 +6,9 @@ import onnx
 import pytest
 
 from reid_sdk import Gallery, ReIdentifier, ReidError
-from reid_sdk.figures import draw_figure
 from reid_sdk.gallery import NewEntry
 from reid_sdk.images import cut_boxes
+from reid_sdk.images.figures import draw_figure
 from reid_sdk.indexing import describe, index_images
 from reid_sdk.model import ModelFile
 from reid_sdk.reembedding import reembed

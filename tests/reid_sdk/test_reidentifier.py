@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from reid_sdk import ReIdentifier, ReidError
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import decode
+from reid_sdk.images.figures import draw_figure
 from reid_sdk.model import ModelFile
 
 

@@ -9,15 +9,15 @@ import httpx
 import onnx.parser
 
 from reid_sdk import ReIdentifier
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import Size, encode_jpeg, encode_png
+from reid_sdk.images.figures import draw_figure
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Calibration, Manifest, Matcher
 from serving.app import create_app
 from serving.client import Client
-from serving.limits import Limits
-from serving.listener import address_of, listen, new_server
+from serving.protocol.limits import Limits
 from serving.service import Service
+from serving.transport.listener import address_of, listen, new_server
 
 SIZE = Size(128, 64)
 FINGERPRINT = """<ir_version: 8, opset_import: ["" : 17]>

@@ -10,10 +10,10 @@ import pytest
 
 from reid_sdk import Filter, ReIdentifier, ReidError
 from reid_sdk.errors import GalleryError, ImageError, UnknownPersonError
-from reid_sdk.figures import draw_figure
 from reid_sdk.images import encode_png
+from reid_sdk.images.figures import draw_figure
 from serving.client import Client
-from serving.errors import LimitError
+from serving.protocol.errors import LimitError
 from tests.serving.support import (
     figure,
     fingerprint_model,

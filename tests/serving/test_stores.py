@@ -8,7 +8,7 @@ import pytest
 from reid_sdk import Gallery
 from reid_sdk.errors import StoreError
 from reid_sdk.indexing import index_images
-from serving import audit
+from serving.service import audit
 from tests.serving.support import png, running
 
 

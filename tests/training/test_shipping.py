@@ -12,9 +12,9 @@ from reid_sdk import ReIdentifier, ReidError
 from reid_sdk.cli.evaluate import evaluate
 from reid_sdk.datasets import read_dataset
 from reid_sdk.evaluation.ranking import score_ranking
-from reid_sdk.explain import write_explanation
 from reid_sdk.gallery import search
 from reid_sdk.images import load_crops, to_model_input
+from reid_sdk.visualize.match_regions import write_explanation
 from tests.support import python
 from tests.training import tiny
 from training.engine.checkpoint import Checkpoint

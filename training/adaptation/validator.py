@@ -12,7 +12,7 @@ import numpy as np
 from reid_sdk.datasets import read_dataset
 from reid_sdk.errors import DatasetError
 from reid_sdk.evaluation.ranking import score_ranking
-from reid_sdk.matching.calibration import Site, fit_calibration, thin
+from reid_sdk.matching.calibration import DomainScores, fit_calibration, thin
 from reid_sdk.matching.nearest import cosine
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Calibration, Score
@@ -51,6 +51,6 @@ class Validator:
         samples = thin(list(self._rows))
         vectors = vectors[[self._rows[sample] for sample in samples]]
         with suppress(DatasetError):
-            site = Site.score(cosine(vectors, vectors), samples)
+            site = DomainScores.score(cosine(vectors, vectors), samples)
             return fit_calibration([site], drift=0)
         return None

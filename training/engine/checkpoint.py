@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from torch import Tensor, nn
 
 from reid_sdk.errors import ModelError, summarise
-from reid_sdk.files import replacing
+from reid_sdk.io.files import replacing
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import BUNDLED, Calibration, Provenance
 from training.engine.recipe import Recipe

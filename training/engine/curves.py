@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from reid_sdk.plots import plotting
+from reid_sdk.visualize.plots import plotting
 
 COLUMNS = 3
 SHARED = {"_margin": "margins and distances", "_distance": "margins and distances", "loss": "loss"}

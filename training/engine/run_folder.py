@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from reid_sdk.errors import ReidError
-from reid_sdk.files import replacing
+from reid_sdk.io.files import replacing
 from training.engine.checkpoint import Checkpoint
 from training.engine.curves import plot_curves
 from training.engine.recipe import Recipe

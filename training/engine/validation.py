@@ -8,7 +8,7 @@ import numpy as np
 
 from reid_sdk.errors import DatasetError
 from reid_sdk.evaluation.ranking import score_ranking
-from reid_sdk.matching.calibration import NEW_CAMERAS, Site, fit_calibration
+from reid_sdk.matching.calibration import NEW_CAMERAS, DomainScores, fit_calibration
 from reid_sdk.matching.nearest import Similarity
 from reid_sdk.model.manifest import Calibration, Score
 from training.data.sets import Identities
@@ -35,7 +35,7 @@ def calibrate(similarity: Similarity, people: Identities) -> Calibration | None:
         rows = np.flatnonzero(people.sets[people.labels] == number)  # a set's rows are consecutive
         own = slice(rows[0], rows[-1] + 1)
         if np.count_nonzero(people.sets == number) > 1:
-            sites.append(Site.score(partial(_within, similarity, own), people.samples[own]))
+            sites.append(DomainScores.score(partial(_within, similarity, own), people.samples[own]))
     try:
         return fit_calibration(sites, drift=NEW_CAMERAS)
     except DatasetError:

@@ -17,7 +17,7 @@ from scipy import stats
 from torch import Tensor
 from tqdm import tqdm
 
-from reid_sdk.files import replacing
+from reid_sdk.io.files import replacing
 from reid_sdk.matching.nearest import unit
 from reid_sdk.model.manifest import Provenance
 from training.compute.encoder import BATCH, Embeddings, Encoder

@@ -6,7 +6,7 @@ import hashlib
 
 import numpy as np
 
-from reid_sdk.backends.reference import with_reference
+from reid_sdk.evaluation.reference import with_reference
 from reid_sdk.model import ModelFile
 from reid_sdk.model.builder import Builder
 

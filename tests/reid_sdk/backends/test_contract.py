@@ -10,9 +10,9 @@ import pytest
 from reid_sdk import ReIdentifier
 from reid_sdk.backends import BACKENDS, ON_GPU, open_backend
 from reid_sdk.backends.base import UnavailableError
-from reid_sdk.backends.reference import LEAST_AGREEMENT
 from reid_sdk.embedder import Embedder
-from reid_sdk.figures import draw_figure
+from reid_sdk.evaluation.reference import LEAST_AGREEMENT
+from reid_sdk.images.figures import draw_figure
 from reid_sdk.model import ModelFile
 from tests.gpu import needs_gpu, simulate_gpu
 from tests.small_models import figures, small_model, small_network

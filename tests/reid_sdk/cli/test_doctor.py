@@ -3,9 +3,9 @@ import re
 import pytest
 
 from reid_sdk.backends import nvidia
-from reid_sdk.backends.reference import KEY, with_reference
 from reid_sdk.cli.doctor import doctor
 from reid_sdk.errors import DeviceError, ModelError
+from reid_sdk.evaluation.reference import KEY, with_reference
 from tests.gpu import simulate_gpu
 from tests.small_models import small_model
 from tests.support import run_reid

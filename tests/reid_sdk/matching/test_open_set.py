@@ -5,7 +5,7 @@ import pytest
 
 from reid_sdk import Gallery, ReidError
 from reid_sdk.datasets import Sample
-from reid_sdk.matching.calibration import NEW_CAMERAS, Site, fit_calibration
+from reid_sdk.matching.calibration import NEW_CAMERAS, DomainScores, fit_calibration
 from reid_sdk.matching.nearest import cosine, unit
 from reid_sdk.matching.open_set import score_needed
 from reid_sdk.model import ModelFile
@@ -23,7 +23,9 @@ def pictures(people, each, seed, bias=0.0):
 def calibrated(drift):
     vectors = pictures(150, 3, seed=0).reshape(-1, 256)
     samples = [Sample(Path(str(n)), str(n // 3), None) for n in range(450)]
-    calibration = fit_calibration([Site.score(cosine(vectors, vectors), samples)], drift=drift)
+    calibration = fit_calibration(
+        [DomainScores.score(cosine(vectors, vectors), samples)], drift=drift
+    )
     return ModelFile.load("default").with_manifest(calibration=calibration)
 
 

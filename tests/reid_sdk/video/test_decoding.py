@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 
 from reid_sdk import ReidError
-from reid_sdk.video.annotate import annotate
 from reid_sdk.video.decoding import Decoder
 from reid_sdk.video.feeds import recorded_feeds
 from reid_sdk.video.files import frames_at, open_video, read_video
 from reid_sdk.video.frames import Sampler
 from reid_sdk.video.reading import read_recording
 from reid_sdk.video.recordings import Recording
+from reid_sdk.visualize.annotate import annotate
 
 PYRAMID = {"x264-params": "bframes=3:b-adapt=0:keyint=24:scenecut=0"}
 OPEN_GOP = {"x264-params": "bframes=3:b-adapt=0:keyint=24:scenecut=0:open-gop=1"}

@@ -1,0 +1,1 @@
+"""Files as users keep them: reading tables, and writing without losing what is there."""

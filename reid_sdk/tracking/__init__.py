@@ -1,0 +1,1 @@
+"""Running the tracker over footage, and what comes of it: tracks, summaries and training crops."""

@@ -1,0 +1,1 @@
+"""Pictures of results: contact sheets, plots, match regions and annotated video."""

@@ -1,0 +1,212 @@
+"""A server's model and gallery, behind the same methods as `ReIdentifier`."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import TypeAdapter, ValidationError
+
+from reid_sdk.errors import ImageError, ReidError
+from reid_sdk.extras import needs_extra
+from reid_sdk.gallery import Entry, Erasure, Filter, Match, Person, checks
+from reid_sdk.gallery.records import Time, Who
+from reid_sdk.images import Color, Image, Images, Size, cut_boxes, decode, each_image
+from reid_sdk.matching.open_set import DEFAULT_RATE
+from serving.client import packing
+from serving.client.packing import Part
+from serving.protocol import schemas
+from serving.protocol.errors import STATUSES, BusyError
+from serving.protocol.limits import MATCHES, PAGE
+
+with needs_extra("serve"):
+    import httpx
+
+ERRORS = {kind.__name__: kind for kind in STATUSES}
+
+
+class Client:
+    """Safe to share between threads. It raises the errors that `ReIdentifier` would.
+
+    `api_key` defaults to $REID_API_KEY. A full server is asked again up to `retries` times.
+    """
+
+    def __init__(
+        self, url: str, api_key: str | None = None, *, timeout: float = 120, retries: int = 3
+    ) -> None:
+        key = (api_key or os.environ.get("REID_API_KEY", "")).strip()
+        if not (key.isascii() and key.isprintable()):
+            raise ReidError("an API key is printable ASCII")
+        try:
+            base = httpx.URL(url)
+        except httpx.InvalidURL as error:
+            raise ReidError("not a valid URL for a server") from error
+        local = base.host in ("localhost", "127.0.0.1", "::1")
+        self._http = httpx.Client(
+            base_url=base,
+            headers={"Authorization": f"Bearer {key}"} if key else None,
+            timeout=timeout,
+            mounts={f"all://{base.netloc.decode()}": None} if local else None,  # never by a proxy
+        )
+        self._where, self._retries = base.netloc.decode() or url, retries
+
+    @cached_property
+    def info(self) -> schemas.Info:
+        return schemas.Info.model_validate(self._send("GET", "info").json())
+
+    def embed(self, images: Images, *, color: Color = "bgr") -> np.ndarray:
+        """(N, D) float32, with rows of unit length. Any number of pictures may be given."""
+        accept = {"Accept": "application/octet-stream"}
+        parts = self._requests(images, color, self.info.limits.images)
+        answers = ((self._post("embed", p, {}, headers=accept).content, len(p)) for p in parts)
+        rows = [np.frombuffer(data, "<f4").reshape(count, -1) for data, count in answers]
+        return np.concatenate(rows) if rows else np.empty((0, self.info.dimension), np.float32)
+
+    def embed_boxes(self, frame: Image, xyxy: ArrayLike, *, color: Color = "bgr") -> np.ndarray:
+        """(N, D), with a zero row for a box with no pixels. Only the boxes' pixels are sent."""
+        cuts = cut_boxes(frame, xyxy, color)
+        kept = {at: cut for at, cut in enumerate(cuts) if cut is not None}
+        vectors = np.zeros((len(cuts), self.info.dimension), np.float32)
+        vectors[list(kept)] = self.embed(kept.values())
+        return vectors
+
+    def enroll(
+        self,
+        name: Who,
+        images: Images,
+        *,
+        camera: str | None = None,
+        time: Time | None = None,
+        color: Color = "bgr",
+        keep_pictures: bool = True,
+    ) -> int:
+        """Add all of `images` to a person, or none of them. Return the person's ID."""
+        fields = {
+            "name" if isinstance(name, str) else "person": name,
+            "camera": camera,
+            "time": packing.time(time),
+            "keep_pictures": keep_pictures,
+        }
+        [part] = self._requests(images, color, None)
+        return self._post("enroll", part, fields).json()["person"]
+
+    def search(
+        self,
+        images: Images,
+        k: int = 10,
+        *,
+        camera: str | None = None,
+        where: Filter | None = None,
+        pool: bool = False,
+        rerank: bool = False,
+        exact: bool = False,
+        rate: float = DEFAULT_RATE,
+        color: Color = "bgr",
+    ) -> list[list[Match]]:
+        """For each image, the `k` nearest entries, best first."""
+        fields = packing.where(where) | {"k": k, "camera": camera, "pool": pool, "rate": rate}
+        fields |= {"rerank": rerank, "exact": exact}
+        most = min(self.info.limits.images, MATCHES // checks.count(k, "k", MATCHES))
+        parts = self._requests(images, color, None if pool else most)
+        answers = (self._post("search", part, fields).content for part in parts)
+        return [row for text in answers for row in schemas.Found.model_validate_json(text).matches]
+
+    def identify(
+        self,
+        images: Images,
+        *,
+        camera: str | None = None,
+        where: Filter | None = None,
+        pool: bool = False,
+        rate: float = DEFAULT_RATE,
+        color: Color = "bgr",
+    ) -> list[Match | None]:
+        """For each image, the enrolled person, or None."""
+        fields = {"camera": camera, "pool": pool, "rate": rate} | packing.where(where)
+        parts = self._requests(images, color, None if pool else self.info.limits.images)
+        answers = (self._post("identify", part, fields).content for part in parts)
+        return [m for text in answers for m in schemas.Identified.model_validate_json(text).matches]
+
+    def forget(self, who: Who) -> Erasure:
+        return Erasure(**self._send("POST", "forget", json={"who": packing.plain(who)}).json())
+
+    def erase(self, entries: Collection[int]) -> Erasure:
+        return Erasure(**self._send("POST", "erase", json={"entries": [*map(int, entries)]}).json())
+
+    def rename(self, who: Who, name: str) -> None:
+        self._send("POST", "rename", json={"who": packing.plain(who), "name": name})
+
+    def people(self, *, named: bool | None = None, indexed: bool | None = None) -> list[Person]:
+        found = self._pages("people", {"named": named, "indexed": indexed})
+        return TypeAdapter(list[Person]).validate_python(found)
+
+    def entries(self, where: Filter | None = None) -> list[Entry]:
+        return TypeAdapter(list[Entry]).validate_python(
+            self._pages("entries", packing.where(where))
+        )
+
+    def thumbnail(self, entry: int) -> bytes:
+        return self._send("GET", f"entries/{int(entry)}/thumbnail").content
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _requests(self, images: Images, color: Color, most: int | None) -> Iterator[list[Part]]:
+        size = Size(self.info.height, self.info.width)
+        parts = (
+            packing.picture(image, at, color, size, compact=most is None)
+            for at, image in enumerate(each_image(images))
+        )
+        return packing.in_requests(parts, most, self.info.limits.body_bytes)
+
+    def _pages(self, path: str, fields: dict[str, Any]) -> list[Any]:
+        found, after = [], 0
+        while after is not None:
+            query = packing.given(fields) | {"after": after, "limit": PAGE}
+            page = self._send("GET", path, params=query).json()
+            found += page[path]
+            after = page["next"]
+        return found
+
+    def _post(
+        self, path: str, parts: list[Part], fields: dict[str, Any], **options: Any
+    ) -> httpx.Response:
+        files = [("images", (None, part.data)) for part in parts]
+        try:
+            return self._send("POST", path, files=files, data=packing.given(fields), **options)
+        except ImageError:
+            for part in parts:  # the server knows neither a file's name nor its place in the call
+                decode(part.data, label=part.label)
+            raise
+
+    def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        for retries_left in range(self._retries, -1, -1):
+            try:
+                response = self._http.request(method, f"v1/{path}", **options)
+            except (httpx.HTTPError, UnicodeError) as error:
+                raise ReidError(f"no answer from {self._where}: {error}") from error
+            if response.is_success:
+                return response
+            refusal = self._error(response)
+            if not (isinstance(refusal, BusyError) and retries_left):
+                break
+            time.sleep(float(response.headers["Retry-After"]))
+        raise refusal
+
+    def _error(self, response: httpx.Response) -> ReidError:
+        try:
+            problem = schemas.Problem.model_validate_json(response.content)
+        except ValidationError:  # such as a proxy's own page
+            return ReidError(f"{self._where}: {response.status_code} {response.reason_phrase}")
+        return ERRORS.get(problem.error, ReidError)(problem.detail)

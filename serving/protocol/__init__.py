@@ -1,0 +1,1 @@
+"""What the server and its client agree on: schemas, limits and errors."""

@@ -1,0 +1,221 @@
+"""The API's requests and answers. Matches, entries and people are the SDK's own records."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    GetPydanticSchema,
+    Json,
+    StrictInt,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic_core import core_schema
+
+from reid_sdk.gallery import Entry, Filter, Match, Person
+from reid_sdk.gallery.checks import MAX_LABEL, TypedTime
+from reid_sdk.gallery.reads import LAST_ID
+from reid_sdk.gallery.records import Kind, Who
+from reid_sdk.matching.open_set import DEFAULT_RATE
+from serving.protocol.limits import MATCHES, PAGE, Limits
+
+
+@dataclass(slots=True)
+class Upload:
+    """A picture's bytes. Only the form's parser makes one, so no client's text can be a path."""
+
+    data: bytes
+    label: str  # for messages
+
+
+Picture: TypeAlias = Annotated[
+    Upload,
+    GetPydanticSchema(lambda *_: core_schema.is_instance_schema(Upload)),
+    WithJsonSchema({"type": "string", "format": "binary"}),
+]
+Id: TypeAlias = Annotated[int, Field(ge=1, le=LAST_ID)]
+Label: TypeAlias = Annotated[str, Field(min_length=1, max_length=MAX_LABEL)]
+Boxes: TypeAlias = Annotated[
+    Json[list[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]]],
+    WithJsonSchema({"type": "string", "examples": ["[[527, 190, 559, 272]]"]}),
+]
+
+
+class Asked(BaseModel):
+    """A misspelt filter must not quietly widen a search."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Pictures(Asked):
+    """Give `images`, or a `frame` and its `boxes`."""
+
+    images: list[Picture] | None = Field(None, description="Crops, each of one person.")
+    frame: Picture | None = None
+    boxes: Boxes | None = Field(None, description="JSON: [[x1, y1, x2, y2], ...], in pixels.")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Pictures:
+        if (self.frame is None) != (self.boxes is None):
+            raise ValueError("frame and boxes go together")
+        if len(sources := self._sources()) != sum(s is None for s in sources.values()) + 1:
+            raise ValueError(f"give one of: {', '.join(sources)}")
+        return self
+
+    def _sources(self) -> dict[str, Any]:
+        return {"images": self.images, "frame with boxes": self.frame}
+
+    @property
+    def count(self) -> int:
+        return len(self.images or self.boxes or ())
+
+
+class Enrolment(Pictures):
+    """Give a `name`, or the ID of a `person` who exists. All the pictures are kept, or none."""
+
+    name: Label | None = None
+    person: Id | None = None
+    camera: Label | None = None
+    time: TypedTime | None = Field(None, description="With its zone, or Unix seconds.")
+    keep_pictures: bool = True
+
+    @property
+    def who(self) -> Who:
+        return self.name or self.person or 0
+
+    @model_validator(mode="after")
+    def _one_person(self) -> Enrolment:
+        if (self.name is None) == (self.person is None):
+            raise ValueError("give one of: name, person")
+        return self
+
+
+class Where(Asked):
+    """The fields of the SDK's `Filter`."""
+
+    cameras: list[Label] | None = Field(None, description="Only entries from these cameras.")
+    since: TypedTime | None = Field(None, description="In view at or after this time.")
+    until: TypedTime | None = Field(None, description="In view before this time.")
+    added_since: TypedTime | None = None
+    added_until: TypedTime | None = None
+    people: list[Id] | None = None
+    kinds: list[Kind] | None = None
+    named: bool | None = None
+    source: str | None = Field(None, pattern=r"^[^\x00]*$", description="Compared, never opened.")
+
+    @property
+    def where(self) -> Filter | None:
+        values = {name: getattr(self, name) for name in Where.model_fields}
+        return Filter(**values) if any(v is not None for v in values.values()) else None
+
+
+class Identification(Where, Pictures):
+    """Give `images`, or a `frame` and its `boxes`."""
+
+    camera: Label | None = Field(None, description="The camera that took these pictures.")
+    pool: bool = Field(False, description="The pictures are of one person, and make one query.")
+    rate: float = Field(DEFAULT_RATE, gt=0, lt=1, description="The most that strangers may pass.")
+
+
+class Search(Identification):
+    """Give `images`, a `frame` and its `boxes`, or `entries`."""
+
+    entries: list[Id] | None = Field(None, description="Search with these, and leave them out.")
+    k: int = Field(10, ge=1, le=MATCHES)
+    rerank: bool = False
+    exact: bool = Field(False, description="For a model with a matcher: score every entry.")
+
+    def _sources(self) -> dict[str, Any]:
+        return super()._sources() | {"entries": self.entries}
+
+    @property
+    def count(self) -> int:
+        return len(self.entries) if self.entries else super().count
+
+
+class Paging(Asked):
+    after: int = Field(0, ge=0, le=LAST_ID, description="The `next` of the page before.")
+    limit: int = Field(100, ge=1, le=PAGE)
+
+
+class PeopleQuery(Paging):
+    named: bool | None = None
+    indexed: bool | None = Field(None, description="Has no name, and only indexed entries.")
+
+
+class EntriesQuery(Paging, Where):
+    pass
+
+
+class Someone(Asked):
+    """Names travel in bodies, so that they stay out of proxies' logs and browsers' histories."""
+
+    who: Annotated[StrictInt, Field(ge=1, le=LAST_ID)] | Label = Field(description="ID or name.")
+
+
+class Renaming(Someone):
+    name: Label
+
+
+class SomeEntries(Asked):
+    entries: list[Annotated[StrictInt, Field(ge=1, le=LAST_ID)]] = Field(max_length=MATCHES)
+
+
+class Embeddings(BaseModel):
+    embeddings: list[list[float]]
+
+
+class Enrolled(BaseModel):
+    person: int
+    added: int
+
+
+class Found(BaseModel):
+    matches: list[list[Match]] = Field(description="For each query, best first.")
+
+
+class Identified(BaseModel):
+    matches: list[Match | None] = Field(description="For each query; null is nobody we know.")
+
+
+class People(BaseModel):
+    people: list[Person]
+    next: int | None
+
+
+class Entries(BaseModel):
+    entries: list[Entry]
+    next: int | None
+
+
+class Cameras(BaseModel):
+    cameras: dict[str, int] = Field(description="Each camera's number of entries.")
+    entries: int = Field(description="In the whole gallery, with a camera or without.")
+
+
+class Info(BaseModel):
+    model: str
+    space: str = Field(description="Embeddings can be compared only within one space.")
+    height: int
+    width: int
+    dimension: int
+    matcher: bool
+    calibrated: bool = Field(description="Whether any match can be confident.")
+    device: str
+    can_enroll: bool
+    limits: Limits
+
+
+class Status(BaseModel):
+    status: str = "ok"
+
+
+class Problem(BaseModel):
+    error: str = Field(description="The name of the error's class, such as BusyError.")
+    detail: str

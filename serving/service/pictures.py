@@ -1,0 +1,93 @@
+"""Uploads to crops at the model's size. Sizes come from headers, before any decoding."""
+
+from __future__ import annotations
+
+import io
+import math
+import threading
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from typing import NamedTuple
+
+import numpy as np
+import PIL.Image
+import simplejpeg
+
+from reid_sdk.errors import ImageError
+from reid_sdk.gallery.records import Box
+from reid_sdk.images import Size, clip_boxes, cut_boxes, decode, resize
+from reid_sdk.images.decode import FORMATS
+from serving.protocol.errors import LimitError
+from serving.protocol.limits import Limits
+from serving.protocol.schemas import Pictures, Upload
+
+LARGE_AT_ONCE = 2
+LARGE = 10_000_000  # pixels: over a 4K frame
+
+_large = threading.BoundedSemaphore(LARGE_AT_ONCE)
+
+
+class Crops(NamedTuple):
+    pixels: np.ndarray  # (N, H, W, 3) BGR at the model's size
+    boxes: Sequence[Box] | None = None
+    empty: Sequence[int] = ()  # the boxes with no pixels
+
+
+def jpeg_pixels(uploads: Sequence[Upload]) -> int | None:
+    """Their total, if all are JPEGs. This is quick enough for the event loop, as Pillow is not."""
+    try:
+        return sum(math.prod(simplejpeg.decode_jpeg_header(u.data)[:2]) for u in uploads)
+    except (ValueError, KeyError):
+        return None
+
+
+def crops_of(uploads: Sequence[Upload], size: Size) -> Crops:
+    """For pictures whose sizes have been checked."""
+    pixels = np.empty((len(uploads), *size, 3), np.uint8)
+    for upload, out in zip(uploads, pixels, strict=True):
+        resize(decode(upload.data, label=upload.label), size, out)
+    return Crops(pixels)
+
+
+def prepare(form: Pictures, size: Size, limits: Limits) -> Crops:
+    """Check the sizes, and then decode one picture at a time."""
+    uploads = form.images or ([form.frame] if form.frame else [])
+    total = jpeg_pixels(uploads)
+    if total is None or total > limits.pixels:
+        total = sum(_pixels(upload, limits) for upload in uploads)
+        _check_total(total, limits)
+    with _large if total > LARGE else nullcontext():
+        if form.frame is None:
+            return crops_of(uploads, size)
+        return _cut(decode(form.frame.data, label=form.frame.label), form.boxes or [], size, limits)
+
+
+def _cut(frame: np.ndarray, xyxy: Sequence[Box], size: Size, limits: Limits) -> Crops:
+    boxes = clip_boxes(xyxy, *frame.shape[:2])
+    _check_total(int((boxes[:, 2:] - boxes[:, :2]).clip(0).prod(axis=1).sum()), limits)
+    pixels, cuts = np.zeros((len(boxes), *size, 3), np.uint8), cut_boxes(frame, boxes)
+    for cut, out in zip(cuts, pixels, strict=True):
+        if cut is not None:
+            resize(cut, size, out)
+    return Crops(pixels, boxes.tolist(), [at for at, cut in enumerate(cuts) if cut is None])
+
+
+def _pixels(upload: Upload, limits: Limits) -> int:
+    over = f"over the limit of {limits.pixels / 1e6:g} megapixels"
+    if not upload.data:
+        raise ImageError(f"{upload.label}: the file is empty")
+    try:
+        with suppress(OSError, ValueError, SyntaxError):
+            width, height = PIL.Image.open(io.BytesIO(upload.data), formats=FORMATS).size
+            if width * height > limits.pixels:
+                raise LimitError(f"{upload.label}: {width}x{height} is {over}")
+            return width * height
+    except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning) as error:
+        raise LimitError(f"{upload.label}: {over}") from error
+    raise ImageError(f"{upload.label}: cut off, or not one of {', '.join(FORMATS)}")
+
+
+def _check_total(pixels: int, limits: Limits) -> None:
+    if pixels > limits.request_pixels:
+        most = limits.request_pixels / 1e6
+        raise LimitError(f"over the limit of {most:g} megapixels in one request")
