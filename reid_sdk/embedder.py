@@ -117,9 +117,9 @@ class Embedder:
 
     def _safe_to_defer(self, images: Images, color: Color) -> Iterator[Image]:
         """A generator may reuse its buffer, and a PIL image reads its file late and not safely."""
-        settled = isinstance(images, (list, tuple, np.ndarray))
+        in_memory = isinstance(images, (list, tuple, np.ndarray))
         for at, image in enumerate(each_image(images)):
-            if isinstance(image, _ENCODED) or (settled and isinstance(image, np.ndarray)):
+            if isinstance(image, _ENCODED) or (in_memory and isinstance(image, np.ndarray)):
                 yield image
             else:
                 crop = resize(decode(image, color, label=f"image {at}"), self._size)

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
-from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -13,12 +10,7 @@ import typer
 from reid_sdk import ReIdentifier
 from reid_sdk.cli import options
 from reid_sdk.cli.output import print_json, print_table
-from reid_sdk.errors import ImageError
-from reid_sdk.evaluation.timing import drawn_frame, median_seconds
-from reid_sdk.images import Size, encode_jpeg, find_images
-from reid_sdk.images.figures import draw_figure
-
-FILES = 512
+from reid_sdk.evaluation.timing import time_embedding
 
 
 def bench(
@@ -29,27 +21,10 @@ def bench(
     device: options.DeviceOption = "auto",
 ) -> None:
     """Time embedding on this machine, from files and from boxes in a 1080p frame."""
-    with ReIdentifier(model, device=device) as reid, tempfile.TemporaryDirectory() as scratch:
-        files = list(islice(find_images(folder), FILES)) if folder else _drawn_files(Path(scratch))
-        if not files:
-            raise ImageError(f"no pictures in {folder}")
-        frame, boxes = drawn_frame(50)
-        jobs = [("files", n, partial(reid.embed, files[:n])) for n in (1, len(files))]
-        jobs += [("boxes", n, partial(reid.embed_boxes, frame, boxes[:n])) for n in (1, 10, 50)]
-        times = [(kind, count, median_seconds(job, seconds)) for kind, count, job in jobs]
-    rows = [
-        {"input": kind, "crops": count, "ms": 1000 * took, "crops_per_second": round(count / took)}
-        for kind, count, took in times
-    ]
+    with ReIdentifier(model, device=device) as reid:
+        rows = [job._asdict() for job in time_embedding(reid, folder, seconds)]
     if json:
         print_json({"model": reid.manifest.name, "device": reid.device, "jobs": rows})
     else:
         print(f"{reid.manifest.name}, {reid.manifest.precision}, on {reid.device}. Median times:")
         print_table(rows)
-
-
-def _drawn_files(folder: Path) -> list[Path]:
-    paths = [folder / f"{person}.jpg" for person in range(FILES // 8)]
-    for person, path in enumerate(paths):
-        path.write_bytes(encode_jpeg(draw_figure(person, size=Size(128, 64))))
-    return paths * 8

@@ -4,30 +4,26 @@ from __future__ import annotations
 
 import os
 import platform
-from contextlib import closing
-from functools import partial
 from importlib.metadata import distributions
 from typing import Annotated
 
 import typer
 
 from reid_sdk import ReIdentifier
-from reid_sdk.backends import BACKENDS, ON_GPU, nvidia
-from reid_sdk.backends.base import UnavailableError
+from reid_sdk.backends import ON_GPU, nvidia
 from reid_sdk.cli import options
 from reid_sdk.cli.output import print_table
 from reid_sdk.cli.run import printable
 from reid_sdk.embedder import Embedder
 from reid_sdk.errors import DeviceError, ReidError
-from reid_sdk.evaluation.reference import ReferenceVectors, least_agreement
-from reid_sdk.evaluation.timing import median_seconds
+from reid_sdk.evaluation.backends import BackendCheck, check_backends
+from reid_sdk.evaluation.reference import ReferenceVectors
 from reid_sdk.images.figures import draw_figure
 from reid_sdk.model import ModelFile
 from reid_sdk.model.download import models_folder
 
 SHOWN = ("reid-sdk", "numpy", "opencv", "openvino", "onnxruntime", "tensorrt", "faiss", "torch")
 EXCLUSIVE = ("opencv-", "onnxruntime")  # builds that overwrite each other's files
-TIMED_CROPS, TIMED_SECONDS = 64, 0.2
 
 
 def doctor(
@@ -80,39 +76,24 @@ def _explain_unused_gpu(model: ModelFile) -> None:
 
 
 def _verify(model: ModelFile) -> None:
-    """A backend that lacks its hardware or package is passed over. Any other failure counts."""
     reference = ReferenceVectors.read(model)
     _show("Reference", "from the model file" if reference else "none in this file: cpu stands in")
-    reference = reference or ReferenceVectors.measure(model)
-    rows, failed = [], []
-    for name in BACKENDS:
-        row: dict[str, object] = {"backend": name, "cosine": None, "ms": None, "crops/s": None}
-        try:
-            with closing(Embedder(model, name)) as embedder:
-                cosine = reference.lowest_cosine(embedder)
-                row |= {"cosine": f"{cosine:.5f}", **_speeds(embedder)}
-            passed = cosine >= (least := least_agreement(model, name))
-            row["result"] = "ok" if passed else f"FAILED: under {least}"
-        except ReidError as error:
-            passed = isinstance(error, UnavailableError)
-            reason = "no NVIDIA GPU" if name in ON_GPU and not nvidia.gpus() else error
-            row["result"] = f"{'not run' if passed else 'FAILED'}: {reason}"
-        rows.append(row)
-        failed += [] if passed else [name]
+    checks = check_backends(model, reference or ReferenceVectors.measure(model))
     print()
-    print_table(rows)
-    if failed:
+    print_table([_row(check) for check in checks])
+    if failed := [check.backend for check in checks if check.failed]:
         raise DeviceError(f"{' and '.join(failed)} failed the check: do not use it on this machine")
 
 
-def _speeds(embedder: Embedder) -> dict[str, object]:
-    """Milliseconds for one crop, and crops a second for many."""
-    crops = [draw_figure(0, size=embedder.model.manifest.size)] * TIMED_CROPS
-    one, many = (
-        median_seconds(partial(embedder.embed, crops[:count]), TIMED_SECONDS)
-        for count in (1, TIMED_CROPS)
-    )
-    return {"ms": 1000 * one, "crops/s": round(TIMED_CROPS / many)}
+def _row(check: BackendCheck) -> dict[str, object]:
+    verdict = f"{'FAILED' if check.failed else 'not run'}: {check.reason}"
+    return {
+        "backend": check.backend,
+        "cosine": None if check.cosine is None else f"{check.cosine:.5f}",
+        "ms": check.ms,
+        "crops/s": check.crops_per_second,
+        "result": verdict if check.reason else "ok",
+    }
 
 
 def _show(topic: str, text: str) -> None:

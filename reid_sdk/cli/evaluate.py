@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
 from reid_sdk import ReIdentifier
@@ -13,10 +12,9 @@ from reid_sdk.cli import options
 from reid_sdk.cli.output import print_json, print_table
 from reid_sdk.datasets import read_dataset, single_camera
 from reid_sdk.evaluation.models import score_model
-from reid_sdk.evaluation.ranking import Scores
 from reid_sdk.evaluation.track_files import read_views
 from reid_sdk.evaluation.tracking import TrackScores, score_tracks
-from reid_sdk.visualize.plots import plotting
+from reid_sdk.visualize.plots import plot_cmc
 
 TRACKS = "What reid track --out wrote: one .jsonl, or CAMERA=FILE for each MOT text file."
 TRUTH = "True boxes and IDs as MOT text. CAMERA=FILE, once for each camera."
@@ -92,12 +90,4 @@ def _evaluate_model(
         ranks = (f"rank-{k} {scores.cmc[k - 1]:.1f}" for k in (1, 5, 10))
         print(*ranks, f"mAP {scores.mean_ap:.1f}", sep="  ")
     if plot:
-        _plot(scores, f"{reid.manifest.name} on {data.resolve().stem}", plot)
-
-
-def _plot(scores: Scores, title: str, path: Path) -> None:
-    with plotting(path) as figure:
-        axes = figure.subplots()
-        axes.plot(np.arange(1, len(scores.cmc) + 1), scores.cmc, marker=".")
-        axes.set(xlabel="Rank", ylabel="Queries with a true match by this rank (%)")
-        axes.set_title(f"{title}: rank-1 {scores.rank1:.1f}, mAP {scores.mean_ap:.1f}")
+        plot_cmc(scores, f"{reid.manifest.name} on {data.resolve().stem}", plot)

@@ -17,12 +17,12 @@ from reid_sdk.model.manifest import Matcher
 
 
 @dataclass(frozen=True)
-class Features:
+class Embeddings:
     vectors: np.ndarray
     maps: np.ndarray | None  # FP16, for a model with a matcher
 
 
-def extract(embedder: Embedder, samples: Sequence[Sample]) -> Features:
+def extract(embedder: Embedder, samples: Sequence[Sample]) -> Embeddings:
     manifest = embedder.model.manifest
     vectors = np.empty((len(samples), manifest.dimension), np.float32)
     maps = (
@@ -33,10 +33,10 @@ def extract(embedder: Embedder, samples: Sequence[Sample]) -> Features:
         vectors[batch.rows] = batch.vectors
         if maps is not None:
             maps[batch.rows] = batch.outputs[1]
-    return Features(vectors, maps)
+    return Embeddings(vectors, maps)
 
 
-def similarity(matcher: Matcher | None, queries: Features, gallery: Features) -> Similarity:
+def similarity(matcher: Matcher | None, queries: Embeddings, gallery: Embeddings) -> Similarity:
     """The model's matcher if it has one, and otherwise the cosine."""
     query_maps, gallery_maps = queries.maps, gallery.maps
     if matcher is None or query_maps is None or gallery_maps is None:
@@ -47,6 +47,6 @@ def similarity(matcher: Matcher | None, queries: Features, gallery: Features) ->
 def score_model(
     embedder: Embedder, matcher: Matcher | None, queries: list[Sample], gallery: list[Sample]
 ) -> Scores:
-    asked = extract(embedder, queries)
-    held = asked if gallery is queries else extract(embedder, gallery)
-    return score_ranking(similarity(matcher, asked, held), queries, gallery)
+    probes = extract(embedder, queries)
+    candidates = probes if gallery is queries else extract(embedder, gallery)
+    return score_ranking(similarity(matcher, probes, candidates), queries, gallery)

@@ -19,7 +19,7 @@ from reid_sdk.cameras.site import Site
 from reid_sdk.cameras.tracklets import Tracklet
 from reid_sdk.gallery import Entry, Filter, NewEntry
 from reid_sdk.reidentifier import ReIdentifier
-from reid_sdk.video.detectors.base import Found
+from reid_sdk.video.detectors.base import Detections
 from reid_sdk.video.frames import Frame
 from reid_sdk.video.recordings import Recording
 
@@ -43,7 +43,7 @@ class Stretch:
         self._manager = TrackletManager(self._engine)
         self.first, self.last, self.last_seen = math.inf, -math.inf, -math.inf  # offsets
 
-    def add(self, frame: Frame, found: Found) -> None:
+    def add(self, frame: Frame, found: Detections) -> None:
         boxes = Boxes.check(frame.picture, *found).unmasked(self._site, self._camera)
         embed = cropper(self._reid.embedder, frame.picture, boxes, pictures=True)
         if any(self._manager.follow(self._camera, boxes, self._start + frame.offset, embed)):

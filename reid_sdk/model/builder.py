@@ -1,4 +1,7 @@
-"""Adding nodes to an ONNX graph."""
+"""Adding nodes to an ONNX graph.
+
+Named models are wrapped on a base install, which has no onnxscript. Importing it also takes 0.5 s.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How other toolkits' models want their pixels."""
+"""The input preprocessing of other toolkits' models."""
 
 from __future__ import annotations
 
@@ -6,11 +6,13 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from reid_sdk.images.resize import IMAGENET_MEAN, IMAGENET_STD
+
 Channels: TypeAlias = tuple[float, float, float]
 PresetName: TypeAlias = Literal["torchreid", "fastreid", "tao", "intel"]
 
 
-class Pixels(NamedTuple):
+class Preprocessing(NamedTuple):
     """A model takes (x - mean) / std, for x in 0-1, with all three in its own channel order."""
 
     order: Literal["rgb", "bgr"]
@@ -23,12 +25,11 @@ class Pixels(NamedTuple):
         return np.ascontiguousarray(((x - self.mean) / self.std).transpose(0, 3, 1, 2), np.float32)
 
 
-_IMAGENET_MEAN = (0.485, 0.456, 0.406)
 _RAW = (0.0, 0.0, 0.0), (1 / 255, 1 / 255, 1 / 255)  # 0-255, normalised inside the model
 
-PRESETS: dict[PresetName, Pixels] = {
-    "torchreid": Pixels("rgb", _IMAGENET_MEAN, (0.229, 0.224, 0.225)),
-    "fastreid": Pixels("rgb", *_RAW),
-    "tao": Pixels("rgb", _IMAGENET_MEAN, (0.226, 0.226, 0.226)),
-    "intel": Pixels("bgr", *_RAW),
+PRESETS: dict[PresetName, Preprocessing] = {
+    "torchreid": Preprocessing("rgb", IMAGENET_MEAN, IMAGENET_STD),
+    "fastreid": Preprocessing("rgb", *_RAW),
+    "tao": Preprocessing("rgb", IMAGENET_MEAN, (0.226, 0.226, 0.226)),
+    "intel": Preprocessing("bgr", *_RAW),
 }

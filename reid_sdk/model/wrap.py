@@ -17,14 +17,18 @@ from reid_sdk.model.builder import Builder
 from reid_sdk.model.file import ModelFile, dimensions
 from reid_sdk.model.manifest import Manifest, Precision
 from reid_sdk.model.original import read_original
-from reid_sdk.model.presets import Pixels
+from reid_sdk.model.presets import Preprocessing
 from reid_sdk.model.rewrites import free_batch, squeeze_in_place_of_indexing
 
 MOST_VALUES = 16384  # in an embedding
 
 
 def wrap(
-    path: Path, method: str, pixels: Pixels, size: Size | None = None, output: str | None = None
+    path: Path,
+    method: str,
+    preprocessing: Preprocessing,
+    size: Size | None = None,
+    output: str | None = None,
 ) -> tuple[ModelFile, Callable[[np.ndarray], list[np.ndarray]]]:
     """Return the model, and the original as its own toolkit would run it."""
     original = read_original(path, size, output)
@@ -40,6 +44,7 @@ def wrap(
     squeeze_in_place_of_indexing(model)
     if original.frozen:
         free_batch(model)
+    identity = f"{original.digest}{(*preprocessing, height, width)}"
     manifest = Manifest(
         name=path.stem,
         method=method,
@@ -47,17 +52,15 @@ def wrap(
         width=width,
         dimension=max(shape[1:]),
         precision=_precision(model.graph),
-        space=hashlib.sha256(f"{original.digest}{(*pixels, height, width)}".encode()).hexdigest()[
-            :16
-        ],
+        space=hashlib.sha256(identity.encode()).hexdigest()[:16],
     )
-    _surround(model.graph, pixels, manifest)
+    _surround(model.graph, preprocessing, manifest)
     model.ClearField("doc_string")
     wrapped = ModelFile.assemble(model, manifest, str(path))
-    return wrapped, lambda crops: [original.run(pixels.prepare(crops))]
+    return wrapped, lambda crops: [original.run(preprocessing.prepare(crops))]
 
 
-def _surround(graph: onnx.GraphProto, pixels: Pixels, manifest: Manifest) -> None:
+def _surround(graph: onnx.GraphProto, preprocessing: Preprocessing, manifest: Manifest) -> None:
     for tensor in (*graph.input, *graph.output, *graph.initializer):  # its names may be ours
         tensor.name = f"net.{tensor.name}"
     for node in graph.node:
@@ -68,11 +71,11 @@ def _surround(graph: onnx.GraphProto, pixels: Pixels, manifest: Manifest) -> Non
         node.name = node.output[0]
 
     new, x = Builder("reid"), "images"
-    if pixels.order == "bgr":
+    if preprocessing.order == "bgr":
         x = new.node("Gather", x, new.integers([2, 1, 0]), axis=1)
-    if any(pixels.mean):
-        x = new.node("Sub", x, new.constant(np.reshape(pixels.mean, (1, 3, 1, 1))))
-    x = new.node("Mul", x, new.constant(1 / np.reshape(pixels.std, (1, 3, 1, 1))))
+    if any(preprocessing.mean):
+        x = new.node("Sub", x, new.constant(np.reshape(preprocessing.mean, (1, 3, 1, 1))))
+    x = new.node("Mul", x, new.constant(1 / np.reshape(preprocessing.std, (1, 3, 1, 1))))
     new.node("Cast", x, to=graph.input[0].type.tensor_type.elem_type, output=graph.input[0].name)
     new.nodes += graph.node
     x = new.node("Cast", new.node("Flatten", graph.output[0].name), to=TensorProto.FLOAT)

@@ -36,13 +36,19 @@ def list_footage(
 ) -> Path:
     """Write a CSV of at most `most` pictures into `work`. Videos get `seconds` between them."""
     files = list(find_images(data, folders.SUFFIXES | videos.SUFFIXES))
-    films = [Recording(f, _camera(f, data)) for f in files if f.suffix.lower() in videos.SUFFIXES]
-    samples = [] if films and len(films) == len(files) else read_unlabelled(data)
+    recordings = [
+        Recording(f, _camera(f, data)) for f in files if f.suffix.lower() in videos.SUFFIXES
+    ]
+    samples = [] if recordings and len(recordings) == len(files) else read_unlabelled(data)
     detect, end = detector_for_each(detector), time.monotonic() + seconds
-    for at, film in enumerate(films := prepare_recordings(films, None, None, detections)):
-        share = (end - time.monotonic()) / (len(films) - at)
+    for at, recording in enumerate(
+        recordings := prepare_recordings(recordings, None, None, detections)
+    ):
+        share = (end - time.monotonic()) / (len(recordings) - at)
         try:
-            samples.extend(training_crops(film, detect(film), work / f"video-{at}", share))
+            samples.extend(
+                training_crops(recording, detect(recording), work / f"video-{at}", share)
+            )
         except VideoError as error:
             skipped(error)
     if not (
@@ -57,9 +63,9 @@ def list_footage(
     return listing
 
 
-def _camera(film: Path, root: Path) -> str:
-    parts = film.relative_to(root).parts
-    return parts[0] if len(parts) > 1 else film.stem
+def _camera(video: Path, root: Path) -> str:
+    parts = video.relative_to(root).parts
+    return parts[0] if len(parts) > 1 else video.stem
 
 
 def _first(samples: Sequence[Sample], most: int) -> Sequence[Sample]:

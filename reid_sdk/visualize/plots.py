@@ -1,4 +1,4 @@
-"""Saving a Matplotlib figure, with no window and no global state."""
+"""Plots, such as the CMC curve, saved with no window and no global state."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from reid_sdk.io.files import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from reid_sdk.evaluation.ranking import Scores
 
 
 @contextmanager
@@ -28,3 +30,11 @@ def plotting(
         yield figure
         with replacing(path, private=private) as draft:
             figure.savefig(draft, dpi=130)
+
+
+def plot_cmc(scores: Scores, title: str, path: Path) -> None:
+    with plotting(path) as figure:
+        axes = figure.subplots()
+        axes.plot(range(1, len(scores.cmc) + 1), scores.cmc, marker=".")
+        axes.set(xlabel="Rank", ylabel="Queries with a true match by this rank (%)")
+        axes.set_title(f"{title}: rank-1 {scores.rank1:.1f}, mAP {scores.mean_ap:.1f}")

@@ -12,7 +12,7 @@ from reid_sdk.images import Size, find_images
 from reid_sdk.images.figures import draw_figure
 from reid_sdk.indexing import index_images
 from reid_sdk.model.manifest import BUNDLED
-from reid_sdk.video.detectors.base import Found
+from reid_sdk.video.detectors.base import Detections
 from tests.export.test_foreign import foreign, intel_network
 from tests.scenes import write_video
 from tests.small_models import small_model
@@ -58,7 +58,7 @@ def find_figures(frame):
     lit = (frame.picture.max(axis=2) > 30).astype(np.uint8)
     outlines = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     boxes = [(x, y, x + w, y + h) for x, y, w, h in map(cv2.boundingRect, outlines) if h > 50]
-    return Found(np.reshape(boxes, (-1, 4)).astype(float), np.full(len(boxes), 0.9))
+    return Detections(np.reshape(boxes, (-1, 4)).astype(float), np.full(len(boxes), 0.9))
 
 
 def _scene(*people):

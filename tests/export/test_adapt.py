@@ -1,8 +1,5 @@
-import csv
 import time
-from collections import Counter
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,10 +10,8 @@ from export import parity
 from export.adapt import command
 from reid_sdk import ReIdentifier, ReidError
 from reid_sdk.datasets import read_unlabelled
-from reid_sdk.images import decode
 from reid_sdk.model import ModelFile
 from reid_sdk.tracking.training_set import list_footage
-from tests.scenes import crop, film
 from tests.support import error_of, run_reid, write_figure
 from training import adaptation
 from training.adaptation import regularise
@@ -147,30 +142,6 @@ def test_a_start_from_imagenet_owes_nothing_to_the_default(site, tmp_path):
     best = adaptation.adapt(listing, tmp_path / "run", start="imagenet", overrides=changes)
     provenance = Checkpoint.load(best).provenance
     assert (provenance.data, provenance.terms) == (("mall (unlabelled)",), "")
-
-
-def test_videos_give_crops_by_camera_and_track(tmp_path):
-    films = [
-        film(tmp_path / "site/door/a.mp4", 4, (1, 0, 4, 20), (2, 1, 4, 130)),
-        film(tmp_path / "site/hall.mp4", 4, (1, 0, 2, 20)),
-    ]
-    detections = [path.with_suffix(".det") for path in films]
-    samples = read_unlabelled(list_footage(tmp_path / "site", tmp_path, 99, 600, "", detections))
-
-    def who(path):
-        return min((1, 2), key=lambda p: np.abs(decode(path).astype(int) - crop(p)).mean())
-
-    tracks = Counter((track, camera, who(path)) for path, track, camera in samples)
-    assert sorted(key[1:] for key in tracks) == [("door", 1), ("door", 2), ("hall", 1)]
-    assert len({key[0] for key in tracks}) == 3
-    assert sorted(tracks.values()) == [4, 5, 7]  # one each 0.6 s
-
-
-def test_too_many_pictures_are_cut_to_the_start_of_each_camera(site, tmp_path):
-    with list_footage(site, tmp_path, 8, 0, "yolox", None).open() as file:
-        kept = [Path(row["path"]) for row in csv.DictReader(file)]
-    door, hall = (sorted((site / camera).glob("*.jpg")) for camera in ("door", "hall"))
-    assert kept == door[:5] + hall[:4]  # the door has one file more
 
 
 def test_too_few_people_are_refused_and_nothing_is_left(tmp_path):

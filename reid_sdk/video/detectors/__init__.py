@@ -9,10 +9,10 @@ from pathlib import Path
 
 from reid_sdk.errors import ModelError, ReidError
 from reid_sdk.model.download import DownloadError
-from reid_sdk.video.detectors.base import Detector, Found
+from reid_sdk.video.detectors.base import Detections, Detector
 from reid_sdk.video.detectors.mot import MotDetections
 from reid_sdk.video.detectors.named import NAMED, open_file
-from reid_sdk.video.detectors.still import WhenChanged
+from reid_sdk.video.detectors.still import MotionGate
 from reid_sdk.video.frames import Frame
 from reid_sdk.video.recordings import Recording
 
@@ -61,16 +61,16 @@ def detector_for_each(
         if recording and recording.detections:
             detector = MotDetections(recording.detections)
         else:
-            detector = WhenChanged(shared(name, device))
+            detector = MotionGate(shared(name, device))
         return _at_least(detector, min_score, min_height) if min_score or min_height else detector
 
     return each
 
 
 def _at_least(detector: Detector, score: float, height: float) -> Detector:
-    def detect(frame: Frame) -> Found:
+    def detect(frame: Frame) -> Detections:
         xyxy, scores = detector(frame)
         kept = (scores >= score) & (xyxy[:, 3] - xyxy[:, 1] >= height)
-        return Found(xyxy[kept], scores[kept])
+        return Detections(xyxy[kept], scores[kept])
 
     return detect

@@ -18,12 +18,12 @@ LOWEST_SCORE = 0.1  # a faint box can still carry a track through a crowd
 SAME_BOX = 0.6  # IoU
 
 
-class Found(NamedTuple):
+class Detections(NamedTuple):
     xyxy: np.ndarray  # (N, 4) in the frame's pixels
     scores: np.ndarray  # (N,) from 0 to 1, where half and more is a person
 
 
-Detector: TypeAlias = Callable[[Frame], Found]
+Detector: TypeAlias = Callable[[Frame], Detections]
 
 
 def on_cpu(graph: Any, device: str, *, rgb: bool = False, white: float = 255) -> Backend:
@@ -47,16 +47,16 @@ def corners(centred: np.ndarray) -> np.ndarray:
     return np.hstack([centred[:, :2] - centred[:, 2:4] / 2, centred[:, :2] + centred[:, 2:4] / 2])
 
 
-def within(xyxy: np.ndarray, scores: np.ndarray, picture: np.ndarray) -> Found:
+def within(xyxy: np.ndarray, scores: np.ndarray, picture: np.ndarray) -> Detections:
     """Clipped to the picture, and without boxes that are faint or lie outside it."""
     xyxy = xyxy.astype(np.float64).clip(0, picture.shape[1::-1] * 2)
     kept = (scores >= LOWEST_SCORE) & (xyxy[:, 2:] > xyxy[:, :2]).all(axis=1)
-    return Found(xyxy[kept], scores[kept].astype(np.float64))
+    return Detections(xyxy[kept], scores[kept].astype(np.float64))
 
 
-def best_boxes(xyxy: np.ndarray, scores: np.ndarray, picture: np.ndarray) -> Found:
+def best_boxes(xyxy: np.ndarray, scores: np.ndarray, picture: np.ndarray) -> Detections:
     """The same, and without repeats."""
     xyxy, scores = within(xyxy, scores, picture)
     sized = np.hstack([xyxy[:, :2], xyxy[:, 2:] - xyxy[:, :2]])
     rows = np.array(cv2.dnn.NMSBoxes(sized.tolist(), scores.tolist(), 0, SAME_BOX), np.intp)
-    return Found(xyxy[rows], scores[rows])
+    return Detections(xyxy[rows], scores[rows])

@@ -18,11 +18,12 @@ from scipy.special import softmax
 from reid_sdk.errors import ModelError
 from reid_sdk.extras import needs_extra
 from reid_sdk.images import Size, resize
-from reid_sdk.video.detectors.base import Found, best_boxes, corners, note_cpu_only, on_cpu
+from reid_sdk.images.resize import IMAGENET_MEAN, IMAGENET_STD
+from reid_sdk.video.detectors.base import Detections, best_boxes, corners, note_cpu_only, on_cpu
 from reid_sdk.video.frames import Frame
 
 PIXELS = 800 * 600
-MEAN, STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+MEAN, STD = np.array([IMAGENET_MEAN, IMAGENET_STD], np.float32)
 BLOCKS, LAYERS, WIDTH, HEADS = (3, 4, 6, 3), 6, 256, 8
 PERSON = 1
 SHARPNESS = 4  # DETR is sure of much that is wrong, and this puts its 0.84 at a half
@@ -39,7 +40,7 @@ class Detr:
             lambda size: on_cpu(graph.build(size), device, rgb=True, white=1)
         )
 
-    def __call__(self, frame: Frame) -> Found:
+    def __call__(self, frame: Frame) -> Detections:
         height, width = frame.picture.shape[:2]
         scale = math.sqrt(PIXELS / height / width)
         size = Size(*(32 * max(1, round(side * scale / 32)) for side in (height, width)))

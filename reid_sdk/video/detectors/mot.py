@@ -9,7 +9,7 @@ import numpy as np
 
 from reid_sdk.datasets.mot import corners, read_mot, stride
 from reid_sdk.errors import DatasetError
-from reid_sdk.video.detectors.base import Found
+from reid_sdk.video.detectors.base import Detections
 from reid_sdk.video.frames import Frame
 
 log = logging.getLogger(__name__)
@@ -31,13 +31,15 @@ class MotDetections:
         self._stride = stride(np.append(0, self._numbers))
         self._scale: np.ndarray | None = None
 
-    def __call__(self, frame: Frame) -> Found:
+    def __call__(self, frame: Frame) -> Detections:
         if self._scale is None:
             self._scale = self.scale_to(frame)
-            for doubt in filter(None, [self._note, self._doubt(frame, self._xyxy * self._scale)]):
-                log.warning("%r: %s.", str(self._path), doubt)
+            for warning in filter(
+                None, [self._note, self._mismatch(frame, self._xyxy * self._scale)]
+            ):
+                log.warning("%r: %s.", str(self._path), warning)
         rows = slice(*np.searchsorted(self._numbers, [frame.number, frame.number + 1]))
-        return Found(self._xyxy[rows] * self._scale, self._scores[rows])
+        return Detections(self._xyxy[rows] * self._scale, self._scores[rows])
 
     def covers(self, number: int) -> bool:
         """Whether a frame's boxes are known: it is listed, or a stride from any that is."""
@@ -58,7 +60,7 @@ class MotDetections:
             "or give corners in place of width and height"
         )
 
-    def _doubt(self, frame: Frame, xyxy: np.ndarray) -> str | None:
+    def _mismatch(self, frame: Frame, xyxy: np.ndarray) -> str | None:
         if not len(xyxy):
             return "it is empty, so nobody is found"
         size, reach = np.array(frame.picture.shape[1::-1]), xyxy[:, 2:].max(axis=0)

@@ -10,7 +10,7 @@ import numpy as np
 import openvino as ov
 
 from reid_sdk.errors import ModelError, one_line
-from reid_sdk.video.detectors.base import Found, note_cpu_only, on_cpu, within
+from reid_sdk.video.detectors.base import Detections, note_cpu_only, on_cpu, within
 from reid_sdk.video.frames import Frame
 
 # The files name no classes. Intel's pages give these, for its networks that find other things too.
@@ -36,7 +36,7 @@ class Ssd:
             reason = one_line(error)[-200:]
             raise ModelError(f"{path}: OpenVINO cannot run it as a detector: {reason}") from error
 
-    def __call__(self, frame: Frame) -> Found:
+    def __call__(self, frame: Frame) -> Detections:
         picture = frame.picture
         rows = self._backend.run(cv2.resize(picture, self._size)[None])[0][0, 0]
         rows = rows[np.logical_and.accumulate(rows[:, 0] >= 0)]  # an image of -1 ends them

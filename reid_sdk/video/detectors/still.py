@@ -5,7 +5,7 @@ from __future__ import annotations
 import cv2
 import numpy as np
 
-from reid_sdk.video.detectors.base import Detector, Found
+from reid_sdk.video.detectors.base import Detections, Detector
 from reid_sdk.video.frames import Frame
 
 CELLS = 160  # along the longer side
@@ -15,14 +15,14 @@ CHANGE = 12
 LONGEST = 1.0  # seconds for which boxes are used again, whatever the picture does
 
 
-class WhenChanged:
+class MotionGate:
     """For one camera. It compares with the last frame that was detected, so slow changes add up."""
 
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
-        self._last: tuple[float, np.ndarray, Found] | None = None
+        self._last: tuple[float, np.ndarray, Detections] | None = None
 
-    def __call__(self, frame: Frame) -> Found:
+    def __call__(self, frame: Frame) -> Detections:
         means = _window_means(frame.picture)
         if self._last:
             offset, before, found = self._last

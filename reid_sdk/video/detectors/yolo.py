@@ -16,7 +16,7 @@ from reid_sdk.backends import Network, open_backend
 from reid_sdk.errors import ModelError, one_line
 from reid_sdk.images import Size
 from reid_sdk.model import dimensions
-from reid_sdk.video.detectors.base import LOWEST_SCORE, Found, best_boxes, corners
+from reid_sdk.video.detectors.base import LOWEST_SCORE, Detections, best_boxes, corners
 from reid_sdk.video.frames import Frame
 
 log = logging.getLogger(__name__)
@@ -53,7 +53,7 @@ class Yolo:
         except IndexError as error:
             raise ModelError(f"{path}: its names list more classes than it scores") from error
 
-    def __call__(self, frame: Frame) -> Found:
+    def __call__(self, frame: Frame) -> Detections:
         picture = frame.picture
         scale = min(np.divide(self._size, picture.shape[:2]))
         height, width = (max(1, round(side * scale)) for side in picture.shape[:2])

@@ -13,7 +13,7 @@ from tests.support import run_reid
 
 @pytest.fixture
 def verify(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("reid_sdk.cli.doctor.TIMED_SECONDS", 0)
+    monkeypatch.setattr("reid_sdk.evaluation.backends.TIMED_SECONDS", 0)
 
     def run(model):
         model.save(tmp_path / "model.onnx")
