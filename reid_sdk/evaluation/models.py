@@ -17,12 +17,12 @@ from reid_sdk.model.manifest import Matcher
 
 
 @dataclass(frozen=True)
-class Embeddings:
+class ExtractedFeatures:
     vectors: np.ndarray
     maps: np.ndarray | None  # FP16, for a model with a matcher
 
 
-def extract(embedder: Embedder, samples: Sequence[Sample]) -> Embeddings:
+def extract(embedder: Embedder, samples: Sequence[Sample]) -> ExtractedFeatures:
     manifest = embedder.model.manifest
     vectors = np.empty((len(samples), manifest.dimension), np.float32)
     maps = (
@@ -33,10 +33,12 @@ def extract(embedder: Embedder, samples: Sequence[Sample]) -> Embeddings:
         vectors[batch.rows] = batch.vectors
         if maps is not None:
             maps[batch.rows] = batch.outputs[1]
-    return Embeddings(vectors, maps)
+    return ExtractedFeatures(vectors, maps)
 
 
-def similarity(matcher: Matcher | None, queries: Embeddings, gallery: Embeddings) -> Similarity:
+def similarity(
+    matcher: Matcher | None, queries: ExtractedFeatures, gallery: ExtractedFeatures
+) -> Similarity:
     """The model's matcher if it has one, and otherwise the cosine."""
     query_maps, gallery_maps = queries.maps, gallery.maps
     if matcher is None or query_maps is None or gallery_maps is None:
