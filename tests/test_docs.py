@@ -65,6 +65,8 @@ def test_the_examples_folder(reader):
         exceptions.imports_exist(read(example))
     lines = reader.start(ROOT / "examples/with_supervision.py", "door.mp4").wait().splitlines()
     assert re.fullmatch(r"\d+ \[\d+, \d+\]", lines[-1])
+    lines = reader.start(ROOT / "examples/zones_and_lines.py", "door.mp4").wait().splitlines()
+    assert lines[-3:] == ["in the left half: 1", "crossed one way: 0", "crossed back: 0"]
 
 
 def test_every_link_leads_to_a_file_and_a_heading():

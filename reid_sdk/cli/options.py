@@ -40,6 +40,10 @@ PoolOption = Annotated[bool, typer.Option("--pool", help="The pictures are one p
 TimeOption = Annotated[datetime | None, _time("When the pictures were taken.")]
 SinceOption = Annotated[datetime | None, _time("Only entries captured from this time.")]
 UntilOption = Annotated[datetime | None, _time("Only entries captured before this time.")]
+ZoneOption = Annotated[
+    str | None,
+    typer.Option(envvar="REID_ZONE", help="Show times in this zone, as in Europe/Paris, not UTC."),
+]
 SetOption = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change the recipe. May be repeated."),

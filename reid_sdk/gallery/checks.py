@@ -13,10 +13,11 @@ from typing import Annotated, Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import AwareDatetime, BeforeValidator
+from pydantic import AwareDatetime, BeforeValidator, TypeAdapter, ValidationError
 
 from reid_sdk.errors import GalleryError
 from reid_sdk.gallery.records import Kind, NewEntry, Time
+from reid_sdk.io.zones import LOCAL, local_time, zone_named
 
 MAX_LABEL = 256
 LAST_SECOND = 253_402_214_400  # the end of the year 9999
@@ -58,6 +59,21 @@ def _not_a_bare_date(value: object) -> object:
 
 # A time as someone types it: with its zone, or as Unix seconds.
 TypedTime = Annotated[AwareDatetime, BeforeValidator(_not_a_bare_date)]
+
+
+def time_in(text: str | None, zone: str | None) -> datetime | None:
+    """A `TypedTime` or, if a zone is named, a date or a time there."""
+    if text is None:
+        return None
+    if zone is not None and LOCAL.fullmatch(text.strip()):
+        return local_time(text.strip(), zone_named(zone))
+    try:
+        return TypeAdapter(TypedTime).validate_python(text.strip())
+    except ValidationError as error:
+        raise GalleryError(
+            f"{text!r}: give a time with its offset, as in 2026-05-04T08:30+02:00, or name a "
+            "zone and give a date or a time there, as in 2026-05-04"
+        ) from error
 
 
 def moment(unix_seconds: float) -> datetime:

@@ -31,6 +31,7 @@ from reid_sdk.gallery.records import (
     NewEntry,
     Person,
     Source,
+    Span,
     Time,
     Who,
 )
@@ -248,6 +249,13 @@ class Gallery:
         """In order of ID. For the next page, pass the last ID as `after`."""
         with self.connection.reading() as (session, _):
             return reads.entries(session, where, after, limit)
+
+    def spans(
+        self, where: Filter | None = None, *, timed: bool | None = None, limit: int = reads.LAST_ID
+    ) -> list[Span]:
+        """The entries from video, in no order. It is several times quicker than `entries`."""
+        with self.connection.reading() as (session, _):
+            return reads.spans(session, where, timed, limit)
 
     def cameras(self) -> dict[str, int]:
         """Each camera's number of entries."""

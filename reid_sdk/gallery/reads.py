@@ -12,7 +12,7 @@ import numpy as np
 from reid_sdk.errors import GalleryError, StoreError, UnknownPersonError
 from reid_sdk.gallery import checks
 from reid_sdk.gallery.fingerprints import digest
-from reid_sdk.gallery.records import Entry, Filter, Person, Source, Who
+from reid_sdk.gallery.records import Entry, Filter, Person, Source, Span, Who
 from reid_sdk.gallery.schema import BEGAN, ENDED, SHUFFLE
 from reid_sdk.gallery.store import Session, State
 
@@ -87,6 +87,16 @@ def entries(session: Session, where: Filter | None, after: int, limit: int) -> l
     query = f"{ENTRY} WHERE {text} AND e.id > ? ORDER BY e.id LIMIT ?"
     rows = session.run(query, *values, int(after), int(limit))  # SQLite binds NumPy's as bytes
     return [record(Entry, row) for row in rows]
+
+
+def spans(session: Session, where: Filter | None, timed: bool | None, limit: int) -> list[Span]:
+    text, values = conditions(session, where)
+    text += {None: "", True: ' AND "time" IS NOT NULL', False: ' AND "time" IS NULL'}[timed]
+    query = f"""SELECT person, name, camera, source, "time" IS NOT NULL,
+    COALESCE({BEGAN}, "first", "offset"), COALESCE({ENDED}, "last", "offset")
+    FROM entries e LEFT JOIN people p ON p.id = person
+    WHERE {text} AND "offset" IS NOT NULL LIMIT ?"""
+    return [*map(Span._make, session.run(query, *values, int(limit)))]
 
 
 def entry_rows(session: Session, ids: Collection[int]) -> dict[int, Any]:

@@ -85,6 +85,18 @@ class Match(Entry):
     confident: bool
 
 
+class Span(NamedTuple):
+    """Who an appearance shows, where and when: as little of it as counting needs."""
+
+    person: int | None
+    name: str | None
+    camera: str | None
+    source: str | None
+    timed: bool  # whether the next two are Unix seconds, and not offsets into `source`
+    began: float
+    ended: float
+
+
 @dataclass(frozen=True, slots=True)
 class Person:
     person: int

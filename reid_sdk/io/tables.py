@@ -1,16 +1,19 @@
-"""Reading a CSV file as a spreadsheet saves it."""
+"""CSV files, as a spreadsheet saves and opens them."""
 
 from __future__ import annotations
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from reid_sdk.errors import DatasetError
+from reid_sdk.io.files import replacing
 
 SEPARATORS = ",;\t|"
+CSV_ENCODING = "utf-8-sig"  # without the mark, Excel takes the local code page
 
 
 class Row(NamedTuple):
@@ -24,7 +27,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     A required cell is never empty. An optional cell that is missing is "".
     """
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = path.read_text(encoding=CSV_ENCODING)
         for separator in SEPARATORS:
             lines = _lines(text, separator)
             for _, cells in lines:
@@ -36,6 +39,29 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     except (OSError, csv.Error) as error:
         raise DatasetError(f"{path}: {getattr(error, 'strerror', error)}") from error
     raise DatasetError(f"{path}: no header line with the columns {', '.join(required)}")
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Times are local, with no offset, since a spreadsheet reads no other kind as a time."""
+    text = io.StringIO()
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)  # a ; in a name splits no cell
+    writer.writerow(header)
+    writer.writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def write_csv(path: Path, text: str) -> None:
+    with replacing(path, private=True) as draft:
+        draft.write_bytes(text.encode(CSV_ENCODING))
+
+
+def _cell(value: object) -> object:
+    """An apostrophe keeps text from being run as a formula, or read as a number or a date."""
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M:%S}"
+    if isinstance(value, str) and value and not (value[0].isalpha() or value[0] == "/"):
+        return f"'{value}"
+    return value
 
 
 def _lines(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:

@@ -18,6 +18,7 @@ from reid_sdk.gallery import Entry, Erasure, Filter, Match, Person, checks
 from reid_sdk.gallery.records import Time, Who
 from reid_sdk.images import Color, Image, Images, Size, cut_boxes, decode, each_image
 from reid_sdk.matching.open_set import DEFAULT_RATE
+from reid_sdk.visits import Every, Visits
 from serving.client import packing
 from serving.client.packing import Part
 from serving.protocol import schemas
@@ -149,6 +150,24 @@ class Client:
         return TypeAdapter(list[Entry]).validate_python(
             self._pages("entries", packing.where(where))
         )
+
+    def visits(
+        self,
+        since: Time | None = None,
+        until: Time | None = None,
+        *,
+        cameras: str | Collection[str] | None = None,
+        zone: str | None = None,
+        every: Every | None = None,
+        min_seconds: float = 0,
+    ) -> Visits:
+        """What `count_visits` gives for the server's gallery."""
+        if cameras is not None and not len(cameras):
+            raise ReidError("give at least one camera, or None for all")
+        query = packing.where(Filter(cameras, since, until)) | {"zone": zone, "every": every}
+        query["min_seconds"] = min_seconds
+        answer = self._send("GET", "visits", params=packing.given(query))
+        return TypeAdapter(Visits).validate_json(answer.content)
 
     def thumbnail(self, entry: int) -> bytes:
         return self._send("GET", f"entries/{int(entry)}/thumbnail").content

@@ -23,6 +23,7 @@ from reid_sdk.gallery.checks import MAX_LABEL, TypedTime
 from reid_sdk.gallery.reads import LAST_ID
 from reid_sdk.gallery.records import Kind, Who
 from reid_sdk.matching.open_set import DEFAULT_RATE
+from reid_sdk.visits import Every
 from serving.protocol.limits import MATCHES, PAGE, Limits
 
 
@@ -151,6 +152,15 @@ class PeopleQuery(Paging):
 
 class EntriesQuery(Paging, Where):
     pass
+
+
+class VisitsQuery(Asked):
+    since: str | None = Field(None, description="With its offset, or a date or time in `zone`.")
+    until: str | None = Field(None, description="The same. It is not part of the period.")
+    zone: Label | None = Field(None, description="As in Europe/Paris. By default, UTC.")
+    cameras: list[Label] | None = None
+    every: Every | None = Field(None, description="By default, as suits the period.")
+    min_seconds: float = Field(0, ge=0, description="Leave out people in view for less.")
 
 
 class Someone(Asked):

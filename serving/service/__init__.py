@@ -7,7 +7,7 @@ import logging
 import os
 import time
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -32,6 +32,7 @@ Result = TypeVar("Result")
 # Up to these, work on the event loop costs less than handing it to a thread.
 QUICK_BYTES, QUICK_IMAGES, QUICK_PIXELS = 2**18, 4, 2**16
 DECODERS = 16  # at most
+ASIDE = 2  # long jobs at once
 PROBE_SECONDS = 2
 
 log = logging.getLogger(__name__)
@@ -55,6 +56,7 @@ class Service:
         self._batcher = Batcher(reid.embedder, self.metrics.batches.observe)
         self._decoders = ThreadPoolExecutor(min(os.cpu_count() or 1, DECODERS), "reid-decode")
         self._gallery = ThreadPoolExecutor(1, "reid-gallery")  # its calls take turns anyway
+        self._aside = ThreadPoolExecutor(ASIDE, "reid-aside")
         self._prober = ThreadPoolExecutor(1, "reid-probe")
         self._probe: Future[None] | None = None
         self._failure: str | None = None
@@ -86,6 +88,13 @@ class Service:
             return await self.in_gallery(lambda gallery: call(gallery, features))
 
     async def in_gallery(self, call: Callable[[Gallery], Result]) -> Result:
+        return await self._in_turn(self._gallery, call)
+
+    async def aside(self, call: Callable[[Gallery], Result]) -> Result:
+        """For long work that only reads the gallery now and then, so that searches pass it."""
+        return await self._in_turn(self._aside, call)
+
+    async def _in_turn(self, threads: Executor, call: Callable[[Gallery], Result]) -> Result:
         deadline = time.monotonic() + self.limits.wait_seconds
 
         def in_turn() -> Result:
@@ -93,7 +102,7 @@ class Service:
                 raise BusyError("the gallery is busy: try again shortly")
             return self._reporting(call)
 
-        return await asyncio.wrap_future(self._gallery.submit(in_turn))
+        return await asyncio.wrap_future(threads.submit(in_turn))
 
     async def check_ready(self) -> None:
         """Raise unless the gallery and the audit log work. One probe is under way at most."""
@@ -107,7 +116,7 @@ class Service:
 
     def close(self) -> None:
         self._batcher.close()
-        for pool in (self._decoders, self._gallery, self._prober):
+        for pool in (self._decoders, self._gallery, self._aside, self._prober):
             pool.shutdown()
 
     async def _embed(self, form: Pictures) -> Features:
