@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import FastAPI, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from serving.routes import matching, page, people, status, visits
+from serving.routes import matching, page, people, status, tracking, visits
 from serving.service import Service
 from serving.transport.gate import Gate
 from serving.transport.problems import DOCUMENTED, answer_errors
@@ -31,8 +31,8 @@ def create_app(service: Service, key: str | None) -> ASGIApp:
         telemetry=NO_TELEMETRY,
     )
     answer_errors(api)
-    for router in (matching.router, people.router, visits.router, status.router):
-        api.include_router(router, prefix="/v1")
+    for routes in (matching, tracking, people, visits, status):
+        api.include_router(routes.router, prefix="/v1")
     api.include_router(status.public)
     api.include_router(page.router)
     document = api.openapi()

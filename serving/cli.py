@@ -7,15 +7,19 @@ import logging
 import os
 import signal
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from reid_sdk import ReIdentifier, ReidError
-from reid_sdk.cli import options
+from reid_sdk.cameras import MultiCameraTracker, Site
+from reid_sdk.cameras.tracker import KEEP, LINK_WINDOW
+from reid_sdk.cli import options, video_options
 from reid_sdk.extras import needs_extra
 from reid_sdk.images import MAX_PIXELS
+from reid_sdk.video import detectors
 from serving.protocol.limits import MIB, Limits
 
 DEFAULT = Limits()
@@ -35,6 +39,11 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free one.")] = 8000,
     model: options.ModelOption = None,
     device: options.DeviceOption = "auto",
+    detector: video_options.DetectorOption = detectors.DEFAULT,
+    site: video_options.SiteOption = None,
+    link_window: video_options.LinkWindowOption = LINK_WINDOW,
+    keep: video_options.KeepOption = KEEP,
+    keep_pictures: video_options.KeepPicturesOption = False,
     audit_log: Annotated[
         Path | None, typer.Option(help="Write the audit here, not to stderr.")
     ] = None,
@@ -54,6 +63,7 @@ def serve(
         from serving.app import create_app
         from serving.service import Service
         from serving.service.audit import write_audit_to
+        from serving.service.detection import default_detector
         from serving.transport.listener import address_of, listen, new_server
 
     key = _api_key()
@@ -64,10 +74,29 @@ def serve(
     )
     if audit_log:
         write_audit_to(audit_log)
+    if not (link_window > 0 and keep > 0):
+        raise ReidError("--link-window and --keep must be positive numbers of seconds")
+    tracker = partial(
+        MultiCameraTracker,
+        site=Site.load(site) if site else None,
+        link_window=link_window,
+        keep=keep,
+        keep_pictures=keep_pictures,
+    )
+    # One that is named is opened now, so that a mistake in it stops the start.
+    named = None if detector == detectors.DEFAULT else detectors.open_detector(detector, device)
     with (
         listen(host, port, has_key=key is not None) as listener,
         ReIdentifier(model, device=device, gallery=gallery) as reid,
-        closing(Service(reid, limits, can_enroll=gallery is not None)) as service,
+        closing(
+            Service(
+                reid,
+                limits,
+                can_enroll=gallery is not None,
+                detector=lambda: named or default_detector(device),
+                tracker=tracker,
+            )
+        ) as service,
     ):
         server = new_server(create_app(service, key), limits, tls_cert, tls_key)
         for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises it again when it is done

@@ -47,11 +47,9 @@ def track(
     detections: video_options.DetectionsOption = None,
     min_score: video_options.MinScoreOption = 0,
     min_height: video_options.MinHeightOption = 0,
-    link_window: Annotated[
-        float, typer.Option(help="Seconds unseen within which a person keeps their ID.")
-    ] = LINK_WINDOW,
-    keep: Annotated[float, typer.Option(help="Seconds until unnamed people are erased.")] = KEEP,
-    keep_pictures: Annotated[bool, typer.Option(help="Store a thumbnail of each track.")] = False,
+    link_window: video_options.LinkWindowOption = LINK_WINDOW,
+    keep: video_options.KeepOption = KEEP,
+    keep_pictures: video_options.KeepPicturesOption = False,
     seconds: Annotated[float | None, typer.Option(min=0, help="Stop after this long.")] = None,
     model: options.ModelOption = None,
     device: options.DeviceOption = "auto",

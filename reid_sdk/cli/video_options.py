@@ -30,6 +30,11 @@ DetectionsOption = Annotated[
     typer.Option(help="A MOT file of boxes, instead of a detector. One for each recording."),
 ]
 FpsOption = Annotated[float, typer.Option(help="Frames to use of each second.")]
+LinkWindowOption = Annotated[
+    float, typer.Option(help="Seconds unseen within which a person keeps their ID.")
+]
+KeepOption = Annotated[float, typer.Option(help="Seconds until unnamed people are erased.")]
+KeepPicturesOption = Annotated[bool, typer.Option(help="Store a thumbnail of each track.")]
 RecordingsOption = Annotated[
     Path | None, typer.Option(help="A CSV file with each recording's path, camera and start.")
 ]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Collection, Iterator
+from contextlib import closing
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -12,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import TypeAdapter, ValidationError
 
+from reid_sdk.cameras import Event
 from reid_sdk.errors import ImageError, ReidError
 from reid_sdk.extras import needs_extra
 from reid_sdk.gallery import Entry, Erasure, Filter, Match, Person, checks
@@ -133,6 +136,43 @@ class Client:
         answers = (self._post("identify", part, fields).content for part in parts)
         return [m for text in answers for m in schemas.Identified.model_validate_json(text).matches]
 
+    def track(
+        self,
+        camera: str,
+        frame: Image,
+        xyxy: ArrayLike | None = None,
+        *,
+        time: Time | None = None,
+        scores: ArrayLike | None = None,
+        track_ids: ArrayLike | None = None,
+        color: Color = "bgr",
+    ) -> schemas.Tracked:
+        """As `MultiCameraTracker.observe`. Without `xyxy`, the server finds the people."""
+        rows = {"boxes": xyxy, "scores": scores, "track_ids": track_ids}
+        fields = {name: packing.numbers(values, name) for name, values in rows.items()}
+        when = checks.seconds(time) if isinstance(time, datetime) else time
+        data = packing.given({**fields, "camera": camera, "time": when})
+        files = {"frame": (None, packing.frame(frame, color))}
+        answer = self._send("POST", "track", files=files, data=data)
+        return schemas.Tracked.model_validate_json(answer.content)
+
+    def finish_tracking(self) -> None:
+        """End every camera's tracks, so that the last decisions become events."""
+        self._send("POST", "track/finish")
+
+    def events(self, after: int = 0, *, follow: bool = True) -> Iterator[tuple[int, Event]]:
+        """Each event with its number, which as `after` resumes. It ends if the server stops."""
+        query, adapter, number = {"after": after, "follow": follow}, TypeAdapter(Event), after
+        with closing(self._send("GET", "events", params=query, stream=True)) as answer:
+            try:
+                for field, _, value in (line.partition(": ") for line in answer.iter_lines()):
+                    if field == "id":
+                        number = int(value)
+                    elif field == "data":
+                        yield number, adapter.validate_json(value)
+            except httpx.HTTPError as error:
+                raise ReidError(f"the events from {self._where} broke off: {error}") from error
+
     def forget(self, who: Who) -> Erasure:
         return Erasure(**self._send("POST", "forget", json={"who": packing.plain(who)}).json())
 
@@ -209,10 +249,15 @@ class Client:
                 decode(part.data, label=part.label)
             raise
 
-    def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
+    def _send(
+        self, method: str, path: str, *, stream: bool = False, **options: Any
+    ) -> httpx.Response:
         for retries_left in range(self._retries, -1, -1):
             try:
-                response = self._http.request(method, f"v1/{path}", **options)
+                request = self._http.build_request(method, f"v1/{path}", **options)
+                response = self._http.send(request, stream=stream)
+                if not response.is_success:
+                    response.read()
             except (httpx.HTTPError, UnicodeError) as error:
                 raise ReidError(f"no answer from {self._where}: {error}") from error
             if response.is_success:

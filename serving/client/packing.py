@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,11 +11,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from reid_sdk.errors import ImageError
 from reid_sdk.gallery import Filter, checks
 from reid_sdk.gallery.records import Time
 from reid_sdk.images import Color, Image, Size, decode, encode_bmp, encode_png, resize
+from reid_sdk.images.decode import MAX_BYTES
 from serving.protocol.limits import FIELD_BYTES
 
 SENT_AS_IS = 2**15  # bytes: a larger file is smaller once it is at the model's size
@@ -41,6 +44,22 @@ def picture(image: Image, at: int, color: Color, size: Size, *, compact: bool) -
         return Part(image, label)
     encode = encode_png if compact else encode_bmp
     return Part(encode(resize(decode(image, color, label=label), size)), label)
+
+
+def frame(image: Image, color: Color) -> bytes:
+    """A whole picture, with the very pixels that the SDK would read."""
+    if isinstance(image, (str, os.PathLike)):
+        with suppress(OSError, ValueError):  # `decode` reports it
+            if (path := Path(image)).is_file() and path.stat().st_size <= MAX_BYTES:
+                return path.read_bytes()
+    return image if isinstance(image, bytes) else encode_png(decode(image, color, label="frame"))
+
+
+def numbers(values: ArrayLike | None, what: str) -> str | None:
+    try:
+        return None if values is None else json.dumps(np.asarray(values).tolist())
+    except (TypeError, ValueError) as error:
+        raise ImageError(f"{what} must be numbers") from error
 
 
 def in_requests(parts: Iterable[Part], most: int | None, body_bytes: int) -> Iterator[list[Part]]:

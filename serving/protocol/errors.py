@@ -34,6 +34,10 @@ class NoGalleryError(ReidError):
     """An enrolment to a server that has nowhere to keep it."""
 
 
+class MissedEventsError(ReidError):
+    """A stream of events that cannot carry on where its reader left off."""
+
+
 STATUSES: dict[type[ReidError], int] = {
     ReidError: 400,
     errors.GalleryError: 400,
@@ -43,6 +47,7 @@ STATUSES: dict[type[ReidError], int] = {
     SlowUploadError: 408,
     NoGalleryError: 409,
     errors.ModelError: 409,
+    MissedEventsError: 410,
     LimitError: 413,
     RequestError: 422,
     errors.ImageError: 422,

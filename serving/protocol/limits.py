@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from pydantic import Field, PositiveFloat, PositiveInt
 
 from reid_sdk.model.manifest import Frozen
@@ -23,6 +26,8 @@ class Limits(Frozen):
     pixels: PositiveInt = Field(64_000_000, description="Of one picture.")
     queue: PositiveInt = Field(1024, description="Pictures accepted and not yet answered.")
     requests: PositiveInt = Field(256, description="Requests accepted and not yet answered.")
+    cameras: PositiveInt = Field(1024, description="That frames are tracked from.")
+    streams: PositiveInt = Field(64, description="Of events, open at once.")
     wait_seconds: PositiveFloat = Field(60, description="For a body, or a turn at the gallery.")
     stall_seconds: PositiveFloat = Field(5, description="Of silence, before an upload gives way.")
     connections: PositiveInt = Field(4096, description="Past this, the longest idle is closed.")
@@ -53,3 +58,11 @@ class Room:
 
     def give_back(self, amount: int) -> None:
         self.used -= amount
+
+    @contextmanager
+    def taking(self, amount: int) -> Iterator[None]:
+        self.take(amount)
+        try:
+            yield
+        finally:
+            self.give_back(amount)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import (
+    AwareDatetime,
     BaseModel,
     ConfigDict,
     Field,
@@ -21,7 +22,7 @@ from pydantic_core import core_schema
 from reid_sdk.gallery import Entry, Filter, Match, Person
 from reid_sdk.gallery.checks import MAX_LABEL, TypedTime
 from reid_sdk.gallery.reads import LAST_ID
-from reid_sdk.gallery.records import Kind, Who
+from reid_sdk.gallery.records import Box, Kind, Who
 from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.visits import Every
 from serving.protocol.limits import MATCHES, PAGE, Limits
@@ -46,6 +47,8 @@ Boxes: TypeAlias = Annotated[
     Json[list[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]]],
     WithJsonSchema({"type": "string", "examples": ["[[527, 190, 559, 272]]"]}),
 ]
+TrackId: TypeAlias = Annotated[int, Field(ge=-LAST_ID, le=LAST_ID)]
+TEXT = WithJsonSchema({"type": "string"})
 
 
 class Asked(BaseModel):
@@ -140,6 +143,36 @@ class Search(Identification):
         return len(self.entries) if self.entries else super().count
 
 
+class Track(Asked):
+    """Without `boxes`, the server finds the people. For a frame with nobody in it, give []."""
+
+    camera: Label
+    frame: Picture
+    boxes: Boxes | None = Field(None, description="JSON: [[x1, y1, x2, y2], ...], in pixels.")
+    scores: Annotated[Json[list[FiniteFloat]], TEXT] | None = Field(
+        None, description="JSON: the detector's score for each box, from 0 to 1."
+    )
+    track_ids: Annotated[Json[list[TrackId]], TEXT] | None = Field(
+        None, description="JSON: your own tracker's ID for each box, or -1."
+    )
+    time: Annotated[FiniteFloat | AwareDatetime, TEXT] | None = Field(
+        None, description="Seconds on the cameras' clock, or a time with its zone. By default, now."
+    )
+
+    @model_validator(mode="after")
+    def _of_boxes(self) -> Track:
+        if self.boxes is None and (self.scores, self.track_ids) != (None, None):
+            raise ValueError("scores and track_ids go with boxes")
+        return self
+
+
+class EventsQuery(Asked):
+    after: int = Field(
+        0, ge=0, description="The last `id` that you have. 0 gives all that is held."
+    )
+    follow: bool = Field(True, description="Stay open for events to come.")
+
+
 class Paging(Asked):
     after: int = Field(0, ge=0, le=LAST_ID, description="The `next` of the page before.")
     limit: int = Field(100, ge=1, le=PAGE)
@@ -192,6 +225,17 @@ class Found(BaseModel):
 
 class Identified(BaseModel):
     matches: list[Match | None] = Field(description="For each query; null is nobody we know.")
+
+
+class Tracked(BaseModel):
+    """The lists have an item for each box."""
+
+    time: float = Field(description="Of the frame, in seconds on the clock of the events.")
+    boxes: list[Box]
+    scores: list[float] | None
+    people: list[int] = Field(description="-1 while it is not known. Events may revise it.")
+    tracks: list[int] = Field(description="The numbers that events use, or -1.")
+    names: list[str | None]
 
 
 class People(BaseModel):

@@ -17,15 +17,19 @@ import numpy as np
 from fastapi import Request
 
 from reid_sdk import Gallery, ReIdentifier
+from reid_sdk.cameras import MultiCameraTracker
 from reid_sdk.errors import StoreError
+from reid_sdk.video.detectors.base import Detector
 from serving.protocol.errors import BusyError, LimitError
 from serving.protocol.limits import Limits, Room
 from serving.protocol.schemas import Pictures
 from serving.service.audit import check_audit
 from serving.service.batcher import Batcher
+from serving.service.detection import SharedDetector, default_detector
 from serving.service.forms import Form, parse_form
 from serving.service.metrics import Metrics
 from serving.service.pictures import Crops, crops_of, jpeg_pixels, prepare
+from serving.service.tracking import Tracking
 
 Result = TypeVar("Result")
 
@@ -48,13 +52,26 @@ class Features:
 
 
 class Service:
-    def __init__(self, reid: ReIdentifier, limits: Limits, *, can_enroll: bool = True) -> None:
+    def __init__(
+        self,
+        reid: ReIdentifier,
+        limits: Limits,
+        *,
+        can_enroll: bool = True,
+        detector: Callable[[], Detector] = default_detector,
+        tracker: Callable[[ReIdentifier], MultiCameraTracker] = MultiCameraTracker,
+    ) -> None:
+        """`detector` and `tracker` make those when they are first needed."""
         self.reid, self.limits, self.can_enroll = reid, limits, can_enroll
         self._manifest = reid.manifest
         self.metrics, self.queue = Metrics(), Room(limits.queue, "pictures")
         self.metrics.watch("reid_queued_pictures", "Not yet answered.", lambda: self.queue.used)
+        self.detector, self.streams = SharedDetector(detector), Room(limits.streams, "streams")
+        self.tracking = Tracking(partial(tracker, reid), self.detector, limits.cameras)
         self._batcher = Batcher(reid.embedder, self.metrics.batches.observe)
-        self._decoders = ThreadPoolExecutor(min(os.cpu_count() or 1, DECODERS), "reid-decode")
+        threads = min(os.cpu_count() or 1, DECODERS)
+        self._decoders = ThreadPoolExecutor(threads, "reid-decode")
+        self._trackers = ThreadPoolExecutor(threads, "reid-track")
         self._gallery = ThreadPoolExecutor(1, "reid-gallery")  # its calls take turns anyway
         self._aside = ThreadPoolExecutor(ASIDE, "reid-aside")
         self._prober = ThreadPoolExecutor(1, "reid-probe")
@@ -75,11 +92,8 @@ class Service:
         count = form.count
         if count > self.limits.images:
             raise LimitError(f"over the limit of {self.limits.images} queries in one request")
-        self.queue.take(count)
-        try:
+        with self.queue.taking(count):
             yield await self._embed(form)
-        finally:
-            self.queue.give_back(count)
 
     async def with_features(
         self, form: Pictures, call: Callable[[Gallery, Features], Result]
@@ -93,6 +107,12 @@ class Service:
     async def aside(self, call: Callable[[Gallery], Result]) -> Result:
         """For long work that only reads the gallery now and then, so that searches pass it."""
         return await self._in_turn(self._aside, call)
+
+    async def in_tracker(self, call: Callable[[Gallery], Result]) -> Result:
+        try:
+            return await self._in_turn(self._trackers, call)
+        finally:
+            self.tracking.events.wake_readers()
 
     async def _in_turn(self, threads: Executor, call: Callable[[Gallery], Result]) -> Result:
         deadline = time.monotonic() + self.limits.wait_seconds
@@ -116,8 +136,9 @@ class Service:
 
     def close(self) -> None:
         self._batcher.close()
-        for pool in (self._decoders, self._gallery, self._aside, self._prober):
+        for pool in (self._decoders, self._trackers, self._gallery, self._aside, self._prober):
             pool.shutdown()
+        self.tracking.finish()
 
     async def _embed(self, form: Pictures) -> Features:
         crops = await self._crops(form)

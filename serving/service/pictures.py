@@ -5,8 +5,8 @@ from __future__ import annotations
 import io
 import math
 import threading
-from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -62,9 +62,23 @@ def prepare(form: Pictures, size: Size, limits: Limits) -> Crops:
         return _cut(decode(form.frame.data, label=form.frame.label), form.boxes or [], size, limits)
 
 
-def _cut(frame: np.ndarray, xyxy: Sequence[Box], size: Size, limits: Limits) -> Crops:
+@contextmanager
+def frame_of(upload: Upload, limits: Limits, xyxy: Sequence[Box] = ()) -> Iterator[np.ndarray]:
+    """A whole picture, once its size and that of its boxes are checked."""
+    with _large if _pixels(upload, limits) > LARGE else nullcontext():
+        frame = decode(upload.data, label=upload.label)
+        _checked_boxes(frame, xyxy, limits)
+        yield frame
+
+
+def _checked_boxes(frame: np.ndarray, xyxy: Sequence[Box], limits: Limits) -> np.ndarray:
     boxes = clip_boxes(xyxy, *frame.shape[:2])
     _check_total(int((boxes[:, 2:] - boxes[:, :2]).clip(0).prod(axis=1).sum()), limits)
+    return boxes
+
+
+def _cut(frame: np.ndarray, xyxy: Sequence[Box], size: Size, limits: Limits) -> Crops:
+    boxes = _checked_boxes(frame, xyxy, limits)
     pixels, cuts = np.zeros((len(boxes), *size, 3), np.uint8), cut_boxes(frame, boxes)
     for cut, out in zip(cuts, pixels, strict=True):
         if cut is not None:

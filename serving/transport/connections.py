@@ -27,6 +27,7 @@ class LimitedConnection(HttpToolsProtocol):
         super().__init__(**settings)
         self._idle_seconds, self._most = idle_seconds, most
         self._since = self.loop.time()  # it opened, was answered, or sent more of an upload
+        self._stopping = asyncio.Event()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
@@ -51,7 +52,13 @@ class LimitedConnection(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._head = None
+        self.scope["stopping"] = self._stopping  # type: ignore[typeddict-unknown-key]
         super().on_headers_complete()
+
+    def shutdown(self) -> None:
+        """uvicorn waits for each answer to end, which a stream's does only when it is told."""
+        self._stopping.set()
+        super().shutdown()
 
     def on_message_complete(self) -> None:
         self._head = 0

@@ -9,6 +9,7 @@ import httpx
 import onnx.parser
 
 from reid_sdk import ReIdentifier
+from reid_sdk.errors import ModelError
 from reid_sdk.images import Size, encode_jpeg, encode_png
 from reid_sdk.images.figures import draw_figure
 from reid_sdk.model import ModelFile
@@ -73,12 +74,18 @@ def images(*pictures):
     return [("images", (f"{at}.jpg", data)) for at, data in enumerate(pictures)]
 
 
+def no_detector():
+    raise ModelError("there is no detector")
+
+
 @contextmanager
-def running(model=None, gallery=None, key=None, can_enroll=True, **limits):
+def running(model=None, gallery=None, key=None, can_enroll=True, detector=no_detector, **limits):
     with (
         listen("127.0.0.1", 0, has_key=bool(key)) as listener,
         ReIdentifier(model or fingerprint_model(), gallery=gallery) as reid,
-        closing(Service(reid, Limits(**limits), can_enroll=can_enroll)) as service,
+        closing(
+            Service(reid, Limits(**limits), can_enroll=can_enroll, detector=detector)
+        ) as service,
         httpx.Client(base_url=address_of(listener), timeout=60, trust_env=False) as http,
         Client(address_of(listener), key, retries=0) as client,
     ):
@@ -86,6 +93,11 @@ def running(model=None, gallery=None, key=None, can_enroll=True, **limits):
         server = new_server(create_app(service, key), service.limits)
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()
+
+        def stop():
+            server.should_exit = True
+            thread.join()
+
         try:
             yield SimpleNamespace(
                 url=url,
@@ -94,11 +106,11 @@ def running(model=None, gallery=None, key=None, can_enroll=True, **limits):
                 service=service,
                 http=http,
                 client=client,
+                stop=stop,
                 connections=server.server_state.connections,
             )
         finally:
-            server.should_exit = True
-            thread.join()
+            stop()
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from schemathesis import GenerationMode
 from tests.serving.support import png, running
 
 EXAMPLES = 25
+OF_A_FRAME = ("/v1/track",)
 ANSWERS_AS_DOCUMENTED = [
     schemathesis.checks.not_a_server_error,
     schemathesis.checks.status_code_conformance,
@@ -30,6 +31,8 @@ def test_no_generated_request_is_a_server_error(mode):
         for operation in (found.ok() for found in schema.get_all_operations()):
             if mode.is_negative and not (operation.body or operation.query):
                 continue
+            if operation.path == "/v1/events":  # its answer has no end
+                continue
 
             @settings(max_examples=EXAMPLES, suppress_health_check=list(HealthCheck))
             @given(operation.as_strategy(generation_mode=mode), st.booleans())
@@ -41,7 +44,8 @@ def test_no_generated_request_is_a_server_error(mode):
                     and isinstance(case.body, dict)
                 ):
                     others = set(case.body) - {"frame", "boxes", "entries"}
-                    case.body = {name: case.body[name] for name in others} | {"images": [picture]}
+                    own = {"frame": picture} if case.path in OF_A_FRAME else {"images": [picture]}
+                    case.body = {name: case.body[name] for name in others} | own
                 answer = case.call_and_validate(server.url, checks=ANSWERS_AS_DOCUMENTED)
                 statuses.add((case.path, answer.status_code))
 
