@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
+from reid_sdk.cameras.clustering import members
 from reid_sdk.cameras.settings import TrackerSettings
 from reid_sdk.matching.nearest import unit
 
 RESIDUALS = 4096  # the latest, from which the covariance within tracklets is estimated
+COHORT = 4096  # tracklets, against which crowding is measured
+OWN = 0.9  # the quantile of how many tracklets a tracklet's own person has
 PRIOR_PAIRS = 3.0  # what `prior_spread` counts for
 
 
@@ -22,6 +25,7 @@ class SiteStatistics:
         self._count = self._whitened_at = 0
         self._whitening: np.ndarray | None = None
         self._offsets = np.zeros((1, dimension + 1), np.float32)  # the site's, and each camera's
+        self._cohort, self._own = self._offsets[:0], 1
         self.fit_strangers(np.empty(0), np.empty(0))
 
     def add_residuals(self, residuals: list[np.ndarray]) -> None:
@@ -53,6 +57,21 @@ class SiteStatistics:
                 vectors[own], weights[own], labels[own], self.baseline
             )
 
+    def fit_cohort(self, normalised: np.ndarray, labels: np.ndarray) -> None:
+        rows = np.flatnonzero(labels >= 0)[-COHORT:]
+        _, people, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
+        self._cohort = normalised[rows]
+        self._own = int(np.quantile(sizes[people], OWN, method="higher")) + 1 if len(rows) else 1
+
+    def crowding(self, normalised: np.ndarray) -> np.ndarray:
+        """The similarity to the nearest who are too many to be one's own tracklets.
+
+        Where many look alike, as all in dark coats do, a high similarity says less.
+        """
+        own = self._own
+        scores = np.pad(-normalised @ self._cohort.T, ((0, 0), (0, 2 * own + 1)))
+        return -np.partition(scores, (own, 2 * own), axis=1)[:, own : 2 * own].mean(axis=1)
+
     def fit_strangers(self, similarities: np.ndarray, weights: np.ndarray) -> None:
         """From pairs that one camera saw at once, who are strangers for certain."""
         total, settings = weights.sum() + PRIOR_PAIRS, self._settings
@@ -73,12 +92,9 @@ class SiteStatistics:
         if (known := labels >= 0).sum() == 0:
             mean, baseline = np.average(vectors, axis=0, weights=weights), prior
         else:
-            _, people = np.unique(labels[known], return_inverse=True)
-            totals = np.bincount(people, weights[known])
+            means, totals = _means(vectors[known], weights[known], labels[known])
             trust = totals / (totals + 1)
-            means = np.zeros((len(totals), vectors.shape[1]), np.float32)
-            shares = weights[known] * (trust / totals)[people]
-            np.add.at(means, people, shares[:, None].astype(np.float32) * vectors[known])
+            means *= trust[:, None]
             total, others = means.sum(axis=0), trust.sum() - trust @ trust / trust.sum()
             cosines = (total @ total - np.vdot(means, means)) / trust.sum()  # summed over `others`
             weight = self._settings.prior_people
@@ -97,3 +113,12 @@ class SiteStatistics:
         if variances.mean() > 1e-6:
             ridge = self._settings.ridge * (1 + dimension / count)
             self._whitening = axes / np.sqrt(variances / variances.mean() + ridge) @ axes.T
+
+
+def _means(
+    vectors: np.ndarray, weights: np.ndarray, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each person's mean vector, and their total weight."""
+    _, people = np.unique(labels, return_inverse=True)
+    totals = np.bincount(people, weights)
+    return members(people, len(totals), weights / totals[people]) @ vectors, totals

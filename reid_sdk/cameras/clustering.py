@@ -28,10 +28,10 @@ class Graph:
     """N tracklets, of which the first R can be decided. Pairwise arrays are (R, N)."""
 
     settings: TrackerSettings
-    threshold: float
     prior: float  # the log odds that someone who arrives is one given person
     window: float  # the longest that a person can go unseen
     vectors: np.ndarray
+    thresholds: np.ndarray  # the similarity to each that says nothing
     seconds: np.ndarray
     lively: np.ndarray  # false for what may be a fixture
     needs_no_proof: np.ndarray  # a person if they are nobody else, however briefly seen
@@ -44,13 +44,8 @@ class Graph:
     motion: np.ndarray
     overlaps: np.ndarray
 
-    def reliability(self, seconds: np.ndarray) -> np.ndarray:
-        return seconds / (seconds + self.settings.half_reliable)
-
-    def odds(
-        self, similarity: np.ndarray, reliability: np.ndarray, motion: np.ndarray
-    ) -> np.ndarray:
-        looks = self.settings.slope * np.sqrt(reliability) * (similarity - self.threshold)
+    def odds(self, excess: np.ndarray, reliability: np.ndarray, motion: np.ndarray) -> np.ndarray:
+        looks = self.settings.slope * np.sqrt(reliability) * excess
         return looks + np.log(np.exp(self.prior) + np.expm1(motion.clip(0, 30)))
 
     def are_people(self, labels: np.ndarray) -> np.ndarray:
@@ -76,13 +71,14 @@ def cluster(graph: Graph, labels: np.ndarray) -> np.ndarray:
 
 def reassign(graph: Graph, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Give each of `rows` to its best cluster, a new one or nobody, the longest seen first."""
-    settings, weights = graph.settings, graph.reliability(graph.seconds)
+    settings, weights = graph.settings, graph.settings.reliability(graph.seconds)
     known, places = np.unique(np.append(labels, NOBODY), return_inverse=True)
     places, count = places[:-1], len(known)  # place 0 is nobody
     room = count + len(rows)
-    sums = _members(places, room, weights) @ graph.vectors
+    sums = members(places, room, weights) @ graph.vectors
     first, last = _spans(graph, places, room)
     totals, seconds = (np.bincount(places, one, room) for one in (weights, graph.seconds))
+    bars = np.bincount(places, weights * graph.thresholds, room)
     squares = np.einsum("ij,ij->i", sums, sums)
     is_person = graph.are_people(np.arange(len(labels))) | graph.needs_no_proof
     least = graph.prior + np.where(graph.open, settings.guess_odds, settings.join_odds)
@@ -91,6 +87,7 @@ def reassign(graph: Graph, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
         sums[place] += sign * weights[row] * graph.vectors[row]
         squares[place] = sums[place] @ sums[place]
         totals[place] += sign * weights[row]
+        bars[place] += sign * weights[row] * graph.thresholds[row]
         seconds[place] += sign * graph.seconds[row]
 
     for row in rows[np.argsort(-graph.seconds[rows], kind="stable")].tolist():
@@ -98,9 +95,10 @@ def reassign(graph: Graph, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
         places[row], (start, end) = 0, graph.spans[row]
         total = totals[:count].clip(1e-9)
         lengths = (np.sqrt(squares[:count]) / total).clip(1e-3) ** settings.renormalise
+        threshold = (bars[:count] / total + graph.thresholds[row]) / 2
         odds = graph.odds(
-            sums[:count] @ graph.vectors[row] / total / lengths,
-            weights[row] * graph.reliability(seconds[:count].clip(0)),
+            sums[:count] @ graph.vectors[row] / total / lengths - threshold,
+            weights[row] * graph.settings.reliability(seconds[:count].clip(0)),
             np.bincount(places, graph.motion[row], count),
         )
         empty = np.bincount(places, minlength=count) == 0
@@ -125,13 +123,14 @@ def reassign(graph: Graph, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def _agglomerate(graph: Graph, labels: np.ndarray, tolerated: float) -> np.ndarray:
     """Merge the likeliest two clusters, for as long as they are likelier one person than two."""
-    settings, weights = graph.settings, graph.reliability(graph.seconds)
+    settings, weights = graph.settings, graph.settings.reliability(graph.seconds)
     _, labels = np.unique(labels, return_inverse=True)
     count = labels.max() + 1
-    members, sums = _members(labels, count), _members(labels, count, weights) @ graph.vectors
+    summing, sums = members(labels, count), members(labels, count, weights) @ graph.vectors
     products = sums @ sums.T
-    motion, overlaps = (members @ (members @ one).T for one in (graph.motion, graph.overlaps))
-    totals, seconds = (np.bincount(labels, one).astype("f") for one in (weights, graph.seconds))
+    motion, overlaps = (summing @ (summing @ one).T for one in (graph.motion, graph.overlaps))
+    summed = weights, graph.seconds, weights * graph.thresholds
+    totals, seconds, bars = (np.bincount(labels, one).astype("f") for one in summed)
     first, last = _spans(graph, labels, count)
     cameras = np.unique(graph.cameras, return_inverse=True)[1]
     visits, in_view = np.zeros((2, count, cameras.max() + 1), "f")
@@ -147,9 +146,10 @@ def _agglomerate(graph: Graph, labels: np.ndarray, tolerated: float) -> np.ndarr
 
     def odds_of(i: np.ndarray | int) -> np.ndarray:
         scales = totals * (np.sqrt(products.diagonal()) / totals).clip(1e-3) ** settings.renormalise
-        reliable = graph.reliability(seconds)
-        similarity = products[i] / scales / scales[i, None]
-        odds = graph.odds(similarity, reliable * reliable[i, None], motion[i])
+        reliable = graph.settings.reliability(seconds)
+        halves = bars / totals / 2
+        excess = products[i] / scales / scales[i, None] - halves - halves[i, None]
+        odds = graph.odds(excess, reliable * reliable[i, None], motion[i])
         odds += settings.never_together * meetings(i) * (overlaps[i] <= SLIP)
         apart = overlaps[i] > tolerated * np.minimum(seconds, seconds[i, None])
         apart |= np.maximum(first - last[i, None], first[i, None] - last) > graph.window
@@ -164,7 +164,7 @@ def _agglomerate(graph: Graph, labels: np.ndarray, tolerated: float) -> np.ndarr
         for matrix in (products, motion, overlaps):
             matrix[i] += matrix[j]
             matrix[:, i] += matrix[:, j]
-        for column in (totals, seconds, visits, in_view):
+        for column in (totals, seconds, bars, visits, in_view):
             column[i] += column[j]
         first[i], last[i], first[j] = min(first[i], first[j]), max(last[i], last[j]), np.inf
         into[into == j], odds[j], overlaps[:, j] = i, NEVER, CERTAIN
@@ -178,9 +178,9 @@ def _agglomerate(graph: Graph, labels: np.ndarray, tolerated: float) -> np.ndarr
 def _evict(graph: Graph, labels: np.ndarray) -> np.ndarray:
     """Of two tracklets that conflict within a cluster, the one that belongs less leaves it."""
     conflicts, labels = (graph.overlaps > 0) & (labels[:, None] == labels), labels.copy()
-    weights, count = graph.reliability(graph.seconds), labels.max() + 1
+    weights, count = graph.settings.reliability(graph.seconds), labels.max() + 1
     rows = np.flatnonzero(conflicts.any(axis=1))
-    rest = (_members(labels, count, weights) @ graph.vectors)[labels[rows]]
+    rest = (members(labels, count, weights) @ graph.vectors)[labels[rows]]
     support = np.einsum("ij,ij->i", rest, graph.vectors[rows]) - weights[rows]
     support /= np.bincount(labels, weights)[labels[rows]] - weights[rows] + 1e-9
     claims = np.where(graph.frozen[rows], np.inf, graph.seconds[rows] * support.clip(0.01) ** 2)
@@ -191,7 +191,7 @@ def _evict(graph: Graph, labels: np.ndarray) -> np.ndarray:
     return labels
 
 
-def _members(labels: np.ndarray, count: int, weights: np.ndarray | None = None) -> sparse.csc_array:
+def members(labels: np.ndarray, count: int, weights: np.ndarray | None = None) -> sparse.csc_array:
     """(clusters, tracklets), which sums the rows of what it multiplies by cluster."""
     values = np.ones(len(labels), "f") if weights is None else weights.astype("f")
     return sparse.csc_array((values, labels, np.arange(len(labels) + 1)), (count, len(labels)))

@@ -2,30 +2,25 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Sequence
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
-from reid_sdk.cameras import clustering, motion
+from reid_sdk.cameras import clustering
 from reid_sdk.cameras.appearance import SiteStatistics
 from reid_sdk.cameras.association import Step
-from reid_sdk.cameras.exclusion import conflicts
+from reid_sdk.cameras.evidence import Evidence
 from reid_sdk.cameras.identities import IdentityBank
 from reid_sdk.cameras.settings import TrackerSettings
 from reid_sdk.cameras.site import Site
 from reid_sdk.cameras.table import NOBODY, rows_of
 from reid_sdk.cameras.tracklets import Identity, Tracklet
-from reid_sdk.matching.nearest import blocks
 
 NO_CLOCK = -1  # of a stored tracklet whose time cannot be compared with any other
 ROUNDS = 3  # with hindsight, in which the site's statistics and its people refine each other
 KEPT = 8  # frozen tracklets of each person
-SHORTLIST = 4  # the most similar tracklets, whose people a tracklet is compared with
-PROBATION = 0.25  # seconds for which a trusted but hidden newcomer waits to be recognised
-PRIOR_RETURNS, PRIOR_ARRIVALS = 1.0, 5.0  # what is assumed of a site before anyone has come back
 LOADED_SECONDS = 2.0  # the good seconds that an entry from the gallery counts for
 
 
@@ -37,7 +32,7 @@ class Window(NamedTuple):
     seconds: float  # or after this long
 
 
-LIVE, HINDSIGHT = Window(600, 0.05, 10.0), Window(2500, 0.5, 600.0)
+LIVE, HINDSIGHT = Window(400, 0.1, 10.0), Window(2500, 0.5, 600.0)
 
 
 class IdentityEngine:
@@ -56,14 +51,13 @@ class IdentityEngine:
         """Unless it is `live`, a tracklet has no identity until its window is decided."""
         self.bank, self.settings = IdentityBank(dimension, site), settings
         self.statistics = SiteStatistics(dimension, baseline, settings)
+        self._evidence = Evidence(self.bank, self.statistics, settings)
         self.link_window, self.numbers = link_window, count(1)
         self._table, self._live, self._window = self.bank.table, live, LIVE if live else HINDSIGHT
         self._stale: dict[Tracklet, None] = {}  # whose rows are behind
         self._since: dict[str, float] = {}  # each camera's first time after the last clustering
         self._undecided: dict[Tracklet, None] = {}  # that have had a crop since then
         self._born, self._slid = 0, True
-        self._prior = math.log(PRIOR_RETURNS / PRIOR_ARRIVALS) + settings.return_odds
-        self._usual_scores = np.ones(0)  # of each camera's moving people
 
     def advance(self, camera: str, step: Step, time: float) -> list[Tracklet]:
         """Take in one frame. Return the tracklets that were decided."""
@@ -108,9 +102,9 @@ class IdentityEngine:
         table = self._table
         labels = table.columns["label"].copy()
         for _ in range(rounds):
-            self._fit_site(labels, unseen)
-            nodes = self._neighbourhood(rows)
-            graph = self._graph(nodes, len(nodes))
+            self._evidence.fit_site(labels, unseen)
+            nodes = self._evidence.neighbourhood(rows)
+            graph = self._evidence.graph(nodes, len(nodes), self.link_window)
             found = clustering.cluster(graph, table.columns["label"][nodes])
             labels[nodes] = np.where(found == NOBODY, NOBODY, found + labels.max() + 1)
         self.bank.regroup(tracklets := [table.tracklets[row] for row in nodes], found)
@@ -147,7 +141,7 @@ class IdentityEngine:
     def forget(self, tracklets: Sequence[Tracklet]) -> None:
         """Drop tracklets, and what they added to the site's statistics."""
         self._drop(tracklets)
-        self._fit_site(self._table.columns["label"])
+        self._evidence.fit_site(self._table.columns["label"])
 
     def shift(self, seconds: float) -> None:
         """Move the present clock along, so that ages carry over to a new one."""
@@ -211,8 +205,9 @@ class IdentityEngine:
         self._table.columns["end"][rows_of(in_view)] = [one.end for one in in_view]
         later = set(in_view) - set(tracklets)
         self._refresh([*dict.fromkeys([*(t for t in self._stale if t not in later), *tracklets])])
-        nodes = self._neighbourhood(rows_of(tracklets))
-        graph, labels = self._graph(nodes, len(tracklets)), self._table.columns["label"][nodes]
+        nodes = self._evidence.neighbourhood(rows_of(tracklets))
+        graph = self._evidence.graph(nodes, len(tracklets), self.link_window)
+        labels = self._table.columns["label"][nodes]
         found = clustering.reassign(graph, labels, np.arange(len(tracklets)))
         if (found != labels).any():
             self.bank.regroup([self._table.tracklets[row] for row in nodes], found)
@@ -225,121 +220,6 @@ class IdentityEngine:
         rows = rows_of(tracklets)
         cameras = table.columns["camera"][rows]
         table.normalised[rows] = self.statistics.normalise(table.raw[rows], cameras)
-
-    def _lively(self, columns: np.ndarray) -> np.ndarray:
-        """Whether each tracklet moves, or else scores as well as those that do."""
-        settings, usual = self.settings, np.append(self._usual_scores, 1)
-        usual = np.minimum(
-            usual[np.minimum(columns["camera"], len(usual) - 1)], settings.sure_score
-        )
-        moves = (columns["travel"] > settings.least_travel) & (
-            columns["score"] >= settings.birth_score
-        )
-        return columns["trusted"] | moves | (columns["score"] >= usual)
-
-    def _arrivals(self, columns: np.ndarray) -> np.ndarray:
-        reliable = columns["seconds"] / (columns["seconds"] + self.settings.half_reliable)
-        return (1 - columns["continues"]) * np.where(columns["trusted"], 1, np.sqrt(reliable))
-
-    def _fit_site(self, labels: np.ndarray, unseen: int = 0) -> None:
-        """Refit what the site says of scores, of looks, and of how often people come back."""
-        table, settings = self._table, self.settings
-        columns, cameras = table.columns, table.columns["camera"]
-        walking = columns["seconds"] * (columns["travel"] > 2 * settings.least_travel)
-        scores = np.bincount(cameras, walking * columns["score"])
-        self._usual_scores = (scores + 1e-3) / (np.bincount(cameras, walking) + 1e-3)
-        weights = columns["seconds"] / (columns["seconds"] + settings.half_reliable)
-        self.statistics.fit(table.raw, weights * (self._lively(columns) + 1e-3), cameras, labels)
-        table.normalised[:] = self.statistics.normalise(table.raw, cameras)
-        known = labels != NOBODY
-        _, people = np.unique(labels[known], return_inverse=True)
-        visits = np.bincount(people, self._arrivals(columns)[known])
-        returns = np.maximum(visits - 1, 0).sum()
-        odds = (
-            (returns + PRIOR_RETURNS) / (len(visits) + PRIOR_ARRIVALS) / (len(visits) + unseen + 1)
-        )
-        self._prior = math.log(odds) + settings.return_odds
-
-    def _neighbourhood(self, rows: np.ndarray) -> np.ndarray:
-        """`rows`, and then all tracklets of the people who are like them, or were just here."""
-        table, columns = self._table, self._table.columns
-        if not len(others := np.setdiff1d(np.arange(len(table)), rows, assume_unique=True)):
-            return rows
-        near, ends = np.zeros(len(table), bool), columns["end"] + columns["shift"]
-        starts = columns["start"][rows] + columns["shift"][rows]
-        for camera in np.unique(columns["camera"][rows]):
-            since = starts[columns["camera"][rows] == camera].min() - motion.LONGEST_GAP
-            near |= (columns["camera"] == camera) & (ends >= since) & ~columns["loaded"]
-        near &= columns["clock"] == columns["clock"][rows].max()
-        near[rows], most = True, min(SHORTLIST, len(others))
-        for block in blocks(len(rows), len(table)):
-            scores = (table.normalised[rows[block]] @ table.normalised.T)[:, others]
-            best = np.argpartition(-scores, most - 1, axis=1)[:, :most]
-            near[others[best[np.take_along_axis(scores, best, 1) > self.statistics.threshold]]] = (
-                True
-            )
-        people = columns["label"][near]
-        near |= np.isin(columns["label"], people[people != NOBODY])
-        return np.concatenate([rows, others[near[others]]])
-
-    def _graph(self, nodes: np.ndarray, decided: int) -> clustering.Graph:
-        """The evidence between the first `decided` of the nodes, and all of them."""
-        table, settings, statistics = self._table, self.settings, self.statistics
-        own, vectors = table.columns[nodes], table.normalised[nodes]
-        weights, lively = (
-            own["seconds"] / (own["seconds"] + settings.half_reliable),
-            self._lively(own),
-        )
-        overlaps = conflicts(table, self.bank.site, nodes[:decided], nodes)
-        rows = np.arange(len(nodes))
-        if decided == len(nodes):
-            a, b = np.nonzero(np.triu(overlaps))
-            seen = (own["camera"][a] == own["camera"][b]) & (own["start"][a] <= own["end"][b])
-            seen &= (own["start"][b] <= own["end"][a]) & lively[a] & lively[b]
-            a, b = a[seen], b[seen]
-            statistics.fit_strangers(_products(vectors, a, b), weights[a] * weights[b])
-        else:
-            since = own["start"][:decided].min() - motion.LONGEST_GAP
-            rows = rows[np.isin(own["camera"], own["camera"][:decided]) & (own["end"] >= since)]
-        a, b, _ = pairs = motion.continuations(own, rows, settings)
-        looks = np.sqrt(weights[a] * weights[b]) * (_products(vectors, a, b) - statistics.threshold)
-        ratios, beliefs = motion.compete(pairs, settings.rival_appearance * settings.slope * looks)
-        support = np.zeros((decided, len(nodes)), np.float32)
-        for i, j in ((a, b), (b, a)):
-            support[i[i < decided], j[i < decided]] = np.log1p(ratios[i < decided])
-        free = np.flatnonzero(~own["frozen"][:decided])
-        table.columns["continues"][nodes[free]] = np.bincount(b, beliefs, len(nodes))[free].clip(
-            0, 1
-        )
-        clear = [table.tracklets[row].visible >= settings.clear_share for row in nodes[:decided]]
-        waited = ~own["open"] | (own["end"] - own["start"] > PROBATION)
-        waited[:decided] |= clear
-        return clustering.Graph(
-            settings=settings,
-            threshold=statistics.threshold,
-            prior=self._prior,
-            window=self.link_window,
-            vectors=vectors,
-            seconds=own["seconds"],
-            lively=lively,
-            needs_no_proof=own["trusted"] & waited,
-            frozen=own["frozen"],
-            open=own["open"],
-            spans=np.column_stack([own["start"], own["end"]]) + own["lag"][:, None],
-            cameras=own["camera"],
-            in_view=(own["end"] - own["start"]) * ~own["loaded"],
-            arrivals=self._arrivals(table.columns[nodes]) * ~own["loaded"],
-            motion=support,
-            overlaps=overlaps,
-        )
-
-
-def _products(vectors: np.ndarray, some: np.ndarray, others: np.ndarray) -> np.ndarray:
-    parts = [
-        np.einsum("ij,ij->i", vectors[some[part]], vectors[others[part]])
-        for part in blocks(len(some), 4 * vectors.shape[1])
-    ]
-    return np.concatenate([np.empty(0, np.float32), *parts])
 
 
 def _is_due(tracklet: Tracklet) -> bool:

@@ -12,6 +12,7 @@ from reid_sdk.cameras.settings import TrackerSettings
 LONGEST_GAP = 8.0  # seconds unseen within which motion says something
 COASTING = 4.0  # seconds for which a velocity holds, at most
 ROOMY = 8.0  # a frame's area in squared heights of a person, below which position says less
+WIDE = 0.5  # a person's width, in heights: a picture no wider has no room to move in
 EDGE, EDGE_WIDTH, RETURNING = 0.15, 0.1, 0.05  # where people leave, in heights; and how few stay
 SAME_KEY = 8.0  # log odds, where the caller's tracker says that two tracklets are one
 ROUNDS = 10
@@ -57,7 +58,7 @@ def continuations(
         - sum(d**2 for d in deviations) / 2
     )
     ratios = np.exp(odds) * settings.drift / drift
-    ratios *= np.minimum(1, size[:, 0] * size[:, 1] / height**2 / ROOMY)
+    ratios *= ((size[:, 0] / height - WIDE) * size[:, 1] / height / ROOMY).clip(0, 1)
     for state, direction in ((lost, 1), (found, -1)):  # someone walks out, and another walks in
         place = state[:, :2] + direction * state[:, 3:] * np.minimum(gap, 1)[:, None]
         inside = np.minimum(place, size - place).min(axis=1) / height

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
+
 
 @dataclass(frozen=True)
 class TrackerSettings:
@@ -28,14 +30,15 @@ class TrackerSettings:
     embed_every: float = 0.4  # once a tracklet is established
 
     # Appearance
-    half_reliable: float = 0.4  # the good seconds that make an embedding half reliable
+    half_reliable: float = 0.15  # the good seconds that make an embedding half reliable
     ridge: float = 1.0  # of within-tracklet covariance normalisation, in mean variances
     prior_people: float = 5.0  # how many people the model's own baseline counts for
-    prior_spread: float = 0.2  # of strangers' similarities, until some are seen at once
-    threshold: float = 0.15  # the similarity that says nothing, beyond the strangers' mean
+    prior_spread: float = 0.15  # of strangers' similarities, until some are seen at once
+    threshold: float = 0.08  # the similarity that says nothing, beyond the strangers' mean
     threshold_spreads: float = 1.0  # and beyond this many of their standard deviations
-    slope: float = 30.0  # odds for each unit of similarity, between reliable embeddings
-    renormalise: float = 0.3  # from average linkage at 0, to the centroids' cosine at 1
+    crowding: float = 0.8  # and beyond this share of the similarity to the next most alike
+    slope: float = 25.0  # odds for each unit of similarity, between reliable embeddings
+    renormalise: float = 0.5  # from average linkage at 0, to the centroids' cosine at 1
 
     # Motion across a gap
     continuation: float = 4.0  # the odds of reappearing at once, just where expected
@@ -48,7 +51,7 @@ class TrackerSettings:
 
     # Clustering
     return_odds: float = 0.0  # added to the site's own odds that an arrival is a known person
-    never_together: float = 1.0  # odds for each time that two people would have met, and did not
+    never_together: float = 2.0  # odds for each time that two people would have met, and did not
     overlap_cost: float = 10.0  # odds for each good second that two clusters are seen at once
     leave_odds: float = -1.0  # under which a tracklet leaves its person
     join_odds: float = -1.0  # against the prior, for a fragment to join a person
@@ -56,7 +59,10 @@ class TrackerSettings:
     join_margin: float = 1.0  # by which that person must beat the next
 
     # Who is a person
-    least_seconds: float = 0.5  # the good seconds that make a new person
+    least_seconds: float = 0.7  # the good seconds that make a new person
     least_run: float = 0.3  # of which in one tracklet
     least_travel: float = 0.5  # a tracklet that moves less may be a fixture, such as a sign
     sure_score: float = 0.85  # unless it scores this, or as much as those that move
+
+    def reliability(self, seconds: np.ndarray) -> np.ndarray:
+        return seconds / (seconds + self.half_reliable)

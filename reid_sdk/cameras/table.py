@@ -25,6 +25,7 @@ COLUMNS = np.dtype(
         ("ends", float, (2, 5)),  # centre, height and velocity
         ("frame_size", float, 2),
         ("continues", float),  # the chance that it carries on from another, by motion
+        ("crowding", float),  # how like it the people are whom it is not
         ("open", bool),
         ("frozen", bool),
         ("trusted", bool),
@@ -66,13 +67,14 @@ class TrackletTable:
                 self._vectors = np.hstack([self._vectors, np.zeros_like(self._vectors)])
         ends, travel = (np.ones((2, 5)), 0.0) if tracklet.loaded else tracklet.kinematics()
         self._vectors[0, tracklet.row, :-1] = tracklet.vector
+        before = self._columns[tracklet.row]
         self._columns[tracklet.row] = (
             tracklet.identity.label if tracklet.identity else NOBODY,
             self.cameras.setdefault(tracklet.camera, len(self.cameras)),
             *(tracklet.clock, tracklet.key, tracklet.start, tracklet.end),
             *(tracklet.shift, tracklet.lag),
             *(tracklet.seconds, tracklet.scores / max(1, len(tracklet.path)), travel),
-            *(ends, tracklet.frame_size, self._columns["continues"][tracklet.row]),
+            *(ends, tracklet.frame_size, before["continues"], before["crowding"]),
             *(tracklet.open, tracklet.frozen, tracklet.trusted, tracklet.loaded),
         )
 
