@@ -1,83 +1,103 @@
-"""IDF1 on true boxes, beside ByteTrack: `python -m benchmarks.tracking`."""
+"""Tracking with a real detector's boxes, beside ByteTrack: `python -m benchmarks.tracking`.
+
+With `--choices`, it compares detectors, frame rates and models instead.
+"""
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Callable
-from functools import partial
+import sys
+from collections.abc import Sequence
 
 import numpy as np
 from supervision import Detections
 from trackers import ByteTrackTracker
 
+from benchmarks.fit_tracker import CHECKED, identify
 from benchmarks.report import publish, table
-from benchmarks.sequences import RETURNS, SEQUENCES, idf1, labelled_frames
-from reid_sdk import ReIdentifier
-from reid_sdk.cameras import MultiCameraTracker
-from reid_sdk.cameras.tracker import LINK_WINDOW
+from benchmarks.scenes import IOU, SCENES, Detected, detected
+from reid_sdk.cameras import TrackerSettings
+from reid_sdk.datasets.mot import COLUMNS
+from reid_sdk.evaluation.tracking import TrackScores, View, score_tracks
+from reid_sdk.video.detectors import PREFERRED
+from reid_sdk.video.frames import DEFAULT_FPS
 
-Update = Callable[[np.ndarray, np.ndarray, float], np.ndarray]
-
-
-def ours(window: float) -> Update:
-    tracker = MultiCameraTracker(ReIdentifier(), link_window=window)
-    return lambda picture, xyxy, time: tracker.update("camera", picture, xyxy, time=time)
-
-
-def byte_track() -> Update:
-    tracker = ByteTrackTracker(lost_track_buffer=90, minimum_consecutive_frames=1)
-
-    def update(_: np.ndarray, xyxy: np.ndarray, time: float) -> np.ndarray:
-        found = tracker.update(Detections(xyxy, data={"row": np.arange(len(xyxy))}), timestamp=time)
-        ids = np.full(len(xyxy), -1)
-        if len(found):
-            ids[found.data["row"]] = found.tracker_id
-        return ids
-
-    return update
-
-
-TRACKERS: dict[str, Callable[[], Update]] = {
-    "reid-sdk": partial(ours, LINK_WINDOW),
-    "reid-sdk, `link_window=3`": partial(ours, 3),
-    "ByteTrack": byte_track,
-}
-ROWS = [
-    ("Returns joined", "reid-sdk"),
-    ("Returns joined", "ByteTrack"),
-    *(("As published", name) for name in TRACKERS),
+WHOLE = ("Terrace", "MOT16-09", "PETS09")
+CHOICES = [
+    (PREFERRED, "default", DEFAULT_FPS),
+    ("intel-0200", "default", DEFAULT_FPS),
+    ("yolox-nano", "default", DEFAULT_FPS),
+    (PREFERRED, "default", 2.5),
+    (PREFERRED, "default", 10.0),
+    (PREFERRED, "intel-0288", DEFAULT_FPS),
 ]
 
 
-def score(sequence: str) -> dict[tuple[str, str, bool], float]:
-    """By labels, tracker, and whether it was blind for two seconds of every five."""
-    runs = {(name, blind): new() for name, new in TRACKERS.items() for blind in (False, True)}
-    pairs: dict[tuple[str, bool], Counter[tuple[int, int]]] = {run: Counter() for run in runs}
-    boxes: Counter[tuple[str, bool]] = Counter()
-    for frame, people, xyxy in labelled_frames(sequence):
-        for run, update in runs.items():
-            shown = slice(0 if run[1] and frame.offset % 5 >= 3 else None)
-            ids = update(frame.picture, xyxy[shown], frame.offset)
-            pairs[run].update(zip(people[shown][ids >= 0], ids[ids >= 0], strict=True))
-            boxes[run] += len(ids) + np.count_nonzero(ids >= 0)
-    labels = {"As published": None, "Returns joined": RETURNS.get(sequence)}
-    return {
-        (label, *run): idf1(pairs[run], boxes[run], same)
-        for label, same in labels.items()
-        for run in runs
-    }
+def byte_track(frames: Sequence[Detected]) -> list[list[int]]:
+    """Motion alone, with nothing to join the cameras."""
+    cameras, found = {frame.camera for frame in frames}, []
+    trackers = {camera: ByteTrackTracker(frame_rate=DEFAULT_FPS) for camera in cameras}
+    numbers: dict[tuple[str, int], int] = {}
+    for camera, _, time, boxes, _ in frames:
+        ids, rows = [-1] * len(boxes.xyxy), {"row": np.arange(len(boxes.xyxy))}
+        given = Detections(boxes.xyxy, confidence=boxes.scores, data=rows)
+        for *_, key, data in trackers[camera].update(given, timestamp=time):
+            if key >= 0:
+                ids[data["row"]] = numbers.setdefault((camera, key), len(numbers))
+        found.append(ids)
+    return found
 
 
-def main() -> None:
-    scores, rows = [score(sequence) for sequence in SEQUENCES], []
-    for labels, name in ROWS:
-        row = {"Labels": labels, "Tracker": name}
-        for title, blind in (("IDF1", False), ("With blind gaps", True)):
-            each = [one[labels, name, blind] for one in scores]
-            row[title] = f"{np.mean(each):.1f} ({each[0]:.1f}, {each[1]:.1f})"
-        rows.append(row)
+def score(scene: str, frames: Sequence[Detected], ids: Sequence[Sequence[int]]) -> TrackScores:
+    views = {}
+    for name, camera in SCENES[scene]().items():
+        rows = [
+            (frame.number, person, *box[:2], *(box[2:] - box[:2]), *[np.nan] * (COLUMNS - 6))
+            for frame, own in zip(frames, ids, strict=True)
+            for person, box in zip(own, frame.boxes.xyxy, strict=True)
+            if frame.camera == name and person >= 0
+        ]
+        sampled = np.isin(camera.truth[:, 0], [frame.number for frame in frames])
+        views[name] = View(camera.truth[sampled], np.reshape(rows, (-1, COLUMNS)))
+    return score_tracks(views, IOU).across
+
+
+def scenes() -> None:
+    rows = []
+    for scene in SCENES:
+        frames, settings = detected(scene, PREFERRED, "default", DEFAULT_FPS), TrackerSettings()
+        final, live, peer = (
+            score(scene, frames, ids)
+            for ids in (
+                identify(frames, settings),
+                identify(frames, settings, live=True),
+                byte_track(frames),
+            )
+        )
+        rows.append(
+            {
+                "Scene": scene + " †" * (scene not in CHECKED),
+                "People": final.people,
+                "IDs": final.ids,
+                "IDF1": f"{final.idf1:.1f}",
+                "HOTA": f"{final.hota:.1f}",
+                "IDF1, live": f"{live.idf1:.1f}",
+                "ByteTrack's IDF1 (IDs)": f"{peer.idf1:.1f} ({peer.ids})",
+            }
+        )
     publish("tracking", table(rows))
 
 
+def choices() -> None:
+    rows = []
+    for detector, model, fps in CHOICES:
+        row = {"Detector": f"`{detector}`", "Model": f"`{model}`", "Frames/s": f"{fps:g}"}
+        for scene in WHOLE:
+            frames = detected(scene, detector, model, fps)
+            found = score(scene, frames, identify(frames, TrackerSettings(), model))
+            row[scene] = f"{found.idf1:.1f} ({found.ids})"
+        rows.append(row)
+    publish("tracking-choices", table(rows))
+
+
 if __name__ == "__main__":
-    main()
+    choices() if "--choices" in sys.argv else scenes()
