@@ -60,7 +60,10 @@ def main() -> None:
     crowds = [crowd(camera) for camera in range(CAMERAS)]
     rows = [
         {"Boxes matched by": name, "Frames/s": f"{frames_a_second(crowds, own_ids=own_ids):,.0f}"}
-        for name, own_ids in (("The tracker's own association", False), ("The caller's `track_ids`", True))
+        for name, own_ids in (
+            ("The tracker's own association", False),
+            ("The caller's `track_ids`", True),
+        )
     ]
     publish("tracker-speed", f"{table(rows)}\n\nMeasured on {hardware()}.")
 

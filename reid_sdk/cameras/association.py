@@ -17,6 +17,7 @@ SURE = 0.5  # a score from which a box counts in full
 LONGEST = 10.0  # seconds, which bounds what one unnoticed swap can spoil
 SHORTEST = 1.0  # seconds, before which being hidden does not end a tracklet
 FIRST_STEP, LONGEST_STEP = 0.2, 2.0  # seconds that a first box, and a later one, can stand for
+LEAST_STEP = 1 / 30  # and the least, as when a file is read faster than it plays, with no times
 QUICKEST = 0.1  # seconds between a new tracklet's crops
 
 Embed: TypeAlias = Callable[[list[int]], Sequence[Crop]]  # given rows of the boxes
@@ -79,9 +80,8 @@ class Associator:
         crops = dict(zip(undecided + due, embed(undecided + due), strict=True))
 
         def similarity(tracklet: Tracklet, row: int) -> float:
-            cosine = (
-                tracklet.recent @ crops[row].vector / np.sqrt(tracklet.recent @ tracklet.recent)
-            )
+            recent = tracklet.recent
+            cosine = recent @ crops[row].vector / np.sqrt(recent @ recent)
             return float(cosine - baseline) / (1 - baseline)
 
         changed = {
@@ -114,11 +114,11 @@ class Associator:
         for ended in step.ended:
             ended.open = False
         for row in [*matches.tracklets, *matches.births]:
-            tracklet, seconds = matches.tracklets.get(row), self._step
+            tracklet, seconds = matches.tracklets.get(row), max(self._step, LEAST_STEP)
             if not tracklet:
                 tracklet = Tracklet(next(self._numbers), self.camera, clock, time, time, open=True)
                 tracklet.shift, tracklet.frame_size = self._shift, boxes.frame_size
-                tracklet.trusted, seconds = boxes.trusted, min(seconds or QUICKEST, FIRST_STEP)
+                tracklet.trusted, seconds = boxes.trusted, min(max(seconds, QUICKEST), FIRST_STEP)
                 self.active.append(tracklet)
                 if parent := matches.changed.get(row):
                     step.splits.append((parent, tracklet))

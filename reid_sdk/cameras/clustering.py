@@ -29,6 +29,7 @@ class Graph:
 
     settings: TrackerSettings
     prior: float  # the log odds that someone who arrives is one given person
+    least_seconds: float  # that make a new person
     window: float  # the longest that a person can go unseen
     vectors: np.ndarray
     thresholds: np.ndarray  # the similarity to each that says nothing
@@ -53,7 +54,7 @@ class Graph:
         settings, lively = self.settings, self.seconds * self.lively
         good, longest = np.bincount(labels, lively), np.zeros(labels.max() + 1)
         np.maximum.at(longest, labels, lively)
-        enough = (good >= settings.least_seconds) & (longest >= settings.least_run)
+        enough = (good >= self.least_seconds) & (longest >= settings.least_run)
         enough &= good >= np.minimum(MOVING * np.bincount(labels, self.seconds), ENOUGH)
         return enough | (np.bincount(labels, self.frozen) > 0)
 

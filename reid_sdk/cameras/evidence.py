@@ -17,6 +17,7 @@ from reid_sdk.matching.nearest import blocks
 
 SHORTLIST = 4  # the most similar tracklets, whose people a tracklet is compared with
 PROBATION = 0.25  # seconds for which a trusted but hidden newcomer waits to be recognised
+MOST_VISITS = 10.0  # past which a newcomer needs to show no more
 PRIOR_RETURNS, PRIOR_ARRIVALS = 1.0, 5.0  # what is assumed of a site before anyone has come back
 
 
@@ -27,6 +28,7 @@ class Evidence:
         self._table, self._site = bank.table, bank.site
         self._statistics, self._settings = statistics, settings
         self._prior = math.log(PRIOR_RETURNS / PRIOR_ARRIVALS) + settings.return_odds
+        self._visits = 1.0  # that a person makes
         self._usual_scores = np.ones(0)  # of each camera's moving people
 
     def fit_site(self, labels: np.ndarray, unseen: int = 0) -> None:
@@ -47,6 +49,9 @@ class Evidence:
         visits = np.bincount(people, self._arrivals(columns)[known])
         returns = np.maximum(visits - 1, 0).sum() + PRIOR_RETURNS
         odds = returns / (len(visits) + PRIOR_ARRIVALS) / (len(visits) + unseen + 1)
+        self._visits = min(
+            MOST_VISITS, 1 + (returns - PRIOR_RETURNS) / (len(visits) + PRIOR_ARRIVALS)
+        )
         self._prior = math.log(odds) + settings.return_odds
 
     def neighbourhood(self, rows: np.ndarray) -> np.ndarray:
@@ -83,6 +88,7 @@ class Evidence:
         return Graph(
             settings=settings,
             prior=self._prior,
+            least_seconds=settings.least_seconds * self._visits**settings.returning_site,
             window=link_window,
             vectors=vectors,
             thresholds=thresholds,

@@ -108,13 +108,13 @@ class GalleryWriter:
             self._unsaved[tracklet] = None
 
     def _merge(self, old: Identity, into: Identity, time: float) -> None:
-        if old.person is not None and into.person is None:
-            into.person = old.person
-        elif old.person is not None and into.person is not None:
-            self.gallery.merge(old.person, into.person)
+        previous, old.person = old.person, None  # so that one who was just erased is tried once
+        if into.person is None:
+            into.person = previous
+        elif previous is not None:
+            self.gallery.merge(previous, into.person)
             self.version += 1
-            self.note_merge(old.person, into, time)
-        old.person = None
+            self.note_merge(previous, into, time)
 
     def _found(self, identities: list[Identity]) -> set[Tracklet]:
         """Make a person of each, and return their first tracklets."""

@@ -96,7 +96,7 @@ class IdentityBank:
                 heirs[label] = self.new()
             self.move(tracklet, heirs.get(label))
         for old, into in fates.items():
-            if not old.tracklets:
+            if not old.tracklets and old.name is None:
                 self.merge(old, into)
 
     def drop(self, tracklets: Sequence[Tracklet]) -> None:

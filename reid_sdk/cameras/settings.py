@@ -59,7 +59,8 @@ class TrackerSettings:
     join_margin: float = 1.0  # by which that person must beat the next
 
     # Who is a person
-    least_seconds: float = 0.7  # the good seconds that make a new person
+    least_seconds: float = 0.5  # the good seconds that make a new person
+    returning_site: float = 0.5  # times the site's visits for each person, to this power
     least_run: float = 0.3  # of which in one tracklet
     least_travel: float = 0.5  # a tracklet that moves less may be a fixture, such as a sign
     sure_score: float = 0.85  # unless it scores this, or as much as those that move

@@ -76,7 +76,15 @@ def graph_of(vectors, overlaps=None):
     overlaps = zeros if overlaps is None else overlaps
     evidence = dict.fromkeys(("in_view", "arrivals"), np.zeros(size))
     return clustering.Graph(
-        *(settings, 0.0, np.inf, vectors.astype(np.float32), np.full(size, 0.4), np.ones(size)),
+        *(
+            settings,
+            0.0,
+            0.5,
+            np.inf,
+            vectors.astype(np.float32),
+            np.full(size, 0.4),
+            np.ones(size),
+        ),
         *(~no, ~no, no, no),
         spans=np.zeros((size, 2)),
         cameras=np.zeros(size, int),
