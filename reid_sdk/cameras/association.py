@@ -13,6 +13,7 @@ from reid_sdk.cameras.settings import TrackerSettings
 from reid_sdk.cameras.tracklets import Crop, Observation, Tracklet
 
 LEAST_IOU = 0.2
+BUFFER = np.array([-1, -0.25, 1, 0.25])  # people move across a picture more than down it
 SURE = 0.5  # a score from which a box counts in full
 LONGEST = 10.0  # seconds, which bounds what one unnoticed swap can spoil
 SHORTEST = 1.0  # seconds, before which being hidden does not end a tracklet
@@ -71,6 +72,14 @@ class Associator:
         overlap[np.outer([one.key >= 0 for one in free], boxes.keys[loose] >= 0) > 0] = 0
         for at, column in _clear_winners(overlap, settings.iou_margin, settings.iou_margin):
             matched[loose[column]], overlap[at], overlap[:, column] = free[at], 0, 0
+
+        taken = np.isin(loose, list(matched))
+        for at, one in enumerate(free):  # with no velocity yet, it may have gone some way
+            if len(one.path) == 1 and one.key < 0 and one not in matched.values():
+                _, x1, y1, x2, y2 = one.path[0]
+                reach = settings.first_speed * (time - one.end) * (y2 - y1) * BUFFER
+                wide = iou(np.array([[x1, y1, x2, y2]]) + reach, boxes.xyxy[loose] + reach)[0]
+                overlap[at] = wide * (wide > LEAST_IOU) * ~taken
 
         can_start = (boxes.scores >= settings.birth_score) | (boxes.keys >= 0)
         near = {loose[column] for column in overlap.nonzero()[1]}

@@ -9,9 +9,9 @@ odds = slope · reliability · (similarity - threshold)      appearance, by aver
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from reid_sdk.cameras.exclusion import CERTAIN
 from reid_sdk.cameras.settings import TrackerSettings
@@ -192,8 +192,10 @@ def _evict(graph: Graph, labels: np.ndarray) -> np.ndarray:
     return labels
 
 
-def members(labels: np.ndarray, count: int, weights: np.ndarray | None = None) -> sparse.csc_array:
+def members(labels: np.ndarray, count: int, weights: np.ndarray | None = None) -> Any:
     """(clusters, tracklets), which sums the rows of what it multiplies by cluster."""
+    from scipy import sparse
+
     values = np.ones(len(labels), "f") if weights is None else weights.astype("f")
     return sparse.csc_array((values, labels, np.arange(len(labels) + 1)), (count, len(labels)))
 

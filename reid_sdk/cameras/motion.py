@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from reid_sdk.cameras.settings import TrackerSettings
 
@@ -62,7 +61,7 @@ def continuations(
     for state, direction in ((lost, 1), (found, -1)):  # someone walks out, and another walks in
         place = state[:, :2] + direction * state[:, 3:] * np.minimum(gap, 1)[:, None]
         inside = np.minimum(place, size - place).min(axis=1) / height
-        ratios *= RETURNING + (1 - RETURNING) * expit((inside - EDGE) / EDGE_WIDTH)
+        ratios *= RETURNING + (1 - RETURNING) * (1 + np.tanh((inside - EDGE) / EDGE_WIDTH / 2)) / 2
     same_key = (own["key"][a] >= 0) & (own["key"][a] == own["key"][b])
     ratios += same_key * np.exp(SAME_KEY - gap / settings.continuation_decay * 3)
     kept = ratios > 1e-4

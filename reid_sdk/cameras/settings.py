@@ -24,6 +24,7 @@ class TrackerSettings:
     match_score: float = 0.95  # the least that matches
     match_margin: float = 0.35  # by which a match must beat its rivals
     iou_margin: float = 0.5  # by which IoU alone must, to match with no embedding
+    first_speed: float = 1.0  # heights a second, by which boxes grow to find a second one
     change_similarity: float = 0.2  # a clear crop that is less like its tracklet ends it
     clear_share: float = 0.8  # a tracklet ends when less of its person than this stays visible
     max_age: float = 0.5  # unseen for longer, a tracklet ends

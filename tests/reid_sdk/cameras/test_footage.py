@@ -156,6 +156,17 @@ def test_a_qaconv_model_tracks_and_names_by_its_pooled_vectors():
         assert reid.gallery.feature_map(reid.gallery.entries()[-1].entry).any()
 
 
+def test_someone_who_runs_a_boxs_width_each_frame_is_one_person(tracker):
+    for at in range(12):
+        ids = tracker.update("door", *scene((1, 10 + 32 * at)), time=at / 5, scores=[0.9])
+    assert ids.tolist() == [1]
+
+
+def test_frames_that_all_have_one_time_still_get_ids(tracker):
+    ids = [tracker.update("door", *scene((1, 50)), time=7, scores=[0.9]) for _ in range(40)]
+    assert ids[-1].tolist() == [1]
+
+
 def test_half_a_frame_a_second_is_enough_to_follow_someone_slow(tracker):
     for at in range(6):
         seen = tracker.observe("door", *scene((1, 50 + 6 * at)), time=2 * at, scores=[0.9])

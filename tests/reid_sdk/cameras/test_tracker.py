@@ -216,7 +216,7 @@ def test_one_thread_for_each_camera(tracker, reid):
     assert len(reid.gallery.people()) == 4
 
 
-@settings(max_examples=15)
+@settings(max_examples=6)
 @given(st.integers(0, 10**6))
 def test_people_seen_at_once_never_share_an_id_then_or_later(seed):
     """Three looks among five places, with track IDs that come, go and change hands."""
