@@ -21,6 +21,7 @@ from reid_sdk.cameras.tracklets import Identity, Tracklet
 NO_CLOCK = -1  # of a stored tracklet whose time cannot be compared with any other
 ROUNDS = 3  # with hindsight, in which the site's statistics and its people refine each other
 KEPT = 8  # frozen tracklets of each person
+WAITING = 8  # crops, at each of which a tracklet that is nobody yet is decided again
 LOADED_SECONDS = 2.0  # the good seconds that an entry from the gallery counts for
 
 
@@ -75,7 +76,9 @@ class IdentityEngine:
                 return self.cluster()
         due = self._twice_in(seen)
         if self._live:
-            due += [one for one in step.embedded if _is_due(one) and not one.frozen]
+            due += [one for one in step.embedded if _has_doubled(one.crops) and not one.frozen]
+            due += [one for one in step.embedded if not one.identity and one.crops < WAITING]
+            due += [one for one in seen if not one.identity and _has_doubled(len(one.path))]
             due += [one for one in step.ended if one.trusted and not one.identity and one.row >= 0]
         if due := list(dict.fromkeys(due)):
             self._assign(due)
@@ -222,7 +225,5 @@ class IdentityEngine:
         table.normalised[rows] = self.statistics.normalise(table.raw[rows], cameras)
 
 
-def _is_due(tracklet: Tracklet) -> bool:
-    """Each time that its crops double, and at every crop while it may yet be someone."""
-    crops = tracklet.crops
-    return crops & (crops - 1) == 0 or (not tracklet.identity and crops < 8)
+def _has_doubled(count: int) -> bool:
+    return count & (count - 1) == 0
