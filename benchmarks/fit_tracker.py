@@ -37,6 +37,7 @@ REPLAYS = {"validation": validation, "WARD": ward}
 LIVE_ONLY = {"guess_odds", "leave_odds"}
 PRECISION = 0.97  # of a replay's links, under which recall is worth little
 GAIN = 0.15  # the least that is not noise
+CROSSING = 6.0  # seconds
 FALSE, EXCUSED = -1, -2
 
 
@@ -125,6 +126,42 @@ def score_replay(settings: TrackerSettings, name: str) -> tuple[float, float]:
     return pair_scores([people[at] for at in last], [ids[at][0] + 1 for at in last])
 
 
+@cache
+def street(name: str) -> tuple[list[Detected], np.ndarray]:
+    """A quiet street, on which each of a replay's people crosses once. With each box's person."""
+    tracks: dict[object, list[Detected]] = {}
+    for person, frame in zip(*replayed(name), strict=True):
+        if tracks.setdefault(person, [frame])[0].number == frame.number:
+            tracks[person].append(frame)
+    looks, rng = (
+        [[one.vectors[0] for one in own] for own in tracks.values()],
+        np.random.default_rng(0),
+    )
+    starts, tops = rng.exponential(8, len(looks)).cumsum(), rng.uniform(100, 500, len(looks))
+    ways, frames, people = rng.choice([-1, 1], len(looks)), [], []
+    for time in np.arange(0, starts[-1] + CROSSING, 1 / DEFAULT_FPS):
+        done = (time - starts) / CROSSING
+        if len(here := np.flatnonzero((done > 0) & (done < 1))):
+            left, top, ones = (
+                480 + ways[here] * (done[here] - 0.5) * 960,
+                tops[here],
+                np.ones(len(here)),
+            )
+            xyxy = np.column_stack([left, top, left + 45, top + 110])
+            boxes = Boxes(xyxy, 0.9 * ones, -ones.astype(int), False, (1005, 700), ones > 0)
+            vectors = np.array([looks[who][int(done[who] * len(looks[who]))] for who in here])
+            frames.append(Detected("street", 0, time, boxes, vectors))
+            people += here.tolist()
+    return frames, np.array(people)
+
+
+def score_street(settings: TrackerSettings, name: str) -> float:
+    frames, people = street(name)
+    ids = np.concatenate(identify(frames, settings))
+    pairs = Counter(zip(people[ids >= 0].tolist(), ids[ids >= 0].tolist(), strict=True))
+    return idf1(pairs, len(ids) + pairs.total())
+
+
 def merit(settings: TrackerSettings, *, live: bool) -> float:
     """Mostly IDF1, less mixed boxes and a wrong count of people."""
     scores = [
@@ -136,7 +173,8 @@ def merit(settings: TrackerSettings, *, live: bool) -> float:
     weights = np.repeat([2, 1, 1], len(merits) // 3)  # as much for the room as for the street
     links = [score_replay(settings, name) for name in REPLAYS if not live] or [(1, 0)]
     linking = np.mean([8 * recall - 80 * max(0, PRECISION - good) for good, recall in links])
-    return float(np.average(merits, weights=weights) + linking)
+    quiet = 0 if live else (score_street(settings, "WARD") - 100) / 4
+    return float(np.average(merits, weights=weights) + linking + quiet)
 
 
 def fit(settings: TrackerSettings, names: list[str]) -> TrackerSettings:
@@ -164,6 +202,7 @@ def report(settings: TrackerSettings) -> None:
         scores = [score_scene(settings, scene, detector) for detector in DETECTORS]
         print(f"{scene:16}", *("{:.1f} {:.2f} {:.1f} |".format(*one) for one in scores))
     print(*("{} {:.3f} {:.3f}".format(name, *score_replay(settings, name)) for name in REPLAYS))
+    print(*(f"{name}, as a street {score_street(settings, name):.1f}" for name in REPLAYS))
 
 
 def write(settings: TrackerSettings) -> None:

@@ -103,7 +103,8 @@ class Associator:
             overlap[at, column] += similarity(free[at], loose[column])
         for at, column in _clear_winners(overlap, settings.match_score, settings.match_margin):
             matched[row := loose[column]], overlap[at], overlap[:, column] = free[at], 0, 0
-            cut += [row] * self._is_complete(free[at], time, visible[row])
+            if self._is_complete(free[at], time, visible[row]):
+                cut.append(row)
         contested = np.unique(np.nonzero(overlap >= settings.match_score)[0])
         ended = [one for one in self.active if one not in active]
         ended += [free[at] for at in contested]

@@ -69,12 +69,12 @@ class IdentityEngine:
         self._born += sum(len(tracklet.path) == 1 for tracklet in seen)
         self._undecided |= dict.fromkeys(step.embedded)
         self.end(step.ended)
+        due = self._twice_in(seen)
         waited, window = abs(time - self._since.setdefault(camera, time)), self._window
         if self._undecided and waited >= 1:
             held = min(len(self._table), window.tracklets) if self._live else window.tracklets
             if waited >= window.seconds or self._born > window.growth * held:
                 return self.cluster()
-        due = self._twice_in(seen)
         if self._live:
             due += [one for one in step.embedded if _has_doubled(one.crops) and not one.frozen]
             due += [one for one in step.embedded if not one.identity and one.crops < WAITING]
@@ -192,10 +192,8 @@ class IdentityEngine:
     def _twice_in(self, seen: list[Tracklet]) -> list[Tracklet]:
         """Those whose identity is in the frame already, as when a lost tracklet comes back."""
         holders: dict[Identity, Tracklet] = {}
-        ranked = sorted(
-            (one for one in seen if one.identity), key=lambda t: (not t.frozen, t.start)
-        )
-        twice = [one for one in ranked if holders.setdefault(one.identity, one) is not one]  # type: ignore[arg-type]
+        ranked = sorted(seen, key=lambda one: (not one.frozen, one.start))
+        twice = [t for t in ranked if t.identity and holders.setdefault(t.identity, t) is not t]
         for tracklet in twice:
             self.bank.freeze(tracklet, frozen=False)
         return twice

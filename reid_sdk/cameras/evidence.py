@@ -18,7 +18,7 @@ from reid_sdk.matching.nearest import blocks
 SHORTLIST = 4  # the most similar tracklets, whose people a tracklet is compared with
 PROBATION = 0.25  # seconds for which a trusted but hidden newcomer waits to be recognised
 MOST_VISITS = 10.0  # past which a newcomer needs to show no more
-PRIOR_RETURNS, PRIOR_ARRIVALS = 1.0, 5.0  # what is assumed of a site before anyone has come back
+PRIOR_PEOPLE = 5.0  # who are assumed to have come once, so that a few returns prove little
 
 
 class Evidence:
@@ -27,8 +27,7 @@ class Evidence:
     ) -> None:
         self._table, self._site = bank.table, bank.site
         self._statistics, self._settings = statistics, settings
-        self._prior = math.log(PRIOR_RETURNS / PRIOR_ARRIVALS) + settings.return_odds
-        self._visits = 1.0  # that a person makes
+        self._fit_returns(0, 0, 0)
         self._usual_scores = np.ones(0)  # of each camera's moving people
 
     def fit_site(self, labels: np.ndarray, unseen: int = 0) -> None:
@@ -46,13 +45,11 @@ class Evidence:
 
         known = labels != NOBODY
         _, people = np.unique(labels[known], return_inverse=True)
-        visits = np.bincount(people, self._arrivals(columns)[known])
-        returns = np.maximum(visits - 1, 0).sum() + PRIOR_RETURNS
-        odds = returns / (len(visits) + PRIOR_ARRIVALS) / (len(visits) + unseen + 1)
-        self._visits = min(
-            MOST_VISITS, 1 + (returns - PRIOR_RETURNS) / (len(visits) + PRIOR_ARRIVALS)
-        )
-        self._prior = math.log(odds) + settings.return_odds
+        arrivals = self._arrivals(columns)
+        visits = np.bincount(people, arrivals[known])
+        if not known.any():  # false returns would vouch for each other, so start by expecting none
+            visits = np.ones(round(arrivals @ self._lively(columns)))
+        self._fit_returns(np.maximum(visits - 1, 0).sum(), len(visits), unseen)
 
     def neighbourhood(self, rows: np.ndarray) -> np.ndarray:
         """`rows`, and then all tracklets of the people who are like them, or were just here."""
@@ -88,7 +85,7 @@ class Evidence:
         return Graph(
             settings=settings,
             prior=self._prior,
-            least_seconds=settings.least_seconds * self._visits**settings.returning_site,
+            least_seconds=self._least_seconds,
             window=link_window,
             vectors=vectors,
             thresholds=thresholds,
@@ -103,6 +100,14 @@ class Evidence:
             arrivals=self._arrivals(own) * ~own["loaded"],
             motion=support,
             overlaps=overlaps,
+        )
+
+    def _fit_returns(self, returns: float, people: int, unseen: int) -> None:
+        """An arrival is one given person by the odds of any return, shared among everyone."""
+        rate, settings = returns / (people + PRIOR_PEOPLE), self._settings
+        self._prior = math.log((rate + settings.least_returns) / (people + unseen + 1))
+        self._least_seconds = (
+            settings.least_seconds * min(MOST_VISITS, 1 + rate) ** settings.returning_site
         )
 
     def _fit_strangers(self, own: np.ndarray, vectors: np.ndarray, apart: np.ndarray) -> None:

@@ -31,15 +31,15 @@ class TrackerSettings:
     embed_every: float = 0.4  # once a tracklet is established
 
     # Appearance
-    half_reliable: float = 0.15  # the good seconds that make an embedding half reliable
+    half_reliable: float = 0.11  # the good seconds that make an embedding half reliable
     ridge: float = 1.0  # of within-tracklet covariance normalisation, in mean variances
     prior_people: float = 5.0  # how many people the model's own baseline counts for
     prior_spread: float = 0.15  # of strangers' similarities, until some are seen at once
-    threshold: float = 0.08  # the similarity that says nothing, beyond the strangers' mean
+    threshold: float = 0.11  # the similarity that says nothing, beyond the strangers' mean
     threshold_spreads: float = 1.0  # and beyond this many of their standard deviations
     crowding: float = 0.8  # and beyond this share of the similarity to the next most alike
     slope: float = 25.0  # odds for each unit of similarity, between reliable embeddings
-    renormalise: float = 0.5  # from average linkage at 0, to the centroids' cosine at 1
+    renormalise: float = 0.68  # from average linkage at 0, to the centroids' cosine at 1
 
     # Motion across a gap
     continuation: float = 4.0  # the odds of reappearing at once, just where expected
@@ -51,8 +51,8 @@ class TrackerSettings:
     rival_appearance: float = 0.5  # the weight of appearance, as continuations compete
 
     # Clustering
-    return_odds: float = 0.0  # added to the site's own odds that an arrival is a known person
-    never_together: float = 2.0  # odds for each time that two people would have met, and did not
+    least_returns: float = 0.2  # for each person, beyond those that the site has shown
+    never_together: float = 3.6  # odds for each time that two people would have met, and did not
     overlap_cost: float = 10.0  # odds for each good second that two clusters are seen at once
     leave_odds: float = -1.0  # under which a tracklet leaves its person
     join_odds: float = -1.0  # against the prior, for a fragment to join a person
