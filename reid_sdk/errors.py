@@ -32,6 +32,10 @@ class UnknownPersonError(GalleryError):
     """A name or ID that the gallery does not hold."""
 
 
+class UnknownEntryError(GalleryError):
+    """An entry that the gallery does not hold."""
+
+
 class ClaimError(GalleryError):
     """A write about a file that another process may have taken over."""
 

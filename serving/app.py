@@ -8,7 +8,7 @@ from typing import Any
 from fastapi import FastAPI, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from serving.routes import matching, page, people, status, tracking, visits
+from serving.routes import footage, matching, page, people, status, tracking, visits
 from serving.service import Service
 from serving.transport.gate import Gate
 from serving.transport.problems import DOCUMENTED, answer_errors
@@ -31,7 +31,7 @@ def create_app(service: Service, key: str | None) -> ASGIApp:
         telemetry=NO_TELEMETRY,
     )
     answer_errors(api)
-    for routes in (matching, tracking, people, visits, status):
+    for routes in (matching, tracking, people, footage, visits, status):
         api.include_router(routes.router, prefix="/v1")
     api.include_router(status.public)
     api.include_router(page.router)

@@ -10,17 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from reid_sdk.cameras.association import SURE
 from reid_sdk.cli.output import print_table
 from reid_sdk.cli.run import printable
 from reid_sdk.errors import ImageError, ModelError
-from reid_sdk.images import clip_boxes, cut_boxes, decode
+from reid_sdk.images import cut_boxes, decode
+from reid_sdk.investigation.scenes import is_scene, people_in
 from reid_sdk.video.detectors import open_detector
-from reid_sdk.video.frames import Frame
 from reid_sdk.visualize.sheets import Tile, write_sheet
-
-WIDEST_CROP = 700  # pixels
-SMALLEST_SCENE = 240  # across, for a picture that is wider than it is tall
 
 
 def person_in(
@@ -28,16 +24,14 @@ def person_in(
 ) -> np.ndarray:
     """A crop as it is, or the chosen part of a scene. With no choice, show the people in it."""
     picture = decode(path)
-    height, width = picture.shape[:2]
     if box is not None:
         return _cut(path, picture, box)
-    if person is None and width <= WIDEST_CROP and not (height < width >= SMALLEST_SCENE):
+    if person is None and not is_scene(picture):
         return picture
     try:
-        found = open_detector(detector, device)(Frame(picture, 1, 0.0))
+        boxes = people_in(picture, open_detector(detector, device))
     except ModelError as error:
         raise ImageError(f"{path} is a whole scene, so give --box; {error}") from error
-    boxes = sorted(clip_boxes(found.xyxy[found.scores >= SURE], height, width).tolist())
     texts = [",".join(map(str, one)) for one in boxes]
     if not boxes:
         raise ImageError(f"{path}: found nobody; give --box X1,Y1,X2,Y2, or --box all for a crop")

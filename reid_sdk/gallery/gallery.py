@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reid_sdk.errors import ClaimError, GalleryError, ModelError
+from reid_sdk.errors import ClaimError, GalleryError, ModelError, UnknownEntryError
 from reid_sdk.gallery import checks, drafts, erasure, reads, writes
 from reid_sdk.gallery import sources as files
 from reid_sdk.gallery.backup import back_up
@@ -129,9 +129,13 @@ class Gallery:
             admitted = [update.admit(group) for group in groups]
             return writes.add_groups(session, self._index, self.model.manifest, admitted)
 
-    def enroll(self, who: Who, entries: Sequence[NewEntry]) -> int:
-        """Store entries of one person, and return that person's ID."""
+    def enroll(self, who: Who, entries: Sequence[NewEntry], *, once: bool = False) -> int:
+        """Store entries of one person, and return that person's ID.
+
+        With `once`, a picture that they have with the same camera and time is not stored again.
+        """
         with self.connection.writing() as session:
+            entries = reads.not_held(session, who, entries) if once else entries
             own = [replace(entry, who=who) for entry in entries]
             writes.add_entries(session, self._index, self.model.manifest, own)
             return reads.person_id(session, who)
@@ -242,6 +246,12 @@ class Gallery:
     def person(self, who: Who) -> Person:
         with self.connection.reading() as (session, _):
             return reads.people(session, None, None, reads.person_id(session, who) - 1, 1)[0]
+
+    def entry(self, entry: int) -> Entry:
+        with self.connection.reading() as (session, _):
+            if not (rows := reads.entry_rows(session, checks.ids(entry, "an entry"))):
+                raise UnknownEntryError(f"no entry {entry} in the gallery")
+            return reads.record(Entry, rows[entry])
 
     def entries(
         self, where: Filter | None = None, *, after: int = 0, limit: int = reads.LAST_ID
@@ -357,6 +367,12 @@ class Gallery:
         """Erase a person's entries, and any unnamed ones of the same pictures."""
         with self._erasing() as session:
             return erasure.forget(session, self._index, who)
+
+    def preview_forget(self, who: Who) -> list[Entry]:
+        """The entries that `forget` would erase now."""
+        with self.connection.reading() as (session, _):
+            ids = erasure.entries_of(session, self._index, reads.person_id(session, who))
+            return [reads.record(Entry, row) for row in reads.entry_rows(session, ids).values()]
 
     def erase(self, entries: Collection[int]) -> Erasure:
         """Forget entries by ID, whether or not they belong to a person."""

@@ -12,7 +12,7 @@ import numpy as np
 from reid_sdk.errors import GalleryError, StoreError, UnknownPersonError
 from reid_sdk.gallery import checks
 from reid_sdk.gallery.fingerprints import digest
-from reid_sdk.gallery.records import Entry, Filter, Person, Source, Span, Who
+from reid_sdk.gallery.records import Entry, Filter, NewEntry, Person, Source, Span, Who
 from reid_sdk.gallery.schema import BEGAN, ENDED, SHUFFLE
 from reid_sdk.gallery.store import Session, State
 
@@ -173,6 +173,19 @@ def sources_like(session: Session, files: Collection[Source]) -> list[Source]:
     query = f"""SELECT {SOURCE} FROM sources WHERE {printed} UNION ALL
     SELECT {SOURCE} FROM sources WHERE fingerprint IS NULL AND {dated}"""
     return [Source(*row) for row in session.run(query, prints, dates)] if files else []
+
+
+def not_held(session: Session, who: Who, new: Sequence[NewEntry]) -> list[NewEntry]:
+    """Those whose picture, camera and time are not those of an entry of `who`."""
+    try:
+        person = person_id(session, who)
+    except UnknownPersonError:
+        return list(new)
+    query = 'SELECT digest, camera, "time" FROM entries WHERE person = ? AND digest IS NOT NULL'
+    held = {*map(tuple, session.run(query, person))}
+    return [
+        e for e in new if (e.digest, checks.camera(e.camera), checks.seconds(e.time)) not in held
+    ]
 
 
 def person_id(session: Session, who: Who) -> int:

@@ -54,3 +54,12 @@ def load_crops(images: Sequence[Image], size: Size, out: np.ndarray | None = Non
 def to_model_input(crops: np.ndarray) -> np.ndarray:
     """(N, H, W, 3) uint8 BGR to what a model file takes: (N, 3, H, W) float32 RGB in 0-1."""
     return np.ascontiguousarray(crops[..., ::-1].transpose(0, 3, 1, 2), np.float32) / 255
+
+
+def shrink(picture: np.ndarray, side: int) -> np.ndarray:
+    """In its own shape, with no side over `side`. One that fits is returned as it is."""
+    height, width = picture.shape[:2]
+    if (scale := side / max(height, width)) >= 1:
+        return picture
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)

@@ -20,6 +20,7 @@ from reid_sdk.extras import needs_extra
 from reid_sdk.gallery import Entry, Erasure, Filter, Match, Person, checks
 from reid_sdk.gallery.records import Time, Who
 from reid_sdk.images import Color, Image, Images, Size, cut_boxes, decode, each_image
+from reid_sdk.investigation.report import Format
 from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.visits import Every, Visits
 from serving.client import packing
@@ -182,6 +183,14 @@ class Client:
     def rename(self, who: Who, name: str) -> None:
         self._send("POST", "rename", json={"who": packing.plain(who), "name": name})
 
+    def merge(self, who: Who, into: Who) -> int:
+        body = {"who": packing.plain(who), "into": packing.plain(into)}
+        return self._send("POST", "merge", json=body).json()["person"]
+
+    def assign(self, entries: Collection[int], who: Who | None, *, new: bool = False) -> int | None:
+        body = {"entries": [*map(int, entries)], "who": packing.plain(who), "new": new}
+        return self._send("POST", "assign", json=body).json()["person"]
+
     def people(self, *, named: bool | None = None, indexed: bool | None = None) -> list[Person]:
         found = self._pages("people", {"named": named, "indexed": indexed})
         return TypeAdapter(list[Person]).validate_python(found)
@@ -211,6 +220,18 @@ class Client:
 
     def thumbnail(self, entry: int) -> bytes:
         return self._send("GET", f"entries/{int(entry)}/thumbnail").content
+
+    def clip(self, entry: int, *, whole: bool = False) -> bytes:
+        """An MP4 file of an indexed appearance, with the person boxed."""
+        return self._send("GET", f"entries/{int(entry)}/clip", params={"whole": whole}).content
+
+    def report(
+        self, entries: Collection[int], form: Format = "html", *, zone: str | None = None
+    ) -> bytes:
+        """What `Report.encode` gives for the server's gallery."""
+        fields = [("format", form), *(("entries", entry) for entry in entries), ("zone", zone)]
+        parts = [(name, (None, str(value))) for name, value in fields if value is not None]
+        return self._send("POST", "report", files=parts).content
 
     def close(self) -> None:
         self._http.close()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from reid_sdk import errors
 from reid_sdk.errors import ReidError
+from reid_sdk.investigation import FootageError
 
 
 class RequestError(ReidError):
@@ -44,6 +45,8 @@ STATUSES: dict[type[ReidError], int] = {
     AuthError: 401,
     ForeignError: 403,
     errors.UnknownPersonError: 404,
+    errors.UnknownEntryError: 404,
+    FootageError: 404,
     SlowUploadError: 408,
     NoGalleryError: 409,
     errors.ModelError: 409,

@@ -23,6 +23,7 @@ from reid_sdk.gallery import Entry, Filter, Match, Person
 from reid_sdk.gallery.checks import MAX_LABEL, TypedTime
 from reid_sdk.gallery.reads import LAST_ID
 from reid_sdk.gallery.records import Box, Kind, Who
+from reid_sdk.investigation.report import MOST_ENTRIES, TITLE, Format
 from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.visits import Every
 from serving.protocol.limits import MATCHES, PAGE, Limits
@@ -42,6 +43,7 @@ Picture: TypeAlias = Annotated[
     WithJsonSchema({"type": "string", "format": "binary"}),
 ]
 Id: TypeAlias = Annotated[int, Field(ge=1, le=LAST_ID)]
+JsonId: TypeAlias = Annotated[StrictInt, Field(ge=1, le=LAST_ID)]
 Label: TypeAlias = Annotated[str, Field(min_length=1, max_length=MAX_LABEL)]
 Boxes: TypeAlias = Annotated[
     Json[list[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]]],
@@ -88,6 +90,7 @@ class Enrolment(Pictures):
     camera: Label | None = None
     time: TypedTime | None = Field(None, description="With its zone, or Unix seconds.")
     keep_pictures: bool = True
+    once: bool = Field(False, description="Pass over what they have already, so a retry is safe.")
 
     @property
     def who(self) -> Who:
@@ -128,19 +131,29 @@ class Identification(Where, Pictures):
 
 
 class Search(Identification):
-    """Give `images`, a `frame` and its `boxes`, or `entries`."""
+    """Give `images`, a `frame` and its `boxes`, or `entries`. With `pool`, entries join either."""
 
     entries: list[Id] | None = Field(None, description="Search with these, and leave them out.")
     k: int = Field(10, ge=1, le=MATCHES)
     rerank: bool = False
     exact: bool = Field(False, description="For a model with a matcher: score every entry.")
+    each_camera: int = Field(
+        0, ge=0, le=100, description="After the `k`, each camera's best so many."
+    )
+
+    @model_validator(mode="after")
+    def _one_query(self) -> Search:
+        if self.each_camera and self.count > 1 and not self.pool:
+            raise ValueError("each_camera is for one query")
+        return self
 
     def _sources(self) -> dict[str, Any]:
-        return super()._sources() | {"entries": self.entries}
+        joining = self.pool and (self.images or self.frame)
+        return super()._sources() | {"entries": None if joining else self.entries}
 
     @property
     def count(self) -> int:
-        return len(self.entries) if self.entries else super().count
+        return len(self.entries or ()) + super().count
 
 
 class Track(Asked):
@@ -164,6 +177,18 @@ class Track(Asked):
         if self.boxes is None and (self.scores, self.track_ids) != (None, None):
             raise ValueError("scores and track_ids go with boxes")
         return self
+
+
+class Scene(Asked):
+    frame: Picture
+
+
+class Reporting(Asked):
+    entries: list[Id] = Field(max_length=MOST_ENTRIES)
+    format: Format = "html"
+    zone: Label | None = Field(None, description="As in Europe/Paris. By default, UTC.")
+    title: Label = TITLE
+    frame: Picture | None = Field(None, description="A picture of who was sought.")
 
 
 class EventsQuery(Asked):
@@ -199,15 +224,36 @@ class VisitsQuery(Asked):
 class Someone(Asked):
     """Names travel in bodies, so that they stay out of proxies' logs and browsers' histories."""
 
-    who: Annotated[StrictInt, Field(ge=1, le=LAST_ID)] | Label = Field(description="ID or name.")
+    who: JsonId | Label = Field(description="ID or name.")
 
 
 class Renaming(Someone):
     name: Label
 
 
+class Merging(Someone):
+    into: JsonId | Label
+
+
 class SomeEntries(Asked):
-    entries: list[Annotated[StrictInt, Field(ge=1, le=LAST_ID)]] = Field(max_length=MATCHES)
+    entries: list[JsonId] = Field(max_length=MATCHES)
+
+
+class Assignment(SomeEntries):
+    who: JsonId | Label | None = Field(description="ID or name, or null for nobody.")
+    new: bool = Field(False, description="Make the person, with `who` as their name if any.")
+
+
+class Assigned(BaseModel):
+    person: int | None
+
+
+class Detected(BaseModel):
+    boxes: list[list[int]]
+
+
+class Version(BaseModel):
+    version: int = Field(description="It changes with each write, by any process.")
 
 
 class Embeddings(BaseModel):

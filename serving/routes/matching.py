@@ -9,8 +9,9 @@ from fastapi import APIRouter, Request, Response
 from pydantic_core import to_json
 
 from reid_sdk.errors import ImageError
-from reid_sdk.gallery import Gallery, Match, NewEntry
+from reid_sdk.gallery import Filter, Gallery, Match, NewEntry
 from reid_sdk.gallery.enrolment import Embedded, enrolled_entries
+from reid_sdk.investigation.ranking import best_of_other_cameras
 from reid_sdk.matching.pooling import pool_query
 from serving.protocol import schemas
 from serving.protocol.errors import LimitError, NoGalleryError
@@ -55,7 +56,7 @@ async def enroll(request: Request) -> schemas.Enrolled:
 
     def write(gallery: Gallery, features: Features) -> schemas.Enrolled:
         with audited("enroll", request) as line:
-            person = gallery.enroll(form.who, _new_entries(form, features))
+            person = gallery.enroll(form.who, _new_entries(form, features), once=form.once)
             line |= {"person": person, "added": form.count}
         return schemas.Enrolled(person=person, added=form.count)
 
@@ -73,20 +74,28 @@ async def search(request: Request) -> schemas.Found:
     def rank(gallery: Gallery, features: Features) -> schemas.Found:
         own = form.entries or []
         with audited("search", request) as line:
-            vectors, maps = _stored(gallery, own) if own else (features.vectors, features.maps)
+            vectors, maps = _with_stored(gallery, own, features)
             queries, agreement = _queries(form, vectors, maps)
-            ranked = gallery.search(
-                queries,
-                form.k + len(own),
-                camera=form.camera,
-                where=form.where,
-                rerank=form.rerank,
-                rate=form.rate,
-                maps=maps,
-                exact=form.exact,
-                agreement=agreement,
-            )
-            found = [[m for m in row if m.entry not in own][: form.k] for row in ranked]
+
+            def best(k: int, where: Filter | None) -> list[list[Match]]:
+                ranked = gallery.search(
+                    queries,
+                    k + len(own),
+                    camera=form.camera,
+                    where=where,
+                    rerank=form.rerank,
+                    rate=form.rate,
+                    maps=maps,
+                    exact=form.exact,
+                    agreement=agreement,
+                )
+                return [[m for m in row if m.entry not in own][:k] for row in ranked]
+
+            found, each = best(form.k, form.where), form.each_camera
+            if each and found and len(found[0]) == form.k:
+                found[0] += best_of_other_cameras(
+                    gallery, lambda where: best(each, where)[0], found[0], form.where, each
+                )
             line |= {"queries": form.count, "people": _people(m for row in found for m in row)}
         return schemas.Found(matches=found)
 
@@ -128,10 +137,13 @@ def _new_entries(form: schemas.Enrolment, features: Features) -> list[NewEntry]:
     return enrolled_entries(pictures, form.camera, form.time, keep_pictures=form.keep_pictures)
 
 
-def _stored(gallery: Gallery, entries: list[int]) -> tuple[np.ndarray, np.ndarray | None]:
-    has_maps = gallery.model.manifest.matcher
-    maps = np.stack([gallery.feature_map(entry) for entry in entries]) if has_maps else None
-    return gallery.vectors(entries), maps
+def _with_stored(
+    gallery: Gallery, entries: list[int], features: Features
+) -> tuple[np.ndarray, np.ndarray | None]:
+    maps = features.maps
+    if maps is not None and entries:
+        maps = np.stack([*maps, *map(gallery.feature_map, entries)])
+    return np.vstack([features.vectors, gallery.vectors(entries)]), maps
 
 
 def _queries(

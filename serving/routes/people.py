@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from typing import Annotated, Any
+from operator import attrgetter
+from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
-from reid_sdk.gallery import Erasure, Filter, Gallery, Person
+from reid_sdk.gallery import Entry, Erasure, Filter, Gallery, Person
 from serving.protocol import schemas
 from serving.protocol.schemas import Id
+from serving.routes.footage import answers
 from serving.service import service_of
 from serving.service.audit import audited
 
-JPEG: dict[str, Any] = {
-    "response_class": Response,
-    "responses": {200: {"content": {"image/jpeg": {}}}},
-}
+JPEG = answers("image/jpeg")
 PORTRAIT_TRIES = 8
 
 router = APIRouter()
@@ -51,6 +50,13 @@ async def portrait(request: Request, id: Id) -> Response:
     return _jpeg(await service_of(request).in_gallery(first), f"person {id}")
 
 
+@router.get("/people/{id}/erasure")
+async def preview_forget(request: Request, id: Id) -> Erasure:
+    """What forgetting them would erase now. It changes nothing."""
+    found = await service_of(request).in_gallery(lambda gallery: gallery.preview_forget(id))
+    return Erasure(len(found), 1, sorted({entry.source for entry in found if entry.source}))
+
+
 @router.get("/entries")
 async def entries(
     request: Request, query: Annotated[schemas.EntriesQuery, Query()]
@@ -67,6 +73,17 @@ async def entries(
     return await service_of(request).in_gallery(read)
 
 
+@router.get("/entries/{id}")
+async def entry(request: Request, id: Id) -> Entry:
+    def read(gallery: Gallery) -> Entry:
+        with audited("list", request) as line:
+            found = gallery.entry(id)
+            line["people"] = [found.person] if found.person else []
+        return found
+
+    return await service_of(request).in_gallery(read)
+
+
 @router.get("/entries/{id}/thumbnail", **JPEG)
 async def thumbnail(request: Request, id: Id) -> Response:
     picture = await service_of(request).in_gallery(lambda gallery: gallery.thumbnail(id))
@@ -78,6 +95,38 @@ async def cameras(request: Request) -> schemas.Cameras:
     return await service_of(request).in_gallery(
         lambda gallery: schemas.Cameras(cameras=gallery.cameras(), entries=len(gallery))
     )
+
+
+@router.get("/version")
+async def version(request: Request) -> schemas.Version:
+    """Ask this to learn whether what you show is out of date."""
+    return schemas.Version(version=await service_of(request).in_gallery(attrgetter("version")))
+
+
+@router.post("/merge")
+async def merge(request: Request, body: schemas.Merging) -> Person:
+    """Give `into` the entries of `who`, and their name if it has none."""
+
+    def write(gallery: Gallery) -> Person:
+        with audited("merge", request) as line:
+            line["people"] = both = [gallery.person(one).person for one in (body.who, body.into)]
+            return gallery.person(gallery.merge(*both))
+
+    return await service_of(request).in_gallery(write)
+
+
+@router.post("/assign")
+async def assign(request: Request, body: schemas.Assignment) -> schemas.Assigned:
+    """Move entries to a person, or to nobody. A person who is left with none is removed."""
+
+    def write(gallery: Gallery) -> schemas.Assigned:
+        with audited("assign", request) as line:
+            line["entries"] = body.entries
+            if person := gallery.assign(body.entries, body.who, new=body.new):
+                line["person"] = person
+        return schemas.Assigned(person=person)
+
+    return await service_of(request).in_gallery(write)
 
 
 @router.post("/rename")

@@ -74,6 +74,7 @@ class Service:
         self._trackers = ThreadPoolExecutor(threads, "reid-track")
         self._gallery = ThreadPoolExecutor(1, "reid-gallery")  # its calls take turns anyway
         self._aside = ThreadPoolExecutor(ASIDE, "reid-aside")
+        self._encoders = ThreadPoolExecutor(ASIDE, "reid-encode")
         self._prober = ThreadPoolExecutor(1, "reid-probe")
         self._probe: Future[None] | None = None
         self._failure: str | None = None
@@ -84,7 +85,7 @@ class Service:
         parse = partial(parse_form, model, kind, body, self.limits.images)
         if len(body) <= QUICK_BYTES:
             return parse()
-        return await asyncio.wrap_future(self._decoders.submit(parse))
+        return await self.in_decoder(parse)
 
     @asynccontextmanager
     async def features(self, form: Pictures) -> AsyncIterator[Features]:
@@ -107,6 +108,13 @@ class Service:
     async def aside(self, call: Callable[[Gallery], Result]) -> Result:
         """For long work that only reads the gallery now and then, so that searches pass it."""
         return await self._in_turn(self._aside, call)
+
+    async def in_encoder(self, call: Callable[[Gallery], Result]) -> Result:
+        """For clips and reports, which take longest, and must not hold up the first frame."""
+        return await self._in_turn(self._encoders, call)
+
+    async def in_decoder(self, call: Callable[[], Result]) -> Result:
+        return await asyncio.wrap_future(self._decoders.submit(call))
 
     async def in_tracker(self, call: Callable[[Gallery], Result]) -> Result:
         try:
@@ -136,7 +144,8 @@ class Service:
 
     def close(self) -> None:
         self._batcher.close()
-        for pool in (self._decoders, self._trackers, self._gallery, self._aside, self._prober):
+        long_jobs = self._trackers, self._aside, self._encoders
+        for pool in (self._decoders, *long_jobs, self._gallery, self._prober):
             pool.shutdown()
         self.tracking.finish()
 
@@ -157,7 +166,7 @@ class Service:
         pixels = jpeg_pixels(images) if few else None
         if pixels and pixels <= min(QUICK_PIXELS, self.limits.pixels):
             return crops_of(images, size)
-        return await asyncio.wrap_future(self._decoders.submit(prepare, form, size, self.limits))
+        return await self.in_decoder(partial(prepare, form, size, self.limits))
 
     def _try_stores(self) -> None:
         self._reporting(len)
