@@ -33,7 +33,7 @@ def main() -> None:
         page.get_by_text("Matches appear here").wait_for()
         query = encode_png(draw_figure(0, 1, 5))
         page.set_input_files("#file", {"name": "a.png", "mimeType": "image/png", "buffer": query})
-        page.locator(".card img").nth(11).wait_for()
+        page.locator(".card img").nth(7).wait_for()
         page.screenshot(path=ROOT / "docs" / "server.png")
 
 

@@ -96,7 +96,8 @@ def spans(session: Session, where: Filter | None, timed: bool | None, limit: int
     COALESCE({BEGAN}, "first", "offset"), COALESCE({ENDED}, "last", "offset")
     FROM entries e LEFT JOIN people p ON p.id = person
     WHERE {text} AND "offset" IS NOT NULL LIMIT ?"""
-    return [*map(Span._make, session.run(query, *values, int(limit)))]
+    rows = session.run(query, *values, int(limit))  # rounded, or 08:00 could be 07:59:59.999999
+    return [Span._make((*row[:5], round(row[5], 3), round(row[6], 3))) for row in rows]
 
 
 def entry_rows(session: Session, ids: Collection[int]) -> dict[int, Any]:

@@ -43,7 +43,7 @@ body, td { overflow-wrap: anywhere }
 section { padding: 4px 0 16px; border-top: 1px solid #ccc; break-inside: avoid }
 section div { display: flex; flex-wrap: wrap; align-items: start; gap: 12px }
 h2 { font-size: 17px } img { max-width: 100%; max-height: 256px } table { flex: 1 1 240px }
-th { padding-right: 12px; color: #555; font-weight: 400; text-align: left; vertical-align: top }
+th { width: 6em; color: #555; font-weight: 400; text-align: left; vertical-align: top }
 </style>"""
 
 
@@ -140,7 +140,8 @@ class Report:
     def _span(self, entry: Entry) -> tuple[datetime, datetime] | tuple[None, None]:
         if (span := entry.span) is None:
             return None, None
-        return span[0].astimezone(self._zone), span[1].astimezone(self._zone)
+        first, last = (datetime.fromtimestamp(round(at.timestamp(), 3), self._zone) for at in span)
+        return first, last
 
     def _section(self, one: Sighting, *, has_clip: bool) -> str:
         entry, (first, last) = one.entry, one.span

@@ -18,7 +18,7 @@ def is_scene(picture: np.ndarray) -> bool:
     return width > WIDEST_CROP or height < width >= SMALLEST_SCENE
 
 
-def people_in(picture: np.ndarray, detector: Detector) -> list[list[int]]:
-    """Their boxes, from left to right."""
+def people_in(picture: np.ndarray, detector: Detector, least: float = SURE) -> list[list[int]]:
+    """The boxes that score `least` or more, from left to right."""
     found = detector(Frame(picture, 1, 0.0))
-    return sorted(clip_boxes(found.xyxy[found.scores >= SURE], *picture.shape[:2]).tolist())
+    return sorted(clip_boxes(found.xyxy[found.scores >= least], *picture.shape[:2]).tolist())

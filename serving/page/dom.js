@@ -16,6 +16,26 @@ export const field = (label, properties) =>
 export const banner = (tone, title, ...more) =>
   element("div", { className: `banner ${tone}` }, element("strong", {}, title), ...more);
 
+export const action = (text, onclick, className = "") =>
+  element("button", { type: "button", className, onclick }, text);
+
+export const working = (text) => element("span", { className: "working quiet" }, text);
+
+export const failure = (title, error, retry) =>
+  banner("bad", title, error.message, action("Try again", () => retry(), "link"));
+
+export function save(blob, download) {
+  const href = URL.createObjectURL(blob);
+  element("a", { href, download }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+/** Whether a value differs from the one before, so that a refresh redraws only what it must. */
+export function differences() {
+  let last;
+  return (value) => last !== (last = JSON.stringify(value));
+}
+
 /** Make `buttons` choose one of themselves, and call `changed` after each choice. */
 export function segments(buttons, changed) {
   for (const button of buttons) {

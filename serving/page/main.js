@@ -1,9 +1,25 @@
 import * as api from "./api.js";
+import { startChanges } from "./changes.js";
 import { byId, toast } from "./dom.js";
-import { showPeople, startPeople } from "./people.js";
-import { showPerson, startPerson } from "./person.js";
-import { showCameras, startSearch, takePicture } from "./search.js";
+import { startKey } from "./key.js";
+import { refreshPeople, showPeople, startPeople } from "./people.js";
+import { refreshPerson, showPerson, startPerson } from "./person.js";
+import { searchWithFile } from "./query.js";
+import { showCameras, showSearch, startSearch } from "./search.js";
+import { startSteps } from "./steps.js";
+import { refreshVisits, showVisits, startVisits } from "./visits.js";
+import { startWatching } from "./watch.js";
 import { counted } from "./words.js";
+
+// Addresses hold IDs and never names, so that a browser's history keeps nobody.
+const VIEWS = {
+  people: { address: /^#\/people$/, show: showPeople, refresh: refreshPeople },
+  person: { address: /^#\/person\/\d+$/, show: showPerson, refresh: refreshPerson, under: "people" },
+  visits: { address: /^#\/visits$/, show: showVisits, refresh: refreshVisits },
+  search: { address: /^/, show: showSearch }, // it keeps up to date while it is hidden too
+};
+
+const currentView = () => Object.keys(VIEWS).find((name) => VIEWS[name].address.test(location.hash));
 
 function warn(text) {
   byId("notice").hidden = false;
@@ -17,17 +33,14 @@ async function showHoldings() {
   showCameras(names);
 }
 
-/** Addresses hold IDs and never names, so that a browser's history keeps nobody. */
-async function route({ focus = true } = {}) {
-  const id = location.hash.match(/^#\/person\/(\d+)$/)?.[1];
-  const view = id ? "person" : location.hash === "#/people" ? "people" : "search";
+async function route(how) {
+  const view = currentView();
   for (const section of document.querySelectorAll("main > section")) section.hidden = section.id !== view;
   for (const link of document.querySelectorAll("nav a")) {
-    link.ariaCurrent = (link.hash === "#/search") === (view === "search") ? "page" : null;
+    link.ariaCurrent = link.hash === `#/${VIEWS[view].under ?? view}` ? "page" : null;
   }
-  if (view === "people") await showPeople();
-  if (view === "person") await showPerson(id);
-  if (focus && !byId(view).contains(document.activeElement)) byId(view).querySelector("h1").focus();
+  if (how.focus && !byId(view).contains(document.activeElement)) byId(view).querySelector("h1").focus();
+  await VIEWS[view].show(how);
 }
 
 function receive(event, { files }) {
@@ -35,17 +48,17 @@ function receive(event, { files }) {
   if (!files.length) return;
   event.preventDefault();
   if (document.querySelector("dialog[open]")) return;
-  takePicture(files[0]);
+  searchWithFile(files[0]);
   if (files.length > 1) toast(`Using the first of ${files.length} files.`);
 }
 
 async function start() {
+  startKey();
   const info = await api.get("info");
   if (!info.can_enroll) warn("This server has no gallery, so it finds nobody. Start it with --gallery.");
   else if (!info.calibrated) warn("This model is not calibrated, so no match can be confident. See reid calibrate.");
-  startSearch(info);
-  startPeople();
-  startPerson(info);
+  for (const startView of [startSearch, startChanges, startPeople, startPerson, startVisits]) startView(info);
+  await startWatching(); // before anything is read, so that no change falls between
   document.onpaste = (event) => receive(event, event.clipboardData);
   document.ondrop = (event) => {
     event.preventDefault(); // or the browser would open a dropped link
@@ -56,9 +69,8 @@ async function start() {
     document.body.classList.add("dragging");
   };
   document.ondragleave = () => document.body.classList.remove("dragging");
-  document.addEventListener("gallery", () => Promise.all([showHoldings(), route()]));
-  window.onhashchange = () => route();
-  await Promise.all([showHoldings(), route({ focus: false })]);
+  document.addEventListener("gallery", () => Promise.all([showHoldings(), VIEWS[currentView()].refresh?.()]));
+  await Promise.all([startSteps(route), showHoldings()]);
 }
 
 window.onunhandledrejection = ({ reason }) => toast(reason.message);

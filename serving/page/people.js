@@ -1,23 +1,23 @@
 import * as api from "./api.js";
-import { byId, element, latestOnly, quiet, segments } from "./dom.js";
+import { byId, differences, element, failure, latestOnly, quiet, segments, working } from "./dom.js";
+import { nameFinder } from "./names.js";
 import { photo } from "./photo.js";
+import { amend, step } from "./steps.js";
 import { counted, dayOf, nameOf } from "./words.js";
 
 const STEP = 120;
-const fresh = latestOnly();
+const KINDS = ["named", "unnamed", "indexed"];
+const [fresh, isNews] = [latestOnly(), differences()];
 
-let people = [];
-let next = null;
+let people = null; // while they are loading, or could not be
+let hasMore = false;
 let shown = STEP;
-
-const wantsNamed = () => byId("show-named").ariaPressed === "true";
-const wantsIndexed = () => byId("show-indexed").ariaPressed === "true";
-const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().trim();
+let kind = "named";
 
 function card(person) {
   const link = element(
     "a",
-    { className: "card", href: `#/person/${person.person}`, title: nameOf(person) },
+    { className: "card", href: `#/person/${person.person}` },
     photo(`people/${person.person}`),
     element("span", { className: "title", dir: "auto" }, nameOf(person)),
     quiet(counted(person.entries, "picture")),
@@ -27,46 +27,56 @@ function card(person) {
 }
 
 function render() {
-  const wanted = wantsNamed() ? plain(byId("name-filter").value) : "";
-  const kept = people.filter((person) => plain(nameOf(person)).includes(wanted));
-  const none = wantsNamed()
+  if (!people) return;
+  const isWanted = nameFinder(kind === "named" ? byId("name-filter").value : "");
+  const kept = people.filter((person) => isWanted(nameOf(person)));
+  const none = kind === "named"
     ? "Nobody is enrolled yet. Choose a picture under Search, and then Enrol."
-    : `Nobody here. People that ${wantsIndexed() ? "indexing finds" : "the tracker follows"} have no name until you give them one.`;
-  const count = `${next === null ? "" : "The first "}${counted(kept.length, "person", "people")}`;
-  byId("people-note").textContent = people.length ? count : none;
+    : `Nobody here. People that ${kind === "indexed" ? "indexing finds" : "the tracker follows"} have no name until you give them one.`;
+  const count = `${hasMore ? "The first " : ""}${counted(kept.length, "person", "people")}`;
+  byId("people-note").replaceChildren(quiet(people.length ? count : none));
   byId("people-list").replaceChildren(...kept.slice(0, shown).map(card));
-  byId("more-people").hidden = kept.length <= shown && next === null;
+  byId("more-people").hidden = kept.length <= shown && !hasMore;
+}
+
+function tell(message) {
+  people = null;
+  isNews(null);
+  byId("people-note").replaceChildren(message);
+  byId("people-list").replaceChildren();
+  byId("more-people").hidden = true;
 }
 
 /** Every named person is read, so that any name can be found. The unnamed come as they are shown. */
-async function load() {
-  const [signal, named, indexed] = [fresh(), wantsNamed(), wantsIndexed()];
+export async function refreshPeople() {
+  const [signal, named] = [fresh(), kind === "named"];
   try {
-    while (next !== null && (named || people.length < shown)) {
-      const page = await api.get("people", { named, indexed, after: next, limit: 1000 }, signal);
-      people.push(...page.people);
-      next = page.next;
-    }
+    const found = await api.list("people", { named, indexed: kind === "indexed" }, signal, named ? Infinity : shown);
+    if (!isNews([found, shown])) return;
+    [people, hasMore] = [found.items, found.more];
     if (named) people.sort((a, b) => a.name.localeCompare(b.name));
     render();
   } catch (error) {
-    if (!signal.aborted) byId("people-note").textContent = error.message;
+    if (!signal.aborted) tell(failure("The people could not be listed", error, showPeople));
   }
 }
 
 export function showPeople() {
-  [people, next, shown] = [[], 0, STEP];
-  byId("people-list").replaceChildren();
-  byId("name-filter").hidden = !wantsNamed();
-  return load();
+  [kind, shown] = [history.state.kind ?? kind, STEP];
+  amend({ kind });
+  for (const one of KINDS) byId(`show-${one}`).ariaPressed = one === kind;
+  byId("name-filter").hidden = kind !== "named";
+  tell(working("Loading…"));
+  return refreshPeople();
 }
 
 export function startPeople() {
-  segments(["show-named", "show-unnamed", "show-indexed"].map(byId), showPeople);
+  const chosen = () => KINDS.find((one) => byId(`show-${one}`).ariaPressed === "true");
+  segments(KINDS.map((one) => byId(`show-${one}`)), () => step("#/people", { kind: chosen() }));
   byId("name-filter").oninput = render;
   byId("more-people").onclick = async () => {
     shown += STEP;
-    await load();
+    await refreshPeople();
     byId("people-list").children[shown - STEP]?.firstChild.focus();
   };
 }

@@ -1,151 +1,136 @@
 // What is searched for: a picture with perhaps a box on it, or entries of the gallery.
 
 import * as api from "./api.js";
+import { drawBox, middleBox, place, startBox } from "./box.js";
 import { byId, element } from "./dom.js";
+import { aspectOf } from "./photo.js";
+import { newId } from "./steps.js";
+import { keep, kept } from "./uploads.js";
 
-const [canvas, image, outline] = ["canvas", "picture", "box"].map(byId);
-const CROP_ASPECT = 0.7; // a wider picture is taken for a frame, and waits for its box
-const SMALLEST_DRAG = 6; // pixels on the screen
-const KEYS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const [canvas, image] = ["canvas", "picture"].map(byId);
+const POOLED = 32; // pictures of the gallery in one query, at most
+const ROOMY = 240; // pixels across, from which even an upright picture may show several people
 const HINTS = {
   none: "Drag a box round one person.",
+  found: "Choose a person, or drag a box round one.",
   box: "Drag again for another person. Arrow keys move the box; with Shift they resize it.",
 };
 
-let file = null;
-let stored = null; // { entries, name }
-let box = null; // [x1, y1, x2, y2] in the picture's own pixels
-let whole = false; // search with all of the picture when it has no box
+let query = {}; // { id, upload, box, whole } or { id, entries, about }
+let shown = null; // { of, file, size, isScene, people }
 let changed;
-let settling;
+let mostPooled;
 
-export const storedQuery = () => stored;
-export const awaitsBox = () => Boolean(file && !box && !whole);
+export const awaitsBox = () => Boolean(shown?.file && shown.isScene && !query.box && !query.whole);
 
-/** The form fields that name the query, or null while there is none. */
-export function queryFields() {
-  if (stored) return { entries: stored.entries, pool: stored.entries.length > 1 };
-  if (file && box) return { frame: file, boxes: JSON.stringify([box]) };
-  return file && whole ? { images: file } : null;
+const change = (next, how) => changed({ ...next, id: newId() }, how);
+const choose = (box, how) => change({ upload: query.upload, box, whole: !box }, how);
+
+export const searchWithFile = (file) => change({ upload: keep(file) }, { reveal: true });
+export const searchWith = (entries, about) => change({ entries, about }, { reveal: true, focus: true });
+
+/** The newest, as clothes change. Feature maps cannot be pooled, so a matcher takes one. */
+export const newestOf = (entries) => entries.slice(-mostPooled).reverse().map(({ entry }) => entry);
+export const fieldsOfEntries = (entries) => ({ entries, pool: entries.length > 1 });
+
+/** The form fields that name the query, joined by `confirmed` entries, or null while there is none. */
+export function queryFields(confirmed = []) {
+  if (!shown || awaitsBox()) return null;
+  const more = mostPooled > 1 ? newestOf(confirmed) : [];
+  if (query.entries) return fieldsOfEntries([...new Set([...query.entries, ...more])]);
+  const own = { frame: shown.file, boxes: JSON.stringify([query.box ?? [0, 0, ...shown.size]]) };
+  return more.length ? { ...own, entries: more, pool: true } : own;
 }
 
-export function queryPhoto() {
-  const [x1, y1, x2, y2] = box ?? [0, 0, image.naturalWidth, image.naturalHeight];
-  const cut = element("canvas", { width: 288, height: 576 });
-  const scale = Math.min(cut.width / (x2 - x1), cut.height / (y2 - y1));
-  const [width, height] = [(x2 - x1) * scale, (y2 - y1) * scale];
-  const at = [(cut.width - width) / 2, (cut.height - height) / 2, width, height];
-  if (image.naturalWidth) cut.getContext("2d").drawImage(image, x1, y1, x2 - x1, y2 - y1, ...at);
-  return element("span", { className: "photo" }, cut);
+function cut() {
+  const [x1, y1, x2, y2] = query.box ?? [0, 0, ...shown.size];
+  const scale = 576 / Math.max(x2 - x1, y2 - y1);
+  const made = element("canvas", { width: Math.ceil((x2 - x1) * scale), height: Math.ceil((y2 - y1) * scale) });
+  const whole = [-x1, -y1, ...shown.size].map((value) => value * scale);
+  if (image.naturalWidth) made.getContext("2d").drawImage(image, ...whole);
+  return made;
 }
 
-export async function useFile(chosen) {
-  if (!(await show(chosen))) {
-    clearQuery();
-    throw new Error(`${chosen.name} is not a picture that this browser can show.`);
+export const queryPhoto = () => element("span", { className: "photo" }, shown && cut());
+export const queryFile = () => new Promise((done) => (image.naturalWidth ? cut().toBlob(done) : done(null)));
+
+async function read({ upload, entries }, signal) {
+  const file = upload && kept(upload);
+  if (file) return { ...(await api.preview(file, signal)), file };
+  const entry = await api.get(`entries/${entries[0]}`, {}, signal);
+  const body = await api.file(`entries/${entries[0]}/thumbnail`, {}, { signal }).catch(() => null);
+  return { body, size: [aspectOf(entry) ?? 0.5, 1] };
+}
+
+/** Without a detector the operator draws the box, so a failure here is only a hint. */
+async function findPeople(scene) {
+  try {
+    scene.people = (await api.upload("detect", { frame: scene.file }, { kind: "footage" })).boxes;
+  } catch (error) {
+    scene.hint = `${HINTS.none} ${error.message}`;
   }
-  [file, stored, box] = [chosen, null, null];
-  whole = image.naturalWidth / image.naturalHeight <= CROP_ASPECT;
-  update();
+  if (scene === shown) draw();
 }
 
-export async function useEntries(entries, name) {
-  await show(await api.picture(`entries/${entries[0]}`).catch(() => new Blob()));
-  [file, stored, box] = [null, { entries, name }, null];
-  update();
-}
-
-export function clearQuery() {
-  file = stored = box = null;
+export function hideQuery() {
+  shown = null;
   URL.revokeObjectURL(image.src);
   image.removeAttribute("src");
-  update();
-}
-
-async function show(blob) {
-  URL.revokeObjectURL(image.src);
-  image.src = URL.createObjectURL(blob);
-  return image.decode().then(() => true, () => false);
-}
-
-function update() {
-  clearTimeout(settling);
-  const shown = Boolean(file || stored);
-  const aspect = image.naturalWidth / image.naturalHeight;
-  canvas.style.setProperty("--aspect", aspect);
-  byId("search").classList.toggle("with-frame", Boolean(file) && aspect > CROP_ASPECT);
-  byId("drop").hidden = shown;
-  byId("hint").hidden = !shown;
-  byId("stage").hidden = !shown || !aspect;
-  byId("choose").classList.toggle("primary", !shown);
-  byId("toggle-box").hidden = !file;
-  byId("toggle-box").textContent = box ? "Use whole picture" : "Add box";
-  byId("hint").textContent = stored?.name ?? (box ? HINTS.box : HINTS.none);
   draw();
-  changed();
+}
+
+export async function showQuery(next, signal) {
+  query = next;
+  const of = query.upload ?? query.entries?.[0];
+  if (of !== shown?.of) hideQuery();
+  if (of && !shown) {
+    const { body, ...facts } = await read(query, signal);
+    signal.throwIfAborted();
+    if (body) image.src = URL.createObjectURL(body);
+    if (body) await image.decode();
+    signal.throwIfAborted();
+    shown = { of, ...facts };
+    if (shown.size[0] >= ROOMY) findPeople(shown);
+  }
+  draw();
+}
+
+function drawPeople(people, size) {
+  const button = (box, at) => {
+    const onclick = () => choose(box, { reveal: true });
+    return place(element("button", { ariaLabel: `Person ${at + 1} from the left`, onclick }), box, size);
+  };
+  const area = ([x1, y1, x2, y2]) => (x2 - x1) * (y2 - y1);
+  const buttons = people.map(button);
+  const bySize = people.toSorted((a, b) => area(b) - area(a)); // so that nobody is covered by a nearer one
+  people.forEach((box, at) => (buttons[at].style.zIndex = 1 + bySize.indexOf(box)));
+  if (byId("found").children.length !== people.length) byId("found").replaceChildren(...buttons);
 }
 
 function draw() {
-  outline.hidden = !box;
-  if (!box) return;
-  const [x1, y1, x2, y2] = box.map((value, at) => (100 * value) / extent(at));
-  const style = { left: `${x1}%`, top: `${y1}%`, width: `${x2 - x1}%`, height: `${y2 - y1}%` };
-  Object.assign(outline.style, style);
-}
-
-const extent = (at) => (at % 2 ? image.naturalHeight : image.naturalWidth);
-const clamp = (value, low, high) => Math.round(Math.min(Math.max(value, low), high));
-
-function pointAt({ clientX, clientY }) {
-  const { left, top, width, height } = image.getBoundingClientRect();
-  const shares = [(clientX - left) / width, (clientY - top) / height];
-  return shares.map((share, at) => clamp(share * extent(at), 0, extent(at)));
-}
-
-function drag(start) {
-  if (!file || start.button) return;
-  const [before, [x, y]] = [box, pointAt(start)];
-  canvas.setPointerCapture(start.pointerId);
-  canvas.onpointermove = (now) => {
-    const moved = Math.min(...["clientX", "clientY"].map((to) => Math.abs(now[to] - start[to])));
-    const [u, v] = pointAt(now);
-    const drawn = [Math.min(x, u), Math.min(y, v), Math.max(x, u), Math.max(y, v)];
-    box = moved >= SMALLEST_DRAG && x !== u && y !== v ? drawn : before;
-    draw();
-  };
-  canvas.onpointerup = canvas.onpointercancel = () => {
-    canvas.onpointermove = canvas.onpointerup = canvas.onpointercancel = null;
-    if (box !== before) update();
-    outline.focus({ preventScroll: true });
-  };
-}
-
-function nudge(event) {
-  if (!KEYS[event.key]) return;
-  event.preventDefault();
-  KEYS[event.key].forEach((direction, at) => {
-    const step = direction * Math.max(1, Math.round(extent(at) / 100));
-    const size = box[at + 2] - box[at];
-    if (!event.shiftKey) box[at] = clamp(box[at] + step, 0, extent(at) - size);
-    box[at + 2] = clamp(box[at] + size + (event.shiftKey ? step : 0), box[at] + 1, extent(at));
-  });
-  draw();
-  clearTimeout(settling);
-  settling = setTimeout(update, 350);
+  const { file, size = [1, 1], people = [], hint } = shown ?? {};
+  canvas.style.setProperty("--aspect", size[0] / size[1]);
+  byId("search").classList.toggle("with-frame", size[0] >= ROOMY);
+  byId("drop").hidden = Boolean(shown);
+  byId("hint").hidden = !shown;
+  byId("stage").hidden = !shown || !image.src;
+  byId("choose").classList.toggle("primary", !shown);
+  byId("toggle-box").hidden = !file;
+  byId("toggle-box").textContent = query.box ? "Use whole picture" : "Add box";
+  byId("hint").textContent = query.about ?? (query.box ? HINTS.box : people.length ? HINTS.found : (hint ?? HINTS.none));
+  drawPeople(people, size);
+  drawBox(file && size, query.box);
 }
 
 function toggleBox() {
-  const [width, height] = [extent(0), extent(1)];
-  const half = Math.min(width / 4, height / 10);
-  const middle = [width / 2 - half, height / 4, width / 2 + half, (3 * height) / 4];
-  [box, whole] = box ? [null, true] : [middle.map(Math.round), whole];
-  update();
-  outline.focus();
+  canvas.classList.toggle("drawing", !query.box); // only then does a finger draw, and not scroll
+  choose(query.box ? null : middleBox(shown.size));
 }
 
-export function startQuery(onChange) {
+/** `onChange(query, how)` is called with each new query, which is shown only by `showQuery`. */
+export function startQuery(info, onChange) {
   changed = onChange;
-  canvas.onpointerdown = drag;
-  outline.onkeydown = nudge;
+  mostPooled = info.matcher ? 1 : Math.max(1, Math.min(POOLED, Math.floor(info.limits.images / 2)));
+  startBox(choose);
   byId("toggle-box").onclick = toggleBox;
 }

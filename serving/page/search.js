@@ -1,167 +1,233 @@
 import * as api from "./api.js";
+import { groupedCards, groupsOf, rankedCards } from "./cards.js";
 import { enrol } from "./changes.js";
 import { showDetails } from "./details.js";
-import { banner, byId, element, latestOnly, quiet, segments } from "./dom.js";
-import { photo } from "./photo.js";
+import { action, banner, byId, differences, element, failure, latestOnly, quiet, segments, working } from "./dom.js";
+import * as marks from "./marks.js";
+import { onEdit, periodFields, periodOf, restore, valuesOf } from "./period.js";
+import { entryPhoto } from "./photo.js";
 import * as query from "./query.js";
+import { exportReport } from "./report.js";
+import { amend, step } from "./steps.js";
 import { timeline } from "./timeline.js";
-import { cameraOf, clocksOf, counted, dayOf, fileOf, nameOf, offsetsOf, spanOf, stretchOf, utcOf, zone } from "./words.js";
+import { cameraOf, counted, momentOf, zone } from "./words.js";
 
-const FIRST = 30; // matches shown; each "Show more" doubles them
+const FIRST = 30; // cards or groups shown; each "Show more" doubles them
 const ASKED = 240; // at least, so that the count and the timeline go beyond what is shown
 const MOST = 7680;
+const EACH_CAMERA = 4;
 const filters = byId("filters");
-const fresh = latestOnly();
+const layouts = [...byId("layouts").querySelectorAll("button")];
+const [fresh, isNews] = [latestOnly(), differences()];
 
+let state = { query: {}, filters: [], layout: "people" }; // as the history keeps it
+let searched; // the part of it that the results are of
 let matches = [];
+let confirmed = [];
+let hasMore = false;
 let asked = ASKED;
 let shown = FIRST;
+let cameras = [];
 let canEnrol = false;
 
-const open = (match) => showDetails(match, query.queryPhoto());
 const say = (...parts) => byId("verdict").replaceChildren(banner(...parts));
+const go = (changes, how) => step("#/search", { search: { ...state, ...changes } }, how);
+const filtered = (name) => state.filters.filter(([key]) => key === name).map(([, value]) => value);
 
-function where() {
-  const values = new FormData(filters);
-  const [since, until] = ["since", "until"].map((name) => utcOf(values.get(name)));
-  return { cameras: values.getAll("cameras"), since, until };
+function mark(entry, value) {
+  marks.setMark([entry.entry], value);
+  search({ quietly: true });
 }
 
-function whenOf(match) {
-  if (match.time) return [dayOf(match.time), clocksOf(...spanOf(match).map((at) => 1000 * at))];
-  return match.offset === null ? ["Time unknown"] : [fileOf(match), `at ${stretchOf(...offsetsOf(match))}`];
+const open = (entry, all) => showDetails(entry, all, { picture: query.queryPhoto, markOf: marks.markOf, mark });
+
+function renderFindings() {
+  const rejected = marks.marked("rejected").length;
+  const shot = (entry) => {
+    const ariaLabel = `${cameraOf(entry)}, ${momentOf(entry.time)}`;
+    return element("button", { className: "shot", ariaLabel, onclick: () => open(entry, confirmed) }, entryPhoto(entry));
+  };
+  byId("findings").hidden = !query.queryFields() || !(confirmed.length || rejected);
+  byId("findings-title").textContent = `${counted(confirmed.length, "match", "matches")} confirmed`;
+  byId("confirmed").replaceChildren(...confirmed.map(shot));
+  byId("export").hidden = !confirmed.length;
+  Object.assign(byId("unreject"), { hidden: !rejected, textContent: `Bring back ${rejected} rejected` });
 }
 
-function card(match, at) {
-  const properties = { className: `card ${match.confident ? "confident" : ""}`, title: nameOf(match) };
-  const sure = match.confident && element("b", {}, "Confident");
-  const button = element(
-    "button",
-    { ...properties, onclick: () => open(match) },
-    photo(`entries/${match.entry}`),
-    element("small", { className: "rank" }, String(at + 1)),
-    element("span", { className: "score" }, element("span", {}, match.score.toFixed(2)), sure),
-    match.person && element("span", { className: "title", dir: "auto" }, nameOf(match)),
-    element("span", { className: match.person ? "quiet" : "title" }, cameraOf(match)),
-    whenOf(match).map(quiet),
-  );
-  return element("li", {}, button);
+function followed() {
+  const lastRank = byId("last-rank").valueAsNumber;
+  const chosen = [...confirmed, ...(lastRank > 0 ? matches.slice(0, lastRank) : matches.filter((match) => match.confident))];
+  const none = "No match is confident. To follow the ones that look right to you, give the last one's rank.";
+  return chosen.length ? timeline(chosen, open) : quiet(none);
 }
 
 function render() {
-  const ranked = byId("as-ranks").ariaPressed === "true";
-  const confident = matches.filter((match) => match.confident);
-  const cards = () => element("ol", { className: "cards" }, matches.slice(0, shown).map(card));
-  const lastRank = byId("last-rank").valueAsNumber;
-  const chosen = lastRank > 0 ? matches.slice(0, lastRank) : confident;
-  const none = "No match is confident. To follow the ones that look right to you, give the last one's rank.";
-  const followed = () => (chosen.length ? timeline(chosen, open) : quiet(none));
-  const unasked = matches.length === asked && asked < MOST;
-  byId("layouts").hidden = !matches.length;
-  byId("depth").hidden = ranked;
-  byId("matches").replaceChildren(...(matches.length ? [ranked ? cards() : followed()] : []));
-  byId("more-matches").hidden = !(ranked ? unasked || shown < matches.length : unasked && matches.at(-1).confident);
+  const items = state.layout === "people" ? groupsOf(matches) : matches;
+  const cards = () => (state.layout === "people" ? groupedCards : rankedCards)(items.slice(0, shown), open);
+  const isTimeline = state.layout === "timeline";
+  const isEmpty = !matches.length && !confirmed.length;
+  for (const button of layouts) button.ariaPressed = button.value === state.layout;
+  byId("layouts").hidden = isEmpty;
+  byId("depth").hidden = !isTimeline;
+  byId("matches").replaceChildren(isEmpty ? "" : isTimeline ? followed() : cards());
+  byId("more-matches").hidden = !(isTimeline ? hasMore && matches[asked - 1]?.confident : hasMore || shown < items.length);
+  renderFindings();
 }
 
-function judge(named) {
+function filterNote(where) {
+  const parts = [
+    where.cameras.length && `cameras ${where.cameras.join(", ")}`,
+    where.since && `from ${momentOf(where.since)}`,
+    where.until && `before ${momentOf(where.until)}`,
+  ].filter(Boolean);
+  const note = `Searched only ${parts.join(", ")}.${where.since || where.until ? " Pictures of unknown time are hidden." : ""} `;
+  return parts.length > 0 && element("span", {}, note, action("Search everything", () => filters.reset(), "link"));
+}
+
+function judge(named, where) {
   const confident = matches.filter((match) => match.confident);
-  const cameras = new Set(confident.map((match) => match.camera).filter(Boolean)).size;
-  const cutShort = confident.length === asked ? "At least " : "";
+  const spreadOver = new Set(confident.map((match) => match.camera).filter(Boolean)).size;
+  const cutShort = confident.length >= asked ? "At least " : "";
   const count = cutShort + counted(confident.length, "confident match", "confident matches");
-  const spread = cameras ? `${count} on ${counted(cameras, "camera")}` : count;
+  const spread = spreadOver ? `${count} on ${counted(spreadOver, "camera")}` : count;
   const caution = "Matching goes by clothes and build, so check the pictures.";
-  const filtered = Object.values(where()).flat().some(Boolean);
+  const note = filterNote(where);
+  const none = confirmed.length ? "No other confident match" : "No confident match";
   if (named) {
     const link = element("a", { href: `#/person/${named.person}` }, "Follow this person");
-    say("good", `Looks like ${named.name}`, confident.length ? `${spread}. ${caution}` : caution, link);
+    say("good", `Looks like ${named.name}`, confident.length ? `${spread}. ${caution}` : caution, note, link);
   } else if (confident.length) {
-    say("good", spread, caution);
+    say("good", spread, caution, note);
   } else if (matches.length) {
-    say("warn", "No confident match", "These are only the nearest pictures, and may all be other people.");
+    say("warn", none, "These are only the nearest pictures, and may all be other people.", note);
   } else {
-    const why = filtered ? "No picture passes these filters." : "The gallery has no pictures to compare.";
-    say("warn", "No confident match", why);
+    const why = note ? "No picture passes these filters." : "The gallery has no other pictures to compare.";
+    say("warn", none, why, note);
   }
 }
 
-async function search() {
-  const [signal, fields] = [fresh(), query.queryFields()];
-  byId("enrol").hidden = !fields || !canEnrol || Boolean(query.storedQuery());
-  byId("results").ariaBusy = true;
-  try {
-    const find = async (more) => (await api.upload("search", { ...fields, ...where(), ...more }, signal)).matches[0];
-    const found = fields ? await find({ k: asked }) : [];
-    let named = found.find((match) => match.confident && match.name);
-    if (!named && found.length === asked) { // unnamed pictures may have crowded the person out
-      named = (await find({ k: 1, named: true })).find((match) => match.confident);
-    }
-    matches = found;
-    if (fields) judge(named);
-    else if (query.awaitsBox()) say("", "Draw a box round the person", "This looks like a whole frame.");
-    else say("", "Matches appear here", "Drop, paste or choose a picture of the person.");
-  } catch (error) {
-    if (signal.aborted) return;
-    matches = [];
-    say("bad", "The search failed", error.message, element("a", { href: "#/search", onclick: search }, "Try again"));
+async function find(where, signal) {
+  const sure = await marks.confirmedEntries(signal);
+  const fields = { ...query.queryFields(sure), ...where };
+  const ask = async (more) => (await api.upload("search", { ...fields, ...more }, { signal })).matches[0];
+  const isOpen = (match) => !marks.markOf(match);
+  const all = await ask({ k: asked, each_camera: EACH_CAMERA });
+  let named = all.filter(isOpen).find((match) => match.confident && match.name);
+  if (!named && all.length >= asked) { // unnamed pictures may have crowded the person out
+    named = (await ask({ k: 1, named: true })).filter(isOpen).find((match) => match.confident);
   }
-  byId("results").ariaBusy = false;
+  return { sure, named, found: all.filter(isOpen), isCut: all.length >= asked };
+}
+
+/** Show a message, and no results. */
+function tell(message) {
+  [matches, confirmed, hasMore] = [[], [], false];
+  isNews(null);
+  byId("verdict").replaceChildren(message);
   render();
 }
 
-function searchAfresh() {
-  [shown, asked] = [FIRST, ASKED];
-  byId("last-rank").value = "";
-  return search();
+function checkedFilters() {
+  try {
+    return { cameras: filtered("cameras"), ...periodOf(filters) };
+  } catch (error) {
+    return tell(banner("warn", "Check the filters", error.message));
+  }
+}
+
+/** Old results go at once, unless it runs `quietly` because the same query may have other matches now. */
+async function search({ quietly, reveal } = {}) {
+  const signal = fresh();
+  byId("enrol").hidden ||= !quietly;
+  if (!quietly) tell(banner("", "Searching…", working("Waiting for the server")));
+  try {
+    await query.showQuery(state.query, signal);
+    byId("enrol").hidden = !query.queryFields()?.frame || !canEnrol;
+    if (query.awaitsBox()) return tell(banner("", "Pick the person", "This looks like a whole frame."));
+    if (!query.queryFields()) return tell(banner("", "Matches appear here", "Drop, paste or choose a picture of the person."));
+    const where = checkedFilters();
+    if (!where) return;
+    const { sure, named, found, isCut } = await find(where, signal);
+    if (!isNews([sure, named, found, marks.marked("rejected")])) return;
+    [matches, confirmed, hasMore] = [found, sure, isCut && asked < MOST];
+    judge(named, where);
+    render();
+  } catch (error) {
+    if (signal.aborted) return;
+    const isErased = state.query.entries && [400, 404].includes(error.status);
+    if (isErased) query.hideQuery();
+    tell(isErased ? banner("warn", "The search cannot be repeated", error.message) : failure("The search failed", error, search));
+  }
+  const isBelow = byId("results").offsetTop > filters.offsetTop; // as on a phone
+  if (reveal && isBelow) byId("results").scrollIntoView();
 }
 
 async function showMore() {
-  const next = shown;
-  shown = byId("as-ranks").ariaPressed === "true" ? 2 * shown : 2 * asked;
-  if (shown > asked) {
-    asked = shown;
-    await search();
-  } else {
-    render();
+  const before = byId("matches").querySelectorAll(".card").length;
+  const held = state.layout === "people" ? groupsOf(matches).length : matches.length;
+  shown *= 2;
+  if (hasMore && (shown > held || state.layout === "timeline")) {
+    asked *= 2;
+    await search({ quietly: true });
   }
-  byId("matches").querySelectorAll(".card")[next]?.focus();
+  render();
+  byId("matches").querySelectorAll(".card")[before]?.focus();
 }
 
-export async function takePicture(file) {
-  location.hash = "/search";
-  await query.useFile(file).catch((error) => say("bad", "That file cannot be used", error.message));
-}
-
-export function showCameras(cameras) {
-  const chosen = where().cameras;
-  const names = [...new Set([...cameras, ...chosen])];
+function renderCameras() {
+  const names = [...new Set([...cameras, ...filtered("cameras")])];
   names.sort(new Intl.Collator(undefined, { numeric: true }).compare);
-  const chip = (value) => {
-    const properties = { type: "checkbox", name: "cameras", value, checked: chosen.includes(value) };
-    return element("label", {}, element("input", properties), value);
-  };
+  const chip = (value) => element("label", {}, element("input", { type: "checkbox", name: "cameras", value }), value);
+  if (names.join("\n") !== [...byId("cameras").children].map((one) => one.textContent).join("\n")) {
+    byId("cameras").replaceChildren(...names.map(chip));
+    byId("known-cameras").replaceChildren(...names.map((value) => element("option", { value })));
+  }
   byId("camera-filter").hidden = !names.length;
-  byId("cameras").replaceChildren(...names.map(chip));
-  byId("known-cameras").replaceChildren(...names.map((value) => element("option", { value })));
+  restore(filters, state.filters);
+}
+
+export function showCameras(names) {
+  cameras = names;
+  renderCameras();
+}
+
+/** A link to the view brings no state, and then the latest search stays. */
+export function showSearch(how) {
+  state = history.state.search ?? state;
+  amend({ search: state });
+  renderCameras();
+  if (searched === (searched = JSON.stringify([state.query, state.filters])) && !how.again) return render();
+  [shown, asked] = [FIRST, ASKED];
+  byId("last-rank").value = "";
+  marks.useMarksOf(state.query.id);
+  return search(how);
 }
 
 export function startSearch(info) {
   canEnrol = info.can_enroll;
-  byId("zone").textContent = `Times are in ${zone}. A time filter hides pictures of unknown time.`;
+  byId("search-period").append(...periodFields());
+  byId("zone").textContent = `Times are in ${zone}. A date alone means all of that day.`;
   byId("choose").onclick = byId("drop").onclick = () => byId("file").click();
   byId("file").onchange = ({ target }) => {
-    if (target.files.length) takePicture(target.files[0]);
+    if (target.files.length) query.searchWithFile(target.files[0]);
     target.value = "";
   };
-  byId("enrol").onclick = () => enrol(query.queryFields(), query.queryPhoto());
+  byId("enrol").onclick = () => enrol(query.queryFields(), query.queryPhoto);
+  byId("export").onclick = async () => exportReport(confirmed, await query.queryFile());
+  byId("unreject").onclick = () => {
+    marks.setMark(marks.marked("rejected"), null);
+    search({ quietly: true });
+  };
   byId("more-matches").onclick = showMore;
-  segments([byId("as-ranks"), byId("as-timeline")], render);
+  segments(layouts, () => go({ layout: layouts.find((button) => button.ariaPressed === "true").value }));
   byId("last-rank").oninput = render;
-  filters.onchange = searchAfresh;
-  filters.onreset = () => setTimeout(searchAfresh); // the fields are cleared after the event
-  filters.onsubmit = (event) => event.preventDefault();
-  document.addEventListener("gallery", ({ detail }) =>
-    detail.erased && query.storedQuery() ? query.clearQuery() : search(),
-  );
-  query.startQuery(searchAfresh);
-  search();
+  const refilter = () => {
+    const values = valuesOf(filters);
+    const sameFields = String(values.map(([name]) => name)) === String(state.filters.map(([name]) => name));
+    go({ filters: values }, { again: true, ...(sameFields && { replace: true }) }); // typing a year is one step
+  };
+  onEdit(filters, refilter);
+  filters.onreset = () => setTimeout(refilter); // the fields are cleared after the event
+  document.addEventListener("gallery", () => searched && search({ quietly: true }));
+  query.startQuery(info, (next, how) => go({ query: next }, how));
 }

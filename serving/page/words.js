@@ -27,8 +27,19 @@ export function lengthOf(seconds) {
 
 /** Where an entry begins and ends, as offsets and as Unix seconds. A picture does both at once. */
 export const offsetsOf = ({ offset, first, last }) => [first ?? offset, last ?? offset];
-export const spanOf = (entry) => offsetsOf(entry).map((at) => Date.parse(entry.time) / 1000 + (at - entry.offset));
-export const stretchOf = (from, to) => [...new Set([from, to].map(lengthOf))].join(" – ");
+export const spanOf = (entry) => // rounded, or a start on the hour could show as 07:59:59
+  offsetsOf(entry).map((at) => Math.round(Date.parse(entry.time) / 10 + 100 * (at - entry.offset)) / 100);
+export const stretchOf = (from, to) => [...new Set([from, to].map(playerTime))].join(" – ");
+
+/** As a video player shows it: 1:02:43. */
+function playerTime(offset) {
+  const whole = Math.floor(offset);
+  const padded = [Math.floor(whole / 60) % 60, whole % 60].map((part) => String(part).padStart(2, "0"));
+  return [Math.floor(whole / 3600), ...padded].join(":");
+}
+
+/** A tracked entry has no file, and its offset is on whatever clock its tracker was given. */
+export const recordingOf = (entry) => fileOf(entry) ?? "the tracked footage";
 
 /** The UTC time of a datetime-local input, which is in the browser's zone. */
 export const utcOf = (local) => (local ? new Date(local).toISOString() : null);

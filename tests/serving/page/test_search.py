@@ -1,70 +1,11 @@
 import re
-from datetime import datetime, timezone
 
-import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from reid_sdk.gallery import NewEntry
-from reid_sdk.images import encode_png
-from tests.serving.browser import chromium
-from tests.serving.support import figure, jpeg, metric, png, running, until
-
-MARKUP = '<img src=x onerror="document.title=1">'
-NOON = datetime(2026, 5, 1, 12, tzinfo=timezone.utc).timestamp()
-FRAME = encode_png(np.tile(np.hstack([figure(n) for n in range(10)]), (3, 1, 1)))  # 640 x 384
-HAND_OVER = """([kind, bytes]) => {
-    const data = new DataTransfer();
-    data.items.add(new File([new Uint8Array(bytes)], "given.png", {type: "image/png"}));
-    document.body.dispatchEvent(kind === "paste"
-        ? new ClipboardEvent(kind, {clipboardData: data, bubbles: true})
-        : new DragEvent(kind, {dataTransfer: data, bubbles: true}));
-}"""
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def page(browser):
-    """In a zone two hours east of UTC. It may raise no error, and ask no other machine."""
-    errors, urls = [], []
-    page = browser.new_page(timezone_id="Africa/Johannesburg", locale="en-GB")
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("request", lambda request: urls.append(request.url))
-    yield page
-    page.close()
-    assert not errors
-    assert all(re.match(r"(blob:)?http://127\.0\.0\.1:", url) for url in urls)
-
-
-def visit(page, server):
-    page.goto(server.url)
-    expect(page.locator("#verdict")).to_contain_text("Matches appear here")
-
-
-def give(page, data, how="paste"):
-    page.evaluate(HAND_OVER, [how, list(data)])
-
-
-def choose(page, data):
-    page.set_input_files("#file", {"name": "given.png", "mimeType": "image/png", "buffer": data})
-
-
-def press_on(page, text):
-    """Tab to the control with this text, and press Enter."""
-    expect(page.get_by_text(text).locator("visible=true").first).to_be_visible()
-    focused = "document.activeElement.matches('a, button') ? document.activeElement.innerText : ''"
-    for _ in range(60):
-        if text in page.evaluate(focused):
-            return page.keyboard.press("Enter")
-        page.keyboard.press("Tab")
-    return pytest.fail(f"the keyboard cannot reach {text}")
+from tests.serving.page.driving import FRAME, MARKUP, NOON, choose, give, press, press_on, visit
+from tests.serving.support import jpeg, metric, png, running, until
 
 
 def test_search_filter_and_follow(page, server):
@@ -81,6 +22,8 @@ def test_search_filter_and_follow(page, server):
 
     give(page, png(1))
     expect(verdict).to_contain_text("Looks like Ana")
+    expect(page.locator(".group h2")).to_have_text(["Ana", "Bo"])
+    press(page, "Ranked")
     expect(verdict).to_contain_text("4 confident matches on 2 cameras")
     expect(cards.first).to_contain_text(re.compile(r"1\.00ConfidentAnayard1 May 202616:00:00"))
     expect(cards.last).to_contain_text("Time unknown")
@@ -94,11 +37,17 @@ def test_search_filter_and_follow(page, server):
 
     page.get_by_label("door").check()
     expect(cards).to_have_count(3)
-    page.get_by_label("From").fill("2026-05-01T17:00")
+    filters = page.locator("#filters")
+    filters.get_by_label("From, time of day").fill("17:00")
+    expect(verdict).to_contain_text("From has a time, but no date")
+    filters.get_by_label("From", exact=True).fill("2026-05-01")
     expect(cards).to_have_text([re.compile("18:00:00")])
-    page.get_by_label("Until").fill("2026-05-01T17:30")
-    expect(verdict).to_contain_text("No picture passes these filters")
-    page.get_by_role("button", name="Clear").click()
+    filters.get_by_label("Until", exact=True).fill("2026-05-01")
+    expect(verdict).to_contain_text("from 1 May 2026, 17:00:00, before 2 May 2026, 00:00:00")
+    for until_time, said in [("16:00", "From must be before"), ("17:30", "No picture passes")]:
+        filters.get_by_label("Until, time of day").fill(until_time)
+        expect(verdict).to_contain_text(said)
+    press(page, "Search everything")
     expect(cards).to_have_count(5)
 
     page.get_by_role("link", name="Follow this person").click()
@@ -113,16 +62,19 @@ def test_a_name_is_found_behind_a_crowd_of_unnamed_pictures(page, server):
     [vector] = server.reid.embed(png(1))
     server.reid.gallery.write([NewEntry(vector, kind="indexed")] * 250)
     server.reid.gallery.add("Ana", vector + 0.02)
+    server.reid.gallery.add(None, vector + 0.1, cameras="far")
     visit(page, server)
     give(page, png(1))
     expect(page.locator("#verdict")).to_contain_text("Looks like AnaAt least 240 confident")
-    page.get_by_role("button", name="Show more").click()
+    expect(page.locator("#matches .title")).to_have_text(["Camera unknown"] * 4 + ["far"])
+    press(page, "Ranked")
+    press(page, "Show more")
     expect(page.locator("#matches .card")).to_have_count(60)
 
 
 def test_an_appearance_shows_its_span_and_its_person_is_listed_apart(page, server):
     [vector] = server.reid.embed(png(1))
-    span = {"source": "/a.mp4", "offset": 70, "first": 65, "last": 110, "time": NOON}
+    span = {"source": "/a.mp4", "offset": 3768, "first": 3763, "last": 3808, "time": NOON}
     server.reid.gallery.write_people([[NewEntry(vector, kind="indexed", **span)]])
     server.reid.gallery.new_people([NewEntry(-vector, kind="tracked")])
     visit(page, server)
@@ -131,7 +83,7 @@ def test_an_appearance_shows_its_span_and_its_person_is_listed_apart(page, serve
     card = page.locator("#matches .card").first
     expect(card).to_contain_text(in_view)
     card.click()
-    expect(page.locator("dialog")).to_contain_text(re.compile(r"1 min 5 s\W+1 min 50 s"))
+    expect(page.locator("dialog")).to_contain_text(re.compile(r"1:02:43\W+1:03:28"))
     page.get_by_role("button", name="Follow this person").click()
     expect(page.locator("#person .visit p").first).to_have_text(in_view)
     page.get_by_role("link", name="People").click()
@@ -143,7 +95,7 @@ def test_an_appearance_shows_its_span_and_its_person_is_listed_apart(page, serve
 def test_a_dragged_box_is_in_the_pictures_own_pixels(page, server):
     visit(page, server)
     choose(page, FRAME)
-    expect(page.locator("#verdict")).to_contain_text("Draw a box")
+    expect(page.locator("#verdict")).to_contain_text("Pick the person")
     shown = page.locator("#picture").bounding_box()
     scale = shown["width"] / 640
     assert abs(scale - 1) > 0.1
@@ -151,7 +103,7 @@ def test_a_dragged_box_is_in_the_pictures_own_pixels(page, server):
         page.mouse.move(shown["x"] + x * scale, shown["y"] + y * scale)
         button()
     page.get_by_role("button", name="Enrol…").click()
-    page.get_by_label("Name", exact=True).fill("Cy")
+    page.get_by_role("combobox", name="Name").fill("Cy")
     page.get_by_label("Taken at").fill("2026-05-01T14:00")
     page.keyboard.press("Enter")
     expect(page.locator("#verdict")).to_contain_text("Looks like Cy")
@@ -186,20 +138,24 @@ def test_everything_by_keyboard_and_markup_stays_text(page, server):
 
     press_on(page, "Rename…")
     page.keyboard.type("Taken\n")
-    expect(page.get_by_role("alert")).to_contain_text("Another person has that name")
+    expect(page.locator("dialog h2").last).to_have_text(f"Merge {MARKUP} into Taken?")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("alert")).to_have_text("Nothing was changed.")
     page.keyboard.press("ControlOrMeta+A")
     page.keyboard.type("Di\n")
     expect(page.locator("#person-name")).to_have_text("Di")
 
     press_on(page, "Forget…")
+    expect(page.locator("dialog")).to_be_visible()
     page.keyboard.press("Enter")  # the focus starts on Cancel
     expect(page.locator("dialog")).to_have_count(0)
     assert len(server.client.people()) == 2
     press_on(page, "Forget…")
+    expect(page.locator("dialog")).to_be_visible()
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(page.locator("#people-list .title")).to_have_text(["Taken"])
-    expect(page.locator("#matches .title")).to_have_text(["Taken"])
+    expect(page.locator("#matches h2")).to_have_text(["Taken"])
 
 
 def test_erasing_a_picture_names_the_file_that_remains(page, server):
@@ -209,7 +165,7 @@ def test_erasing_a_picture_names_the_file_that_remains(page, server):
     give(page, png(1))
     expect(page.locator(".card")).to_contain_text("No picture kept")
     page.locator(".card").click()
-    expect(page.locator("dialog")).to_contain_text("1 min 15 s")
+    expect(page.locator("dialog")).to_contain_text("0:01:15")
     page.get_by_role("button", name="Erase picture…").click()
     page.get_by_role("button", name="Erase", exact=True).click()
     expect(page.locator("dialog li")).to_have_text(MARKUP)
@@ -229,10 +185,9 @@ def test_the_key_is_asked_for_and_failures_are_said(page):
         give(page, png(1))
         expect(page.locator(".card img")).to_have_js_property("naturalWidth", 64)
         give(page, b"words")
-        expect(verdict).to_contain_text("given.png is not a picture")
+        expect(verdict).to_contain_text("(given.png): cut off, or not one of")
         expect(page.locator(".card")).to_have_count(0)
         choose(page, FRAME)
-        page.get_by_role("button", name="Add box").click()
         expect(verdict).to_contain_text("over the limit of 0.1 megapixels")
 
 
