@@ -69,6 +69,6 @@ def _print_visits(found: Visits) -> None:
     busy = [row for row in intervals if row["people"]]
     for rows in filter(None, [people, busy, [*map(asdict, found.moves)]]):
         print()
-        print_table(rows)  # type: ignore[arg-type]
+        print_table(rows)
         if rows is people and found.visitors > MOST_LISTED:
             print(f"These are the first {MOST_LISTED}. --csv and --json have everyone.")

@@ -24,6 +24,11 @@ def test_no_generated_request_is_a_server_error(mode):
     with running() as server:
         server.client.enroll("ana", [picture] * 3, camera="door", time=1e9)
         document = server.http.get("/openapi.json").text
+        # The same, said in a way that schemathesis does not turn into an invalid schema.
+        number = '{"type":"number"}'
+        document = document.replace(
+            f'"prefixItems":[{",".join([number] * 4)}]', f'"items":{number}'
+        )
         if mode.is_negative:  # schemathesis 4.32 can crash while it mutates a binary field
             document = document.replace(',"format":"binary"', "")
             assert '"binary"' not in document

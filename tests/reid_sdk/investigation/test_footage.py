@@ -36,8 +36,8 @@ def add_appearance(gallery, video, camera="door", start=NOON):
     return gallery.entry(entry)
 
 
-def yellow_edges(picture):
-    columns = np.flatnonzero((np.abs(picture[79] - np.array([59, 212, 255])) < 60).all(axis=1))
+def box_edges(picture):
+    columns = np.flatnonzero(picture[79, :, 1] > 170)  # just above the person, on grey
     return (columns[0], columns[-1]) if len(columns) > WIDE / 2 else None
 
 
@@ -62,7 +62,7 @@ def test_the_box_is_on_the_person_in_every_format(suffix, tmp_path):
             np.abs(picture[90:130, left + 8 : left + 24] - 1.0 * crop(1)[10:50, 8:24]).mean() < 25
         )
         edges = pytest.approx((left, left + WIDE), abs=4) if 5 <= offset <= 7 else None
-        assert yellow_edges(picture) == edges
+        assert box_edges(picture) == edges
 
 
 def test_only_an_entrys_own_unchanged_file_is_read(video, tmp_path):
