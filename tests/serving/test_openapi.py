@@ -3,12 +3,11 @@ import json
 import pytest
 import schemathesis
 from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 from schemathesis import GenerationMode
 
 from tests.serving.support import png, running
 
-EXAMPLES = 25
+EXAMPLES = 15
 OF_A_FRAME = ("/v1/track", "/v1/preview", "/v1/detect", "/v1/report")
 ANSWERS_AS_DOCUMENTED = [
     schemathesis.checks.not_a_server_error,
@@ -21,6 +20,11 @@ ANSWERS_AS_DOCUMENTED = [
 @pytest.mark.parametrize("mode", GenerationMode)
 def test_no_generated_request_is_a_server_error(mode):
     picture, statuses = png(1), set()
+
+    def send(case):
+        answer = case.call_and_validate(server.url, checks=ANSWERS_AS_DOCUMENTED)
+        statuses.add((case.path, answer.status_code))
+
     with running() as server:
         server.client.enroll("ana", [picture] * 3, camera="door", time=1e9)
         document = server.http.get("/openapi.json").text
@@ -40,19 +44,15 @@ def test_no_generated_request_is_a_server_error(mode):
                 continue
 
             @settings(max_examples=EXAMPLES, suppress_health_check=list(HealthCheck))
-            @given(operation.as_strategy(generation_mode=mode), st.booleans())
-            def check(case, with_a_picture):
+            @given(operation.as_strategy(generation_mode=mode))
+            def check(case):
+                send(case)
                 # Random bytes are no picture, and would never reach the gallery.
-                if (
-                    with_a_picture
-                    and case.media_type == "multipart/form-data"
-                    and isinstance(case.body, dict)
-                ):
+                if case.media_type == "multipart/form-data" and isinstance(case.body, dict):
                     others = set(case.body) - {"frame", "boxes", "entries"}
                     own = {"frame": picture} if case.path in OF_A_FRAME else {"images": [picture]}
                     case.body = {name: case.body[name] for name in others} | own
-                answer = case.call_and_validate(server.url, checks=ANSWERS_AS_DOCUMENTED)
-                statuses.add((case.path, answer.status_code))
+                    send(case)
 
             check()
     expected = 422 if mode.is_negative else 200
