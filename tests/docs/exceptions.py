@@ -83,7 +83,7 @@ COMMANDS = {
     r"python -m benchmarks\.": benchmark_exists,
     r"reid train \w+ \$\(python -m benchmarks\.research_data\)": options_exist,
     # They would reach, or listen to, another machine.
-    r"reid models download |reid .*--model intel-": options_exist,
+    r"reid models download |reid .*--(model|start|teacher) intel-": options_exist,
     r"reid track .*rtsp://": options_exist,
     r"reid serve .*--host 0\.0\.0\.0": options_exist,
 }
