@@ -30,8 +30,8 @@ def path_of(peer: str, precision: str) -> Path:
 def wrap() -> None:
     for peer in FASTEST:
         file, preset = DATA / "peers" / FILES[peer], "intel" if "Intel" in peer else "torchreid"
-        foreign.command(file, preset, path_of(peer, "fp32"))
-        foreign.command(file, preset, path_of(peer, "int8"), "int8", MARKET / "bounding_box_train")
+        foreign.command(file, path_of(peer, "fp32"), preset)
+        foreign.command(file, path_of(peer, "int8"), preset, "int8", MARKET / "bounding_box_train")
 
 
 def imported(peer: str) -> dict[str, Embed]:

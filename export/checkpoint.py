@@ -13,10 +13,10 @@ import torch
 
 from export.parity import Reference
 from reid_sdk.errors import ModelError
-from reid_sdk.images import to_model_input
+from reid_sdk.images import Size, to_model_input
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Manifest
-from training.engine.checkpoint import Checkpoint
+from training.engine.checkpoint import Checkpoint, UnknownCheckpointError
 
 OPSET = 18
 
@@ -29,6 +29,21 @@ class Traced:
 
 def read_checkpoint(path: str | Path, name: str) -> Traced:
     return trace(Checkpoint.load(path), name, str(path))
+
+
+def import_osnet(path: Path, size: Size | None, advice: str) -> Traced:
+    """`advice` is for a checkpoint of any other network."""
+    try:
+        checkpoint = Checkpoint.load(path)
+    except UnknownCheckpointError as error:
+        raise ModelError(f"{error}. {advice}") from error
+    recipe = checkpoint.recipe
+    if recipe.network.kind != "osnet" or checkpoint.epoch:
+        raise ModelError(f"{path} is a reid-sdk checkpoint: use python -m export.onnx --ckpt")
+    if size:
+        network = dict(recipe.network) | size._asdict()
+        recipe = recipe.checked(dict(recipe) | {"network": network}, "for --size")
+    return trace(checkpoint.model_copy(update={"recipe": recipe}), path.stem, str(path))
 
 
 def trace(checkpoint: Checkpoint, name: str, origin: str) -> Traced:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,7 @@ class Outputs:
     def write(self, result: Adaptation, validator: Validator | None) -> Iterator[str]:
         """Yield the report's lines."""
         clusters, changes, written = result.clusters(), dict[str, object](), [*self._paths]
-        pictures = [sample.path for group in clusters or [result.samples] for sample in group]
+        pictures = [sample.path for sample in [*chain(*clusters)] or result.samples]
         shared = sum(not single_camera(own) for own in clusters)
         groups = f"in {len(clusters)} groups, {shared} of them on several cameras"
         yield f"Learnt from {len(pictures)} pictures {groups if clusters else 'and the teacher'}."

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -10,17 +12,31 @@ import typer
 from export.options import CalibrateOption, PrecisionOption
 from reid_sdk.cli.run import printable
 from reid_sdk.errors import ModelError
+from reid_sdk.extras import needs_extra
 from reid_sdk.images import Size
 from reid_sdk.model import check_destination
 from reid_sdk.model.presets import PRESETS, Channels, PresetName
 
 LONGEST_SIDE = 2048
+CHECKPOINT = re.compile(r"\.(pt|pth|ckpt|tar(-\d+)?)", re.IGNORECASE)  # as a suffix
+EXPORTERS = {
+    "torchreid": "boxmot export --weights {} --include onnx --dynamic",
+    "fastreid": "python tools/deploy/onnx_export.py --config-file CONFIG.yml --name model "
+    "--output . --opts MODEL.WEIGHTS {}",
+    "tao": "tao model re_identification export -e SPEC.yaml export.checkpoint={} "
+    "export.onnx_file=model.onnx",
+}
 
 
 def command(
-    file: Annotated[Path, typer.Argument(help="An ONNX file, or an Open Model Zoo .xml file.")],
-    preset: Annotated[PresetName, typer.Option(help="Whose preprocessing it expects.")],
+    file: Annotated[
+        Path, typer.Argument(help="An ONNX file, an Open Model Zoo .xml, or an OSNet checkpoint.")
+    ],
     out: Annotated[Path, typer.Option(help="The model file to write.")],
+    preset: Annotated[
+        PresetName | None,
+        typer.Option(help="Whose preprocessing it expects. Not for OSNet's .pth."),
+    ] = None,
     precision: PrecisionOption = None,
     calibrate: CalibrateOption = None,
     size: Annotated[
@@ -46,9 +62,22 @@ def command(
         raise ModelError(f"--size: a side must be from 1 to {LONGEST_SIDE}")
     if std and not min(std) > 0:
         raise ModelError("--std must be above zero")
-    usual = PRESETS[preset]
-    pixels = usual._replace(mean=mean or usual.mean, std=std or usual.std)
-    model, original = wrap(file, preset, pixels, size and Size(*size), output)
+    if file.suffix.lower() in (".tlt", ".etlt"):
+        raise ModelError(f"{file} is a TAO checkpoint. {export_advice(file, 'tao')}")
+    if CHECKPOINT.fullmatch(file.suffix):
+        if mean or std or output:
+            raise ModelError("--mean, --std and --output are for ONNX files, and not checkpoints")
+        with needs_extra("export"):
+            from export.checkpoint import import_osnet
+
+            traced = import_osnet(file, size and Size(*size), export_advice(file, preset))
+        model, original = traced.model.with_manifest(method="torchreid"), traced.reference
+    elif not preset:
+        raise ModelError(f"give --preset, as one of {', '.join(PRESETS)}")
+    else:
+        usual = PRESETS[preset]
+        pixels = usual._replace(mean=mean or usual.mean, std=std or usual.std)
+        model, original = wrap(file, preset, pixels, size and Size(*size), output)
     model = model.with_manifest(
         name=out.stem, provenance=model.manifest.provenance.model_copy(update={"terms": terms})
     )
@@ -60,3 +89,9 @@ def command(
         f"in, {manifest.dimension} values out, lowest cosine {cosine:.5f} to the original.\n"
         "It can search now. Before identify, run reid calibrate."
     )
+
+
+def export_advice(file: Path, preset: str | None) -> str:
+    presets = [preset] if preset in EXPORTERS else ["torchreid", "fastreid"]
+    ways = (f"`{EXPORTERS[p].format(shlex.quote(str(file)))}` (--preset {p})" for p in presets)
+    return f"Export it to ONNX with its own toolkit, and import that: {', or '.join(ways)}"

@@ -2,8 +2,9 @@
 
 Inputs are correlated, so one weight's rounding error can be made up by the weights still to be
 rounded, as in GPTQ (Frantar et al., 2022). The offset that remains goes into the bias. The graph's
-speed is unchanged. It gains about one point of mAP on WARD over ONNX Runtime's or NNCF's rounding:
-see `python -m benchmarks.quantization`.
+speed is unchanged. By `python -m benchmarks.quantization`, it gains a point of cross-dataset mAP on
+ONNX Runtime's rounding. NNCF ties in mAP, but moves embeddings over twice as far from FP32's, and
+files of one space must be interchangeable.
 """
 
 from __future__ import annotations

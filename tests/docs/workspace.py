@@ -17,6 +17,7 @@ from tests.export.test_foreign import foreign, intel_network
 from tests.scenes import write_video
 from tests.small_models import small_model
 from tests.support import write_figure, write_market
+from tests.training.networks.torchreid_osnet import Reference
 
 ANA, FIGURE, FRAME = 20, Size(120, 60), (240, 480, 3)
 LABELLED = ("labelled", "market1501", "cuhk03-np", "people", "test-people")
@@ -47,6 +48,7 @@ def write_workspace(root):
     shutil.copy(BUNDLED / "default.pt", root / "run/best.pt")
     onnx.save(foreign(), root / "osnet_x0_25_msmt17.onnx")
     ov.save_model(intel_network(), root / "person-reidentification-retail-0288.xml")
+    Reference().save(root / "model.pth.tar-60")
     small_model().save(root / "gs.onnx")  # it has a matcher
     with ReIdentifier(root / "gs.onnx", gallery=root / "g.db") as reid:
         index_images(reid, [(file, None) for file in find_images(root / "crops")])

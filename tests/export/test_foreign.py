@@ -6,6 +6,7 @@ import onnxruntime
 import openvino as ov
 import openvino.opset13 as ops
 import pytest
+import torch
 from onnx.helper import make_node as node
 
 from export import deepstream
@@ -13,9 +14,11 @@ from export.foreign import command
 from export.tensorrt import build_engine
 from reid_sdk import ReIdentifier, ReidError
 from reid_sdk.model import ModelFile
+from reid_sdk.model.manifest import BUNDLED
 from tests.gpu import tensorrt
 from tests.small_models import HEAD, KERNELS, SIZE, figures, graph_of, small_model, small_network
 from tests.support import error_of, run_reid
+from tests.training.networks.torchreid_osnet import Reference
 
 CROPS = figures(9)
 RGB = CROPS[..., ::-1].astype(np.float64)
@@ -46,7 +49,7 @@ def foreign(batch=1, opset=11, size=SIZE):
 def wrapped(tmp_path):
     def run(graph, preset="torchreid", **options):
         onnx.save(graph, tmp_path / "theirs.onnx")
-        command(tmp_path / "theirs.onnx", preset, tmp_path / "ours.onnx", **options)
+        command(tmp_path / "theirs.onnx", tmp_path / "ours.onnx", preset, **options)
         return ModelFile.load(tmp_path / "ours.onnx")
 
     return run
@@ -181,7 +184,7 @@ def intel_network(extra=lambda x: x):
 def test_an_open_model_zoo_model_becomes_onnx(tmp_path, precision, crops_folder):
     ov.save_model(intel_network(), tmp_path / "theirs.xml", compress_to_fp16=True)
     calibrate = crops_folder if precision == "int8" else None
-    command(tmp_path / "theirs.xml", "intel", tmp_path / "ours.onnx", precision, calibrate)
+    command(tmp_path / "theirs.xml", tmp_path / "ours.onnx", "intel", precision, calibrate)
     theirs = ov.compile_model(tmp_path / "theirs.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     rows = np.vstack([theirs(x[None])[0] for x in FED["intel"].transpose(0, 3, 1, 2)])
     model = ModelFile.load(tmp_path / "ours.onnx")
@@ -194,13 +197,13 @@ def test_an_open_model_zoo_model_becomes_onnx(tmp_path, precision, crops_folder)
 def test_an_open_model_zoo_model_that_cannot_be_converted_is_named(tmp_path):
     ov.save_model(intel_network(ops.erf), tmp_path / "theirs.xml")
     with pytest.raises(ReidError, match="cannot convert Erf"):
-        command(tmp_path / "theirs.xml", "intel", tmp_path / "ours.onnx")
+        command(tmp_path / "theirs.xml", tmp_path / "ours.onnx", "intel")
     (tmp_path / "theirs.bin").write_bytes(b"cut")
     with pytest.raises(ReidError, match="cut off"):
-        command(tmp_path / "theirs.xml", "intel", tmp_path / "ours.onnx")
+        command(tmp_path / "theirs.xml", tmp_path / "ours.onnx", "intel")
     (tmp_path / "theirs.bin").unlink()
     with pytest.raises(ReidError, match=r"theirs\.bin, are not beside it"):
-        command(tmp_path / "theirs.xml", "intel", tmp_path / "ours.onnx")
+        command(tmp_path / "theirs.xml", tmp_path / "ours.onnx", "intel")
 
 
 def test_what_a_file_leaves_open_is_asked_for(wrapped):
@@ -239,3 +242,28 @@ def test_a_file_that_cannot_be_wrapped_writes_nothing(wrapped, tmp_path):
         "import", theirs, "--preset", "tao", "--out", theirs
     )
     assert list(tmp_path.iterdir()) == [theirs]
+
+
+def test_an_osnet_checkpoint_needs_no_preset(tmp_path):
+    reference = Reference()
+    path = reference.save(tmp_path / "model.pth.tar-60")
+    command(path, tmp_path / "ours.onnx", size=SIZE, terms="MIT")
+    model = ModelFile.load(tmp_path / "ours.onnx")
+    manifest = model.manifest
+    assert (manifest.name, manifest.size, manifest.provenance.terms) == ("ours", SIZE, "MIT")
+    assert_embeds(model, reference(torch.tensor(RGB / 255).float().movedim(3, 1)).numpy())
+
+
+def test_another_checkpoint_is_answered_with_the_command_that_exports_it(tmp_path):
+    torch.save({"model": {"backbone.conv1.weight": torch.ones(2)}}, other := tmp_path / "a b.pth")
+    for path, options, cause in (
+        (other, {}, "boxmot export --weights '.*a b.pth' .* or .*onnx_export.py"),
+        (other, {"preset": "fastreid"}, "that: `python tools/deploy/onnx_export.py"),
+        (tmp_path / "a.etlt", {}, "tao model re_identification export"),
+        (other, {"mean": (0, 0, 0)}, "are for ONNX files"),
+        (BUNDLED / "default.pt", {}, "python -m export.onnx"),
+        (tmp_path / "a.onnx", {}, "give --preset"),
+    ):
+        with pytest.raises(ReidError, match=cause):
+            command(path, tmp_path / "ours.onnx", **options)
+    assert list(tmp_path.iterdir()) == [other]
