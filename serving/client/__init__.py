@@ -164,11 +164,16 @@ class Client:
     def events(self, after: int = 0, *, follow: bool = True) -> Iterator[tuple[int, Event]]:
         """Each event with its number, which as `after` resumes. It ends if the server stops."""
         query, adapter, number = {"after": after, "follow": follow}, TypeAdapter(Event), after
+        is_problem = False
         with closing(self._send("GET", "events", params=query, stream=True)) as answer:
             try:
                 for field, _, value in (line.partition(": ") for line in answer.iter_lines()):
                     if field == "id":
                         number = int(value)
+                    elif field == "event":
+                        is_problem = value == "problem"
+                    elif field == "data" and is_problem:
+                        raise _raised_by(schemas.Problem.model_validate_json(value))
                     elif field == "data":
                         yield number, adapter.validate_json(value)
             except httpx.HTTPError as error:
@@ -294,4 +299,8 @@ class Client:
             problem = schemas.Problem.model_validate_json(response.content)
         except ValidationError:  # such as a proxy's own page
             return ReidError(f"{self._where}: {response.status_code} {response.reason_phrase}")
-        return ERRORS.get(problem.error, ReidError)(problem.detail)
+        return _raised_by(problem)
+
+
+def _raised_by(problem: schemas.Problem) -> ReidError:
+    return ERRORS.get(problem.error, ReidError)(problem.detail)

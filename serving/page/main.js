@@ -8,7 +8,7 @@ import { searchWithFile } from "./query.js";
 import { showCameras, showSearch, startSearch } from "./search.js";
 import { startSteps } from "./steps.js";
 import { refreshVisits, showVisits, startVisits } from "./visits.js";
-import { startWatching } from "./watch.js";
+import { onChange, startWatching } from "./watch.js";
 import { counted } from "./words.js";
 
 // Addresses hold IDs and never names, so that a browser's history keeps nobody.
@@ -69,7 +69,8 @@ async function start() {
     document.body.classList.add("dragging");
   };
   document.ondragleave = () => document.body.classList.remove("dragging");
-  document.addEventListener("gallery", () => Promise.all([showHoldings(), VIEWS[currentView()].refresh?.()]));
+  onChange(showHoldings);
+  onChange(() => VIEWS[currentView()].refresh?.());
   await Promise.all([startSteps(route), showHoldings()]);
 }
 

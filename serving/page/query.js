@@ -23,7 +23,8 @@ let mostPooled;
 
 export const awaitsBox = () => Boolean(shown?.file && shown.isScene && !query.box && !query.whole);
 
-const change = (next, how) => changed({ ...next, id: newId() }, how);
+// Marks go by the ID, so a box that is only adjusted keeps it.
+const change = (next, how) => changed({ ...next, id: how?.replace ? query.id : newId() }, how);
 const choose = (box, how) => change({ upload: query.upload, box, whole: !box }, how);
 
 export const searchWithFile = (file) => change({ upload: keep(file) }, { reveal: true });

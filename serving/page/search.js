@@ -10,6 +10,7 @@ import * as query from "./query.js";
 import { exportReport } from "./report.js";
 import { amend, step } from "./steps.js";
 import { timeline } from "./timeline.js";
+import { onChange } from "./watch.js";
 import { cameraOf, counted, momentOf, zone } from "./words.js";
 
 const FIRST = 30; // cards or groups shown; each "Show more" doubles them
@@ -228,6 +229,6 @@ export function startSearch(info) {
   };
   onEdit(filters, refilter);
   filters.onreset = () => setTimeout(refilter); // the fields are cleared after the event
-  document.addEventListener("gallery", () => searched && search({ quietly: true }));
+  onChange(() => searched && search({ quietly: true }));
   query.startQuery(info, (next, how) => go({ query: next }, how));
 }

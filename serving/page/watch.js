@@ -1,4 +1,4 @@
-// "gallery" is announced on the document after each change, whoever made it.
+// After each change, whoever made it, the views are refreshed and "gallery" is announced on the document.
 
 import * as api from "./api.js";
 import { byId } from "./dom.js";
@@ -7,12 +7,21 @@ const EVERY = 3000; // milliseconds
 
 let version;
 let looking = false;
+let refreshing;
+const refreshers = [];
 
-export const announce = () => document.dispatchEvent(new Event("gallery"));
+/** The next look waits for `refresh()`, or a busy gallery would cut each one short with another. */
+export const onChange = (refresh) => refreshers.push(refresh);
+
+export function announce() {
+  document.dispatchEvent(new Event("gallery"));
+  refreshing = Promise.allSettled(refreshers.map((refresh) => refresh()));
+}
 
 async function look() {
   if (looking) return;
   looking = true;
+  await refreshing;
   try {
     const before = version;
     ({ version } = await api.get("version"));

@@ -6,7 +6,7 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from dataclasses import asdict
 from datetime import datetime
 from functools import partial
@@ -106,7 +106,7 @@ async def _lines(
     service: Service, after: int, stopping: asyncio.Event, *, follow: bool
 ) -> AsyncIterator[bytes]:
     log = service.tracking.events
-    with suppress(ReidError):  # too late for a status: the reader learns it on asking again
+    try:
         while not stopping.is_set():
             grown = log.grown
             if batch := log.after(after):
@@ -117,6 +117,9 @@ async def _lines(
                 return
             elif not await _either(grown, stopping):
                 yield b":\n\n"
+    except ReidError as error:  # too late for a status
+        problem = schemas.Problem(error=type(error).__name__, detail=str(error))
+        yield b"event: problem\ndata: %s\n\n" % problem.model_dump_json().encode()
 
 
 def _ascii(event: Event) -> bytes:

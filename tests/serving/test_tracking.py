@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 from reid_sdk import ReIdentifier
-from reid_sdk.cameras import History, MultiCameraTracker
+from reid_sdk.cameras import Event, History, MultiCameraTracker
 from reid_sdk.errors import ImageError, ModelError
 from reid_sdk.images import encode_png
 from reid_sdk.video.detectors.base import Detections
 from serving.protocol.errors import BusyError, LimitError, MissedEventsError
+from serving.service import event_log
 from serving.service.detection import default_detector
 from tests.scenes import band_model, scene
 from tests.serving.support import refusal, running, until
@@ -61,6 +62,18 @@ def test_a_stream_is_live_is_limited_and_lets_the_server_stop():
         until(lambda: len(heard) >= 2)
         server.stop()
         reading.result(60)
+
+
+def test_a_reader_who_falls_behind_is_told(monkeypatch):
+    monkeypatch.setattr(event_log, "HELD", 2)
+    with running(band_model()) as server:
+        log, events = server.service.tracking.events, server.client.events()
+        log.add([Event("new", 0)])
+        next(events)
+        log.add([Event("new", 1)] * 3)
+        server.client.finish_tracking()
+        with pytest.raises(MissedEventsError):
+            next(events)
 
 
 def test_old_events_do_not_name_someone_who_is_forgotten():

@@ -8,13 +8,15 @@ from playwright.sync_api import expect
 
 from reid_sdk.gallery import NewEntry
 from tests.serving.page.driving import FRAME, NOON, choose, come_back, give, press, visit
-from tests.serving.support import figure, model_held, png, running
+from tests.serving.support import figure, images, model_held, png, running
 
 
 def test_a_rename_and_a_forget_on_another_replica_reach_every_view(page, postgres):
     location = postgres.new_database()
     with running(gallery=location) as server, running(gallery=location) as other:
         other.client.enroll("Ana", [png(1), png(1)])
+        data = {"name": "Ana", "once": True}
+        server.http.post("/v1/enroll", files=images(png(1)), data=data).raise_for_status()
         visit(page, server)
         give(page, png(1))
         page.locator(".card").first.click()
