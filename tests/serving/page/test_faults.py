@@ -40,11 +40,11 @@ def test_a_rename_and_a_forget_on_another_replica_reach_every_view(page, postgre
 def test_a_slow_or_absent_server_is_said_and_nothing_stale_stays(page, server):
     server.client.enroll("Ana", png(1))
     page.clock.install()
+    page.add_init_script("setInterval = () => 0")  # or its look for changes could time out too
     visit(page, server)
     verdict = page.locator("#verdict")
     give(page, png(1))
     expect(verdict).to_contain_text("Looks like Ana")
-    page.route("**/v1/version*", lambda route: route.fulfill(json={"version": 1}))
     with model_held(server):
         with page.expect_request("**/v1/search"):
             give(page, png(2))
