@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from reid_sdk.cameras.manager import never_zero
 from reid_sdk.cameras.tracker import MultiCameraTracker
 from reid_sdk.gallery.records import Time
 from reid_sdk.reidentifier import ReIdentifier
@@ -51,7 +52,4 @@ class Features:
     def get_features(self, xyxy: ArrayLike, frame: np.ndarray) -> np.ndarray:
         """BoxMOT refuses zero rows, so a box with no pixels gets a random one, like nobody's."""
         vectors = self._reid.embed_boxes(frame, xyxy)
-        if (empty := ~vectors.any(axis=1)).any():
-            noise = np.random.default_rng().standard_normal(vectors[empty].shape)
-            vectors[empty] = noise / np.linalg.norm(noise, axis=1, keepdims=True)
-        return vectors
+        return np.array([*map(never_zero, vectors)], vectors.dtype).reshape(vectors.shape)

@@ -11,7 +11,7 @@ from reid_sdk.matching.nearest import unit
 RESIDUALS = 4096  # the latest, from which the covariance within tracklets is estimated
 COHORT = 4096  # tracklets, against which crowding is measured
 OWN = 0.9  # the quantile of how many tracklets a tracklet's own person has
-PRIOR_PAIRS = 3.0  # what `prior_spread` counts for
+PRIOR_PAIRS, PRIOR_COHORT = 3.0, 20.0  # what `prior_spread` and `prior_crowding` count for
 
 
 class SiteStatistics:
@@ -70,7 +70,9 @@ class SiteStatistics:
         """
         own = self._own
         scores = np.pad(-normalised @ self._cohort.T, ((0, 0), (0, 2 * own + 1)))
-        return -np.partition(scores, (own, 2 * own), axis=1)[:, own : 2 * own].mean(axis=1)
+        measured = -np.partition(scores, (own, 2 * own), axis=1)[:, own : 2 * own].mean(axis=1)
+        trust = len(self._cohort) / (len(self._cohort) + PRIOR_COHORT)
+        return trust * measured + (1 - trust) * self._settings.prior_crowding
 
     def fit_strangers(self, similarities: np.ndarray, weights: np.ndarray) -> None:
         """From pairs that one camera saw at once, who are strangers for certain."""

@@ -16,8 +16,9 @@ LEAST_IOU = 0.2
 BUFFER = np.array([-1, -0.25, 1, 0.25])  # people move across a picture more than down it
 SURE = 0.5  # a score from which a box counts in full
 LONGEST = 10.0  # seconds, which bounds what one unnoticed swap can spoil
+LONGEST_STEP = 10.0  # seconds between frames, past which position is no guide at all
 SHORTEST = 1.0  # seconds, before which being hidden does not end a tracklet
-FIRST_STEP, LONGEST_STEP = 0.2, 2.0  # seconds that a first box, and a later one, can stand for
+FIRST_STEP, MOST_STEP = 0.2, 1.0  # seconds that a box can stand for: after a pause, and ever
 LEAST_STEP = 1 / 30  # and the least, as when a file is read faster than it plays, with no times
 QUICKEST = 0.1  # seconds between a new tracklet's crops
 
@@ -115,6 +116,7 @@ class Associator:
         return Matches(matched, sorted(births), ended, changed, crops, visible)
 
     def apply(self, matches: Matches, boxes: Boxes, time: float, clock: int) -> Step:
+        before = self._step
         if self.time is not None and time > self.time:
             self._step = min(time - self.time, LONGEST_STEP)
         elif self.time is not None and time < self.time:
@@ -124,11 +126,17 @@ class Associator:
         for ended in step.ended:
             ended.open = False
         for row in [*matches.tracklets, *matches.births]:
-            tracklet, seconds = matches.tracklets.get(row), max(self._step, LEAST_STEP)
+            tracklet, seconds = (
+                matches.tracklets.get(row),
+                min(max(self._step, LEAST_STEP), MOST_STEP),
+            )
             if not tracklet:
                 tracklet = Tracklet(next(self._numbers), self.camera, clock, time, time, open=True)
                 tracklet.shift, tracklet.frame_size = self._shift, boxes.frame_size
-                tracklet.trusted, seconds = boxes.trusted, min(max(seconds, QUICKEST), FIRST_STEP)
+                tracklet.trusted, seconds = (
+                    boxes.trusted,
+                    min(max(seconds, QUICKEST), max(before, FIRST_STEP)),
+                )
                 self.active.append(tracklet)
                 if parent := matches.changed.get(row):
                     step.splits.append((parent, tracklet))
@@ -142,9 +150,9 @@ class Associator:
             step.tracklets[row] = tracklet
             if crop := matches.crops.get(row):
                 vector, weight = crop.vector, max(1e-3, visible**2 * score)
-                if before := tracklet.weight:  # as in Welford's update of a covariance
-                    scale = np.float32(np.sqrt(weight * before / (weight + before)))
-                    step.residuals.append(scale * (vector - tracklet.total / np.float32(before)))
+                if held := tracklet.weight:  # as in Welford's update of a covariance
+                    scale = np.float32(np.sqrt(weight * held / (weight + held)))
+                    step.residuals.append(scale * (vector - tracklet.total / np.float32(held)))
                 tracklet.absorb(Observation(crop, weight, time, boxes.xyxy[row].copy()))
                 step.embedded.append(tracklet)
         self.active = [one for one in self.active if one.open]

@@ -14,22 +14,22 @@ SILENCE = 60.0  # seconds without a frame, after which a camera's tracks are ove
 
 
 class Clocks:
-    """No camera's time is compared with another's here but to report it, so skew harms none."""
+    """A camera's tracks age by its own time until it is silent, so that skew harms none."""
 
     def __init__(self) -> None:
-        self._times: dict[str, float] = {}
+        self.times: dict[str, float] = {}  # the latest of each camera that is not silent
         self._rounds: dict[str, tuple[float, dict[str, float]]] = {}  # when, and everyone's times
-        self._last: str | None = None
+        self._last = ""
         self._apart: Counter[tuple[str, str]] = Counter()
         self._reported: set[object] = set()
 
     def hear(self, camera: str, time: float) -> list[str] | None:
         """Once in each `SILENCE` of this camera's time, return those that sent nothing in it."""
-        before, other = self._times.get(camera, -math.inf), self._last
+        before, other = self.times.get(camera, -math.inf), self._last
         if time < before - STEP and self._first(camera):
             log.warning("The clock of camera %r stepped back by %.0f s.", camera, before - time)
-        if other is not None and other != camera:
-            ahead, pair = time - self._times[other], (camera, other)
+        if other in self.times and other != camera:
+            ahead, pair = time - self.times[other], (camera, other)
             self._apart[pair] = self._apart[pair] + 1 if ahead < -SKEW else 0
             if self._apart[pair] >= TURNS and self._first(frozenset(pair)):
                 log.warning(
@@ -37,12 +37,14 @@ class Clocks:
                     "between them will be wrong until they agree.",
                     *(other, -ahead, camera),
                 )
-        self._times[camera], self._last = time, camera
-        began, then = self._rounds.get(camera, (before, {}))
+        self.times[camera], self._last = time, camera
+        began, then = self._rounds.get(camera, (-math.inf, {}))
         if abs(time - began) < SILENCE:
             return None
-        self._rounds[camera] = time, dict(self._times)
-        return [name for name, last in then.items() if self._times[name] == last]
+        self._rounds[camera] = time, dict(self.times)
+        silent = [name for name, last in then.items() if self.times.get(name) == last]
+        self.times = {name: last for name, last in self.times.items() if name not in silent}
+        return silent
 
     def _first(self, subject: object) -> bool:
         is_first = subject not in self._reported

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -152,13 +152,18 @@ class IdentityEngine:
             tracklet.lag += seconds
         self._table.columns["lag"] += seconds
 
-    def is_behind(self, camera: str, time: float) -> bool:
-        """Whether tracklets are about to pass the link window before they were clustered."""
-        return any(self._is_past(one, camera, time) for one in self._undecided)
+    @property
+    def is_full(self) -> bool:
+        """Whether its window holds all that it should. Without `slide`, it goes on growing."""
+        return len(self._table) + self._born >= self._window.tracklets
 
-    def drop_past(self, camera: str, time: float) -> None:
-        """Let go of the tracklets that are too old to link to."""
-        self._drop([one for one in self._table.tracklets if self._is_past(one, camera, time)])
+    def is_behind(self, now: Callable[[str], float]) -> bool:
+        """Whether tracklets are about to pass the link window before they were clustered."""
+        return any(self._is_past(one, now) for one in self._undecided)
+
+    def drop_past(self, now: Callable[[str], float]) -> None:
+        """Let go of the tracklets that are too old to link to. `now` gives each camera's time."""
+        self._drop([one for one in self._table.tracklets if self._is_past(one, now)])
 
     def slide(self) -> bool:
         """After a clustering, freeze what no longer fits in the window. Return whether any was."""
@@ -178,10 +183,8 @@ class IdentityEngine:
         self._drop(leaving)
         return True
 
-    def _is_past(self, tracklet: Tracklet, camera: str, time: float) -> bool:
-        """One camera's time does not end another's open tracklets."""
-        is_over = not tracklet.open or tracklet.camera == camera
-        return is_over and abs(time - tracklet.end - tracklet.lag) > self.link_window
+    def _is_past(self, tracklet: Tracklet, now: Callable[[str], float]) -> bool:
+        return abs(now(tracklet.camera) - tracklet.end - tracklet.lag) > self.link_window
 
     def _drop(self, tracklets: Sequence[Tracklet]) -> None:
         if tracklets:

@@ -17,14 +17,14 @@ def best_observation(tracklets: Sequence[Tracklet]) -> Observation | None:
     return max(seen, key=lambda one: one.weight**2 * (one.box[3] - one.box[1]), default=None)
 
 
-def pooled_entry(tracklets: Sequence[Tracklet]) -> NewEntry:
+def pooled_entry(tracklets: Sequence[Tracklet], *, picture: bool = True) -> NewEntry:
     """Their crops' weighted mean, with the picture and feature map of the best."""
     total, weight = sum(one.total for one in tracklets), sum(one.weight for one in tracklets)
     crops, best = max(1, sum(one.crops for one in tracklets)), best_observation(tracklets)
-    picture = best.crop.picture if best else None
+    pixels = best.crop.picture if best and picture else None
     return NewEntry(
         np.asarray(total),
-        thumbnail=None if picture is None else encode_jpeg(picture),
+        thumbnail=None if pixels is None else encode_jpeg(pixels),
         feature_map=best.crop.feature_map if best else None,
         crops=crops,
         quality=min(1.0, weight / crops),

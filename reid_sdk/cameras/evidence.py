@@ -8,6 +8,7 @@ import numpy as np
 
 from reid_sdk.cameras import motion
 from reid_sdk.cameras.appearance import SiteStatistics
+from reid_sdk.cameras.association import SURE
 from reid_sdk.cameras.clustering import Graph
 from reid_sdk.cameras.exclusion import conflicts
 from reid_sdk.cameras.identities import IdentityBank
@@ -36,7 +37,7 @@ class Evidence:
         columns, cameras = table.columns, table.columns["camera"]
         walking = columns["seconds"] * (columns["travel"] > 2 * settings.least_travel)
         scores = np.bincount(cameras, walking * columns["score"])
-        self._usual_scores = (scores + 1e-3) / (np.bincount(cameras, walking) + 1e-3)
+        self._usual_scores = (scores + SURE) / (np.bincount(cameras, walking) + 1)
 
         weights = settings.reliability(columns["seconds"]) * (self._lively(columns) + 1e-3)
         statistics.fit(table.raw, weights, cameras, labels)
@@ -142,7 +143,7 @@ class Evidence:
     def _lively(self, columns: np.ndarray) -> np.ndarray:
         """Whether each tracklet moves, or else scores as well as those that do."""
         settings, scores = self._settings, columns["score"]
-        usual = np.minimum(np.append(self._usual_scores, 1), settings.sure_score)
+        usual = np.minimum(np.append(self._usual_scores, SURE), settings.sure_score)
         moves = (columns["travel"] > settings.least_travel) & (scores >= settings.birth_score)
         return columns["trusted"] | moves | (scores >= usual.take(columns["camera"], mode="clip"))
 

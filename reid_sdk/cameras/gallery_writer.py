@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 from reid_sdk.cameras.entries import pooled_entry
 from reid_sdk.cameras.events import Event, Kind
 from reid_sdk.cameras.identities import Changes, IdentityBank
 from reid_sdk.cameras.tracklets import Identity, Tracklet
-from reid_sdk.gallery import Filter, Gallery, NewEntry
+from reid_sdk.gallery import Entry, Filter, Gallery, NewEntry
 
 FIRST_UNIX_TIME = 1e9  # 2001: a clock that reads less is taken for a stopwatch
 WORTH_STORING = 0.5  # good seconds, unless it is all that its person has
+SAME_STAY = 30.0  # seconds between the ends of two tracks
 MAX_EVENTS = 10_000
 
 
@@ -149,13 +151,15 @@ class GalleryWriter:
             self.cameras.add(tracklet.camera)
 
     def _past_cap(self, tracklets: list[Tracklet], replaced: set[int]) -> list[int]:
-        """The oldest entries of those of the tracklets' people who have too many."""
+        """The entries that those of the tracklets' people who have too many can best spare."""
         identities = {t.identity.person or 0: t.identity for t in tracklets if t.identity}
-        own: dict[int | None, list[int]] = {}
+        own: dict[int | None, list[Entry]] = {}
         for entry in self.gallery.entries(Filter(people=identities, kinds=["tracked"])):
             if entry.entry not in replaced:
-                own.setdefault(entry.person, []).append(entry.entry)
-        extra = {entry for entries in own.values() for entry in entries[: -self._most_vectors]}
+                own.setdefault(entry.person, []).append(entry)
+        extra = {
+            e.entry for held in own.values() for e in _least_needed(held)[: -self._most_vectors]
+        }
         for identity in identities.values() if extra else ():
             for tracklet in identity.tracklets:
                 if tracklet in self.stored and self.stored[tracklet].entry in extra:
@@ -165,3 +169,18 @@ class GalleryWriter:
 
 def _longest(identity: Identity) -> Tracklet:
     return max(identity.tracklets, key=lambda one: one.seconds)
+
+
+def _least_needed(entries: list[Entry]) -> list[Entry]:
+    """The oldest first, but those that a later track of the same stay follows before any other."""
+
+    def seconds(entry: Entry) -> float:
+        return entry.time.timestamp() if entry.time else entry.offset or 0.0
+
+    in_order = sorted(entries, key=lambda entry: (entry.camera or "", seconds(entry)))
+    followed = {
+        one.entry
+        for one, after in pairwise(in_order)
+        if one.camera == after.camera and seconds(after) - seconds(one) <= SAME_STAY
+    }
+    return sorted(entries, key=lambda entry: (entry.entry not in followed, entry.entry))

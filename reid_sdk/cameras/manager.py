@@ -15,6 +15,7 @@ from reid_sdk.cameras.tracklets import Crop, Tracklet
 from reid_sdk.embedder import Embedder
 from reid_sdk.images import Color, cut_boxes
 from reid_sdk.images.figures import draw_figure
+from reid_sdk.matching.nearest import unit
 
 TAIL_TO_MEAN = 1.2  # a calibration fits the upper tail: strangers' mean is this many spreads up
 FIGURES = 24
@@ -77,12 +78,23 @@ def cropper(
     def embed(rows: list[int]) -> list[Crop]:
         crops = [cut for cut in cut_boxes(frame, boxes.xyxy[rows], color) if cut is not None]
         return [
-            Crop(vector.copy(), batch.crops[at].copy() if pictures else None, batch.feature_map(at))
+            Crop(
+                never_zero(vector),
+                batch.crops[at].copy() if pictures else None,
+                batch.feature_map(at),
+            )
             for batch in embedder.batches(crops)
             for at, vector in enumerate(batch.vectors)
         ]
 
     return lambda rows: embed(rows) if rows else []
+
+
+def never_zero(vector: np.ndarray) -> np.ndarray:
+    """A copy, or for a crop with no embedding a random one, which is like nobody's."""
+    if vector.any():
+        return vector.copy()
+    return unit(np.random.default_rng().standard_normal(len(vector), np.float32))
 
 
 def stranger_baseline(embedder: Embedder) -> float:

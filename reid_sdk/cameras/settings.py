@@ -35,9 +35,10 @@ class TrackerSettings:
     ridge: float = 1.0  # of within-tracklet covariance normalisation, in mean variances
     prior_people: float = 5.0  # how many people the model's own baseline counts for
     prior_spread: float = 0.15  # of strangers' similarities, until some are seen at once
-    threshold: float = 0.11  # the similarity that says nothing, beyond the strangers' mean
+    threshold: float = 0.06  # the similarity that says nothing, beyond the strangers' mean
     threshold_spreads: float = 1.0  # and beyond this many of their standard deviations
     crowding: float = 0.8  # and beyond this share of the similarity to the next most alike
+    prior_crowding: float = 0.2  # which is taken to be this, until enough tracklets show it
     slope: float = 25.0  # odds for each unit of similarity, between reliable embeddings
     renormalise: float = 0.68  # from average linkage at 0, to the centroids' cosine at 1
 
@@ -51,7 +52,7 @@ class TrackerSettings:
     rival_appearance: float = 0.5  # the weight of appearance, as continuations compete
 
     # Clustering
-    least_returns: float = 0.2  # for each person, beyond those that the site has shown
+    least_returns: float = 0.27  # for each person, beyond those that the site has shown
     never_together: float = 3.6  # odds for each time that two people would have met, and did not
     overlap_cost: float = 10.0  # odds for each good second that two clusters are seen at once
     leave_odds: float = -1.0  # under which a tracklet leaves its person
@@ -64,7 +65,7 @@ class TrackerSettings:
     returning_site: float = 0.5  # times the site's visits for each person, to this power
     least_run: float = 0.3  # of which in one tracklet
     least_travel: float = 0.5  # a tracklet that moves less may be a fixture, such as a sign
-    sure_score: float = 0.85  # unless it scores this, or as much as those that move
+    sure_score: float = 0.85  # unless it scores this, or as much as its camera's walkers
 
     def reliability(self, seconds: np.ndarray) -> np.ndarray:
         return seconds / (seconds + self.half_reliable)

@@ -175,15 +175,19 @@ class MultiCameraTracker:
             self._expiry.shift(time - self._time)
         self._time, self._new_clock = time, False
         self._sync.run(time, manager.clock)
-        silent, expiring = self._clocks.hear(camera, time), self._expiry.is_due(time)
-        if expiring or silent is not None:
+        silent, times = self._clocks.hear(camera, time), self._clocks.times
+
+        def now(camera: str) -> float:
+            return times.get(camera, time)
+
+        if (expiring := self._expiry.is_due(slowest := min(times.values()))) or silent is not None:
             for name in silent or ():
                 manager.close(name)
-            self._record(engine.cluster() if engine.is_behind(camera, time) else [], save=True)
-            engine.drop_past(camera, time)
+            self._record(engine.cluster() if engine.is_behind(now) else [], save=True)
+            engine.drop_past(now)
             self._record([])
         if expiring:  # after the old tracks have gone, or their people would be reported as erased
-            self._expiry.run(time, self._writer.cameras)
+            self._expiry.run(slowest, self._writer.cameras)
             self._sync.run(time, manager.clock)
 
     def _record(self, decided: list[Tracklet], *, save: bool = False) -> None:

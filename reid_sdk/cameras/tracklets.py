@@ -84,10 +84,6 @@ class Tracklet:
         return self.total / np.float32(math.sqrt(self.total @ self.total) or 1)
 
     @property
-    def agreement(self) -> float:
-        return min(1.0, math.sqrt(self.total @ self.total) / self.weight)
-
-    @property
     def embedded(self) -> float:
         return self.pooled[-1][0]
 

@@ -34,14 +34,25 @@ class Stretch:
     """Decided with hindsight once it is over. Times are capture times, if its start is known."""
 
     def __init__(
-        self, reid: ReIdentifier, recording: Recording, source: str, site: Site | None
+        self,
+        reid: ReIdentifier,
+        recording: Recording,
+        source: str,
+        site: Site | None,
+        named: Sequence[Entry],
     ) -> None:
+        """The people of `named` were in an earlier index of it, and are looked for again."""
+        self._named = {entry.person or 0 for entry in named}
         self._reid, self._recording, self._source, self._site = reid, recording, source, site
         self._camera, self._start = recording.camera or source, recording.start or 0.0
         model = reid.manifest.dimension, stranger_baseline(reid.embedder)
         self._engine = IdentityEngine(*model, site, math.inf, TrackerSettings(), live=False)
         self._manager = TrackletManager(self._engine)
         self.first, self.last, self.last_seen = math.inf, -math.inf, -math.inf  # offsets
+
+    @property
+    def is_full(self) -> bool:
+        return self._engine.is_full
 
     def add(self, frame: Frame, found: Detections) -> None:
         boxes = Boxes.check(frame.picture, *found).unmasked(self._site, self._camera)
@@ -80,7 +91,7 @@ class Stretch:
         """What the detector was sure of, but was too brief or too still to count as a person."""
         places, groups = Places(), defaultdict(list)
         for one in self._engine.bank.table.tracklets:
-            if not one.identity and one.scores >= SURE * len(one.path) and len(one.path) > 1:
+            if not one.identity and one.scores >= SURE * len(one.path):
                 groups[places.add(np.mean(one.path, axis=0)[1:], one.seconds)].append(one)
         return [entry for group in groups.values() for entry in self._entries(group, None)]
 
@@ -94,6 +105,8 @@ class Stretch:
             [one.vector for one in pooled], NEAREST, where=Filter(kinds=["indexed"]), maps=maps
         )
         entries: list[Entry] = [match for matches in found for match in matches if match.person]
+        if self._named:
+            entries += gallery.entries(Filter(people=self._named, kinds=["enrolled"]))
         if entries and self._recording.start is not None:
             since, until = start + self.first - JOURNEY, start + self.last + JOURNEY
             people = {entry.person or 0 for entry in entries}

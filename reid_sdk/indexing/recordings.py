@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from reid_sdk.cameras.site import Site
@@ -94,16 +94,19 @@ def index_recording(
             return None
         start = held.position if held and held.has_settings(source) else None
         detect, added = options.detector_of(recording), 0
-        stretch = Stretch(reid, recording, source.path, options.site)
+        named = gallery.entries(Filter(source=source.path, named=True))  # before they are replaced
+        begin = partial(Stretch, reid, recording, source.path, options.site, named)
+        stretch = begin()
         with closing(read_recording(recording, options.fps, start or 0.0)) as frames:
             for frame in frames:
                 stopping = stop is not None and stop.is_set()
                 is_empty = frame.offset - stretch.last_seen > SAME_APPEARANCE
-                if stopping or frame.offset - stretch.first >= (SOONEST if is_empty else LATEST):
+                is_long = frame.offset - stretch.first >= (SOONEST if is_empty else LATEST)
+                if stopping or is_long or stretch.is_full:
                     added += _commit(gallery, stretch, source._replace(position=frame.offset))
                     if stopping:
                         return added
-                    stretch = Stretch(reid, recording, source.path, options.site)
+                    stretch = begin()
                 stretch.add(frame, detect(frame))
                 progress(frame.offset)
         return added + _commit(gallery, stretch, source)

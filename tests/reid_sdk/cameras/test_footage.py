@@ -167,6 +167,47 @@ def test_frames_that_all_have_one_time_still_get_ids(tracker):
     assert ids[-1].tolist() == [1]
 
 
+def test_a_frame_every_four_seconds_finds_someone_who_is_slow_and_not_quite_sure(tracker):
+    for at in range(6):
+        ids = tracker.update("door", *scene((1, 50 + 2 * at)), time=4 * at, scores=[0.7])
+    assert ids.tolist() == [1]
+
+
+@pytest.mark.parametrize("ahead", [7200, 1.8e9])
+def test_a_clock_in_another_zone_or_epoch_does_not_make_a_camera_forget(tracker, reid, ahead):
+    ids = set()
+    for at in range(100):
+        shown = scene(*[(1, 50)] * (at % 20 < 12))
+        ids.update(tracker.update("door", *shown, time=at / 5).tolist())
+        tracker.update("yard", *scene((2, 50)), time=ahead + at / 5)
+    assert ids == {1}
+    assert len(reid.gallery.people()) == 2
+
+
+def test_a_long_stay_does_not_push_an_earlier_camera_out_of_the_gallery(reid):
+    with MultiCameraTracker(reid, most_vectors=3) as tracker:
+        walk(tracker, "door", 0, (1, 50))
+        for now in range(5, 80):
+            tracker.update("desk", *scene((1, 50)), time=now)
+    assert reid.gallery.cameras() == {"desk": 2, "door": 1}
+
+
+def test_a_long_stay_is_not_a_fresh_chance_of_a_false_name_for_each_track(reid, monkeypatch):
+    reid.enroll("ana", crop(9))
+    tracker, asked, real = MultiCameraTracker(reid), [], reid.gallery.identify
+    monkeypatch.setattr(reid.gallery, "identify", lambda *a, **k: asked.append(1) or real(*a, **k))
+    for at in range(240):
+        tracker.update("desk", *scene((1, 50)), time=at / 2)
+    assert 4 <= len(asked) <= 12
+
+
+def test_a_crop_with_no_embedding_stops_nothing(tracker, reid, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(reid.embedder, "run", lambda crops: [np.zeros((len(crops), 48), "f")])
+        walk(tracker, "door", 0, (1, 50))
+    assert walk(tracker, "yard", 9, (2, 50))[0] > 0
+
+
 def test_half_a_frame_a_second_is_enough_to_follow_someone_slow(tracker):
     for at in range(6):
         seen = tracker.observe("door", *scene((1, 50 + 6 * at)), time=2 * at, scores=[0.9])

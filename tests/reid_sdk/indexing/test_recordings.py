@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from reid_sdk import Filter, Gallery, ReIdentifier
-from reid_sdk.cameras import Site
+from reid_sdk.cameras import Site, engine
 from reid_sdk.indexing import recordings as indexing
 from reid_sdk.indexing.recordings import IndexOptions, TakenError, index_recording
 from reid_sdk.matching.nearest import unit
@@ -150,6 +150,24 @@ def test_other_detections_index_a_recording_afresh(reid, recording, tmp_path):
     assert index_recording(reid, recording, OPTIONS) == 4
     assert index_recording(reid, recording, IndexOptions(fps=2)) == len(reid.gallery) == 4
     assert index_recording(reid, Recording(recording.path), OPTIONS) is None
+
+
+def test_a_name_stays_with_someone_who_comes_late_in_a_recording_indexed_afresh(
+    reid, recording, monkeypatch
+):
+    monkeypatch.setattr(indexing, "SOONEST", 0)
+    index_recording(reid, recording, OPTIONS)
+    reid.gallery.rename(3, "cy")
+    index_recording(reid, recording, IndexOptions(fps=4))
+    assert [e.name for e in reid.gallery.entries(Filter(kinds=["indexed"]))] == [None] * 3 + ["cy"]
+
+
+def test_a_crowd_is_saved_before_it_outgrows_the_window(reid, recording, monkeypatch):
+    monkeypatch.setattr(engine, "HINDSIGHT", engine.HINDSIGHT._replace(tracklets=3))
+    held = []
+    index_recording(reid, recording, OPTIONS, progress=lambda _: held.append(len(reid.gallery)))
+    assert held[-1] > 0
+    assert len(reid.gallery.people()) == 3
 
 
 def test_a_mask_keeps_a_sign_out_of_the_gallery(reid, recording):
