@@ -1,77 +1,87 @@
-"""How often `identify` names a stranger on unseen cameras: `python -m benchmarks.strangers`."""
+"""How often `identify` names a stranger on unseen cameras: `python -m benchmarks.strangers`.
+
+With `--select`, it searches from the present `open_set.Transfer` for one that finds more people
+and names no more strangers than the rate allows.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from benchmarks.accuracy import SPLITS
 from benchmarks.report import publish, table
 from benchmarks.research_data import listed
-from reid_sdk import Gallery, ReIdentifier
+from reid_sdk import ReIdentifier
+from reid_sdk.calibrating import SitePeople
 from reid_sdk.datasets import Sample, read_dataset
+from reid_sdk.evaluation.models import extract_pictures
+from reid_sdk.evaluation.open_set import Trial
+from reid_sdk.images import decode
+from reid_sdk.matching import open_set
+from reid_sdk.matching.degradations import DEGRADATIONS
 from reid_sdk.model import ModelFile
 
-STRANGERS = 150  # pictures a draw
+POOR = {"grey": 0.0, "infrared": 0.4, "blurred": 0.65, "small": 0.9, "upper": 0.55}  # strengths
+STEP = 0.05
 
-Side = tuple[np.ndarray, np.ndarray]  # names, embeddings
-
-
-def embedded(reid: ReIdentifier, samples: Sequence[Sample]) -> Side:
-    return np.array([s.person for s in samples]), reid.embed([s.path for s in samples])
+Rates = dict[tuple[str, int], list[tuple[float, float]]]  # within a camera, and then across
 
 
-def trial(
-    model: ModelFile, held: Side, asked: Side, size: int, seed: int, camera: str | None
-) -> tuple[float, float]:
-    """Percent of strangers named, and of enrolled people found."""
-    rng = np.random.default_rng(seed)
-    known = rng.choice(np.unique(asked[0]), size, replace=False)
-    kept, enrolled = np.isin(held[0], known), np.isin(asked[0], known)
-    with Gallery(None, model) as gallery:
-        gallery.add(held[0][kept].tolist(), held[1][kept], cameras="enrolment")
-        named = gallery.identify(rng.permutation(asked[1][~enrolled])[:STRANGERS], camera=camera)
-        found = gallery.identify(asked[1][enrolled], camera=camera)
-    right = [bool(m and m.name == name) for m, name in zip(found, asked[0][enrolled], strict=True)]
-    return 100 * np.mean([match is not None for match in named]), 100 * np.mean(right)
+def trials(reid: ReIdentifier) -> Iterator[tuple[str, list[Trial]]]:
+    def of(samples: Sequence[Sample], crops: list[np.ndarray]) -> list[Trial]:
+        return SitePeople(samples, extract_pictures(reid.embedder, crops), crops).trials()
+
+    for split in ("viper", "ward"):
+        asked, held = read_dataset(listed(split)).test_split()
+        samples = [*asked, *held]
+        crops = [decode(sample.path) for sample in samples]
+        yield SPLITS[split], of(samples, crops)
+    for name, strength in POOR.items():
+        spoiled = [DEGRADATIONS[name](crop, strength) for crop in crops[::2]]
+        yield f"WARD, {name}", of(samples[::2], spoiled)
 
 
-def site_rows(model: ModelFile, title: str, asked: Side, held: Side) -> list[dict[str, object]]:
-    rows: list[dict[str, object]] = []
-    kept = (
-        np.unique(asked[0], return_index=True)[1]
-        if len(set(held[0])) == len(held[0])
-        else slice(None)
-    )
-    same_camera = asked[0][kept], asked[1][kept]
-    for size, draws in ((1, 60), (3, 30), (9, 30), (len(set(asked[0])) // 2, 8)):
-        given, without, same = (
-            np.mean([trial(model, side, asked, size, n, camera) for n in range(draws)], axis=0)
-            for side, camera in ((held, "other"), (held, None), (same_camera, None))
-        )
-        rows.append(
-            {
-                "Site": title,
-                "Enrolled": size,
-                "With `camera=`": "{:.1f} / {:.1f}".format(*given),
-                "Without": "{:.1f} / {:.1f}".format(*without),
-                "Strangers on the enrolling camera": f"{same[0]:.1f}",
-            }
-        )
-    return rows
+def rates(model: ModelFile, sites: dict[str, list[Trial]]) -> Rates:
+    found: Rates = {}
+    for title, both in sites.items():
+        for trial in both:
+            for size, excess in trial.run(model, (1, 9, len(trial.apart) // 2)).items():
+                found.setdefault((title, size), []).append(excess.rates())
+    return found
+
+
+def select(model: ModelFile, sites: dict[str, list[Trial]]) -> None:
+    """Coordinate descent. No trial here pools its queries, so `pooled` stays as it is."""
+
+    def worth(transfer: open_set.Transfer) -> float:
+        open_set.TRANSFER = transfer
+        named, found = np.concatenate(list(rates(model, sites).values())).T
+        return float(found.mean() - 10 * (named - 100 * open_set.DEFAULT_RATE).clip(0).sum())
+
+    best = worth(open_set.TRANSFER), open_set.TRANSFER
+    while True:
+        print(*best, flush=True)
+        steps = [sign * STEP * row for row in np.eye(len(best[1]))[:-1] for sign in (1, -1)]
+        near = [open_set.Transfer(*(best[1] + step).round(2).tolist()) for step in steps]
+        if (rival := max((worth(transfer), transfer) for transfer in near)) <= best:
+            return
+        best = rival
 
 
 def main() -> None:
-    reid, rows = ReIdentifier(), []
-    for split in ("ward", "viper"):
-        asked, held = (embedded(reid, side) for side in read_dataset(listed(split)).test_split())
-        rows += site_rows(reid.gallery.model, SPLITS[split], asked, held)
-        first = np.unique(held[0], return_index=True)[1]
-        if len(first) < len(held[0]):
-            title, one_each = f"{SPLITS[split]}, one picture each", (held[0][first], held[1][first])
-            rows += site_rows(reid.gallery.model, title, asked, one_each)
-    publish("strangers", table(rows))
+    with ReIdentifier() as reid:
+        model, sites = reid.gallery.model, dict(trials(reid))
+    if "--select" in sys.argv:
+        return select(model, sites)
+    rows: list[dict[str, object]] = [
+        {"Site": title, "Enrolled": size, "Named": f"{named:.1f}", "Found": f"{found:.1f}"}
+        | {"Named on the enrolling camera": f"{same:.1f}"}
+        for (title, size), [(same, _), (named, found)] in rates(model, sites).items()
+    ]
+    return publish("strangers", table(rows))
 
 
 if __name__ == "__main__":

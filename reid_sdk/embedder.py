@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from reid_sdk.backends import open_backend
 from reid_sdk.errors import ImageError, ModelError, ReidError
 from reid_sdk.images import Color, Image, Images, cut_boxes, decode, each_image, resize
+from reid_sdk.images.scenes import refuse_scene
 from reid_sdk.model import ModelFile
 
 _ENCODED = (str, bytes, os.PathLike)
@@ -75,23 +76,31 @@ class Embedder:
     def features(
         self, images: Images, color: Color, rows: int
     ) -> Iterator[tuple[np.ndarray, np.ndarray | None]]:
-        """Yield embeddings, and any feature maps, about `rows` at a time."""
-        outputs = (batch.outputs for batch in self.batches(images, color))
+        """Yield the embeddings of people's crops, and any feature maps, about `rows` at a time."""
+        outputs = (batch.outputs for batch in self.batches(images, color, people=True))
         while part := list(islice(outputs, max(1, rows // self._task))):
             vectors, *maps = (np.concatenate(output) for output in zip(*part, strict=True))
             yield vectors, maps[0] if maps else None
 
     def batches(
-        self, images: Images, color: Color = "bgr", *, keep_going: bool = False
+        self,
+        images: Images,
+        color: Color = "bgr",
+        *,
+        keep_going: bool = False,
+        people: bool = False,
     ) -> Iterator[Batch]:
-        """Yield results in order. With `keep_going`, a bad picture is reported and not raised."""
+        """Yield results in order. With `keep_going`, a bad picture is reported and not raised.
+
+        With `people`, each is to be the crop of one person, so a whole scene is a bad picture.
+        """
         self._check_open()
-        items = self._safe_to_defer(images, color)
+        items = self._safe_to_defer(images, color, people)
         head = list(islice(items, self._task * self.streams + 1))
         if len(head) <= self._task * self.streams:
-            done = iter(self._share_out(head, color))
+            done = iter(self._share_out(head, color, people))
         else:
-            done = self._stream(chain(head, items), color)
+            done = self._stream(chain(head, items), color, people)
         for batch in done:
             if batch.failures and not keep_going:
                 raise next(iter(batch.failures.values()))
@@ -115,45 +124,48 @@ class Embedder:
         self._pool.shutdown()
         self._backend.close()
 
-    def _safe_to_defer(self, images: Images, color: Color) -> Iterator[Image]:
+    def _safe_to_defer(self, images: Images, color: Color, people: bool) -> Iterator[Image]:
         """A generator may reuse its buffer, and a PIL image reads its file late and not safely."""
         in_memory = isinstance(images, (list, tuple, np.ndarray))
         for at, image in enumerate(each_image(images)):
             if isinstance(image, _ENCODED) or (in_memory and isinstance(image, np.ndarray)):
                 yield image
             else:
-                crop = resize(decode(image, color, label=f"image {at}"), self._size)
+                crop = resize(_picture(image, at, color, people), self._size)
                 yield crop[..., ::-1] if color == "rgb" else crop
 
-    def _share_out(self, items: list[Image], color: Color) -> list[Batch]:
+    def _share_out(self, items: list[Image], color: Color, people: bool) -> list[Batch]:
         """A small call is split evenly over the streams, and the caller works too."""
         if not items:
             return []
         share = -(-len(items) // self.streams)
         starts = range(share, len(items), share)
-        others = [self._submit(items[at : at + share], at, color) for at in starts]
-        return [self._process(items[:share], 0, color), *(other.result() for other in others)]
+        others = [self._submit(items[at : at + share], at, color, people) for at in starts]
+        return [
+            self._process(items[:share], 0, color, people),
+            *(other.result() for other in others),
+        ]
 
-    def _stream(self, items: Iterator[Image], color: Color) -> Iterator[Batch]:
+    def _stream(self, items: Iterator[Image], color: Color, people: bool) -> Iterator[Batch]:
         pending: deque[Future[Batch]] = deque()
         start = 0
         while chunk := list(islice(items, self._task)):
-            pending.append(self._submit(chunk, start, color))
+            pending.append(self._submit(chunk, start, color, people))
             start += len(chunk)
             if len(pending) > 2 * self._workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
 
-    def _submit(self, images: list[Image], start: int, color: Color) -> Future[Batch]:
+    def _submit(self, images: list[Image], start: int, color: Color, people: bool) -> Future[Batch]:
         with self._in_use():
-            return self._pool.submit(self._process, images, start, color)
+            return self._pool.submit(self._process, images, start, color, people)
 
-    def _process(self, images: list[Image], start: int, color: Color) -> Batch:
+    def _process(self, images: list[Image], start: int, color: Color, people: bool) -> Batch:
         crops, failures = np.zeros((len(images), *self._size, 3), np.uint8), {}
         for at, image in enumerate(images):
             try:
-                resize(decode(image, color, label=f"image {start + at}"), self._size, crops[at])
+                resize(_picture(image, start + at, color, people), self._size, crops[at])
             except ImageError as error:
                 failures[at] = error
         if len(crops) <= self.batch:
@@ -179,3 +191,11 @@ class Embedder:
             raise ReidError("this ReIdentifier is closed")
         if os.getpid() != self._process_id:  # its threads stayed behind, so a call would hang
             raise ReidError("a ReIdentifier cannot cross a fork: start processes with 'spawn'")
+
+
+def _picture(image: Image, number: int, color: Color, people: bool) -> np.ndarray:
+    picture = decode(image, color, label=f"image {number}")
+    if people:
+        is_path = isinstance(image, (str, os.PathLike))
+        refuse_scene(picture, str(image) if is_path else f"image {number}")
+    return picture

@@ -12,8 +12,10 @@ from reid_sdk.embedder import Embedder
 from reid_sdk.gallery import Erasure, Filter, Gallery, Match
 from reid_sdk.gallery.connection import Location
 from reid_sdk.gallery.enrolment import Embedded, enrolled_entries
+from reid_sdk.gallery.gallery import MAX_K, MAX_RERANKED
 from reid_sdk.gallery.records import Time, Who
-from reid_sdk.images import Color, Image, Images
+from reid_sdk.gallery.sightings import Sightings, find_sightings
+from reid_sdk.images import Color, Image, Images, each_image
 from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.matching.pooling import pool_query
 from reid_sdk.model import ModelFile
@@ -26,7 +28,8 @@ class ReIdentifier:
     """Finds people by their looks. Safe to share between threads.
 
     An image is a path, encoded bytes, a PIL image or a uint8 array, and `images` is one or any
-    iterable of them. Arrays are BGR, BGRA or grey unless `color="rgb"`.
+    iterable of them. Arrays are BGR, BGRA or grey unless `color="rgb"`. Each is the crop of one
+    person: only `embed` and `embed_boxes` take a whole scene.
     """
 
     def __init__(
@@ -77,7 +80,7 @@ class ReIdentifier:
         """Add all of `images` to a person, or none of them. Return the person's ID."""
         pictures = (
             Embedded(batch.crops[at], batch.vectors[at], batch.feature_map(at), _source(image))
-            for batch in self.embedder.batches(images, color)
+            for batch in self.embedder.batches(images, color, people=True)
             for at, image in enumerate(batch.images)
         )
         entries = enrolled_entries(pictures, camera, time, keep_pictures=keep_pictures)
@@ -116,6 +119,36 @@ class ReIdentifier:
             )
         ]
 
+    def sightings(
+        self,
+        images: Images,
+        *,
+        camera: str | None = None,
+        where: Filter | None = None,
+        rerank: bool = False,
+        exact: bool = False,
+        rate: float = DEFAULT_RATE,
+        color: Color = "bgr",
+    ) -> Sightings:
+        """Every confident match for the one person in `images`, and those just under the bar."""
+        pictures = list(each_image(images))
+        [(vectors, maps, agreement)] = self._features(pictures, color, pool=len(pictures) != 1)
+
+        def best(k: int, kept: Filter | None) -> list[Match]:
+            return self.gallery.search(
+                vectors,
+                k,
+                camera=camera,
+                where=kept,
+                rerank=rerank,
+                rate=rate,
+                maps=maps,
+                exact=exact,
+                agreement=agreement,
+            )[0]
+
+        return find_sightings(best, where, MAX_RERANKED if rerank else MAX_K)
+
     def identify(
         self,
         images: Images,
@@ -130,10 +163,26 @@ class ReIdentifier:
 
         Naming the `camera` finds more of the people who were enrolled from other cameras.
         """
+        nearest = self.nearest(
+            images, camera=camera, where=where, pool=pool, rate=rate, color=color
+        )
+        return [match if match and match.confident else None for match in nearest]
+
+    def nearest(
+        self,
+        images: Images,
+        *,
+        camera: str | None = None,
+        where: Filter | None = None,
+        pool: bool = False,
+        rate: float = DEFAULT_RATE,
+        color: Color = "bgr",
+    ) -> list[Match | None]:
+        """As `identify`, but an unknown image gets its nearest person, and the `reason`."""
         return [
             match
             for vectors, maps, agreement in self._features(images, color, pool=pool)
-            for match in self.gallery.identify(
+            for match in self.gallery.nearest(
                 vectors, camera=camera, where=where, rate=rate, maps=maps, agreement=agreement
             )
         ]
@@ -157,7 +206,9 @@ class ReIdentifier:
     ) -> Iterator[tuple[np.ndarray, np.ndarray | None, float]]:
         if pool:
             has_maps = self.manifest.matcher is not None
-            mean, agreement = pool_query(self.embed(images, color=color), has_maps=has_maps)
+            rows = [batch.vectors for batch in self.embedder.batches(images, color, people=True)]
+            vectors = np.concatenate(rows or [np.empty((0, self.manifest.dimension), np.float32)])
+            mean, agreement = pool_query(vectors, has_maps=has_maps)
             yield mean, None, agreement
         else:
             for vectors, maps in self.embedder.features(images, color, QUERIES_AT_ONCE):

@@ -16,12 +16,11 @@ from export.checkpoint import read_checkpoint
 from export.parity import check_parity
 from export.quantization import calibration_crops, convert_precision
 from reid_sdk.embedder import Embedder
-from reid_sdk.matching.nearest import cosine
 from reid_sdk.model import NAMED
 from reid_sdk.model.manifest import BUNDLED
+from scripts.calibrate import calibrate
 from training.data.sets import read_sets
 from training.engine.checkpoint import Checkpoint
-from training.engine.validation import calibrate
 
 TERMS = (
     "Research use only. These weights derive from datasets whose makers allow no commercial use, "
@@ -54,9 +53,8 @@ def release(path: str) -> None:
         )
 
     with closing(Embedder(models["default"], "cpu")) as embedder:
-        vectors = embedder.embed([sample.path for sample in held_out.samples])
+        calibration = calibrate(embedder.embed, people, held_out)
         scores = {f"{split} (INT8)": score_split(embedder.embed, split) for split in SPLITS}
-    calibration = calibrate(cosine(vectors, vectors), held_out)
     provenance = provenance.model_copy(update={"scores": provenance.scores | scores})
     measured = {"calibration": calibration, "provenance": provenance}
     for name, model in models.items():

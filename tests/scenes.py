@@ -7,7 +7,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from reid_sdk.datasets import Sample
-from reid_sdk.matching.calibration import NEW_CAMERAS, DomainScores, fit_calibration
+from reid_sdk.matching.calibration import DomainScores, fit_calibration
 from reid_sdk.matching.nearest import cosine
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Manifest
@@ -65,7 +65,7 @@ def band_model():
         dimension=3 * BANDS,
         precision="fp32",
         space="bands",
-        calibration=fit_calibration([site], drift=NEW_CAMERAS),
+        calibration=fit_calibration([site]),
     )
     return ModelFile.assemble(graph, manifest, "bands")
 

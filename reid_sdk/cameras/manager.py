@@ -16,8 +16,9 @@ from reid_sdk.embedder import Embedder
 from reid_sdk.images import Color, cut_boxes
 from reid_sdk.images.figures import draw_figure
 from reid_sdk.matching.nearest import unit
+from reid_sdk.matching.open_set import judge_of
 
-TAIL_TO_MEAN = 1.2  # a calibration fits the upper tail: strangers' mean is this many spreads up
+NEW_SITE = 1.1  # the standard score, by a calibration, of the mean stranger on other cameras
 FIGURES = 24
 
 
@@ -102,9 +103,8 @@ def stranger_baseline(embedder: Embedder) -> float:
 
     A model with no calibration of its cosines is asked about drawn figures.
     """
-    manifest = embedder.model.manifest
-    if manifest.calibration and not manifest.matcher:
-        baseline = manifest.calibration.centre + TAIL_TO_MEAN * manifest.calibration.spread
+    if (judge := judge_of(embedder.model.manifest)) and judge.cosine:
+        baseline = judge.score_at(NEW_SITE)
     else:
         vectors = embedder.embed([draw_figure(person, person) for person in range(FIGURES)])
         baseline = float((vectors @ vectors.T)[np.triu_indices(FIGURES, 1)].mean())

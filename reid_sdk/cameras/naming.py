@@ -12,7 +12,6 @@ from reid_sdk.cameras.entries import pooled_entry
 from reid_sdk.cameras.gallery_sync import ENROLLED
 from reid_sdk.cameras.tracklets import Tracklet
 from reid_sdk.gallery import Gallery, Match
-from reid_sdk.matching.open_set import AIM
 
 RATE = 0.01  # of strangers, each time that a tracklet is compared with the enrolled
 REVIEW = 64  # crops, after which a pool is judged again even if it has not doubled
@@ -34,7 +33,7 @@ def name_tracklets(gallery: Gallery, engine: IdentityEngine, tracklets: Sequence
             [one.vector for one in pooled],
             camera=camera,
             where=ENROLLED,
-            rate=max(RATE, manifest.calibration.rates[0] / AIM),
+            rate=max(RATE, manifest.calibration.lowest_rate),
             maps=np.array([one.feature_map for one in pooled]) if manifest.matcher else None,
             agreement=1.0 if manifest.matcher else [one.agreement for one in pooled],
         )

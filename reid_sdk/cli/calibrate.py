@@ -2,79 +2,131 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
 import typer
+from tqdm import tqdm
 
-from reid_sdk import ReIdentifier
-from reid_sdk.cli import options
+from reid_sdk import Gallery, ReIdentifier
+from reid_sdk.calibrating import SiteCalibration, SitePeople, calibrate_site
+from reid_sdk.cli import options, video_options
 from reid_sdk.cli.output import print_table
 from reid_sdk.datasets import read_dataset
 from reid_sdk.errors import ReidError
-from reid_sdk.evaluation.models import extract, similarity
-from reid_sdk.matching.calibration import DomainScores, fit_calibration, thin
-from reid_sdk.matching.open_set import DEFAULT_RATE, lead_needed
+from reid_sdk.extras import needs_extra
+from reid_sdk.images import find_images
+from reid_sdk.io.outputs import refuse_overwriting
+from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.model import check_destination
-from reid_sdk.model.manifest import Calibration
+from reid_sdk.video import files as videos
+from reid_sdk.video.detectors import DEFAULT
 from reid_sdk.visualize.plots import plotting
+
+ONE_CAMERA = (
+    "Warning: nobody here is known on two cameras, so people were found on the camera that "
+    "enrolled them. Expect to find far fewer across cameras."
+)
 
 
 def calibrate(
-    data: Annotated[Path, typer.Option(help="Labelled crops from your cameras: a folder or CSV.")],
+    footage: Annotated[
+        list[Path] | None, typer.Argument(help="Videos, or a gallery of indexed ones. No labels.")
+    ] = None,
+    data: Annotated[Path | None, typer.Option(help="Labelled crops: a folder or CSV.")] = None,
     out: Annotated[Path | None, typer.Option(help="Write the calibrated model here.")] = None,
     gallery: Annotated[str | None, typer.Option(help="Calibrate this gallery's own model.")] = None,
     rate: Annotated[
         float, typer.Option(help="The lowest rate that you will ask for.")
     ] = DEFAULT_RATE,
     plot: Annotated[Path | None, typer.Option(help="Write the trade-off curves here.")] = None,
+    detector: video_options.DetectorOption = DEFAULT,
+    detections: video_options.DetectionsOption = None,
     model: options.ModelOption = None,
     device: options.DeviceOption = "auto",
 ) -> None:
-    """Fit when `identify` says "unknown", on your own labelled crops."""
+    """Fit when `identify` says "unknown", on your own footage or labelled crops."""
     if not out and not gallery:
         raise ReidError("say where the calibration goes: --out FILE, --gallery G, or both")
+    if (footage and data) or not (footage or data or gallery):
+        raise ReidError("give either videos, a gallery of indexed ones, or --data LABELLED")
     if out:
         check_destination(out)
-    dataset = read_dataset(data)
-    samples = thin(dataset.query + dataset.gallery or dataset.train)
-    with ReIdentifier(model, device=device, gallery=gallery, create=False) as reid:
-        features = extract(reid.embedder, samples)
-        site = DomainScores.score(similarity(reid.manifest.matcher, features, features), samples)
-        calibration = fit_calibration([site], drift=0, rate=rate)
-        calibrated = reid.gallery.model.with_manifest(calibration=calibration)
-        sizes = sorted({1, 3, calibration.sizes[-1]})
-        found = {
-            size: _found(site, calibration, size, [rate, *calibration.rates]) for size in sizes
-        }
+    refuse_overwriting([plot], [*(footage or ()), data, gallery, out])
+    films = [film for path in footage or () for film in _videos(path)]
+    indexed = str(footage[0]) if footage and not films else gallery
+    if footage and not films and (len(footage) > 1 or footage[0].is_dir()):
+        raise ReidError(f"no videos in {footage[0]}: for labelled crops, use --data")
+    with ReIdentifier(model, device=device, gallery=gallery or indexed, create=False) as reid:
+        if data:
+            dataset = read_dataset(data)
+            samples = dataset.query + dataset.gallery or dataset.train
+            site = SitePeople.labelled(reid.embedder, samples)
+        else:
+            site = _in_footage(reid, films, indexed, detector, detections, device)
+        result = calibrate_site(reid.gallery.model, site, rate, reid.embedder)
         if plot:
-            _plot(calibration, {size: shares[1:] for size, shares in found.items()}, plot)
+            _plot(result, plot)
         if out:
-            calibrated.save(out)
+            result.model.save(out)
         if gallery:
-            reid.gallery.keep_model(calibrated)
-    print(f"Fitted on {len(samples)} pictures of {site.people} people. At a rate of {rate:g}:")
+            reid.gallery.keep_model(result.model)
+    people, rate = site.people.max() + 1, min(rate, DEFAULT_RATE)
+    print(f"Fitted on {len(site.samples)} pictures of {people} people. At a rate of {rate:g}:")
     print_table(
-        [{"enrolled": size, "found": f"{shares[0]:.1f}%"} for size, shares in found.items()]
+        [
+            {"enrolled": change.enrolled}
+            | {"strangers named": _change(change.before, change.after, 0)}
+            | {"people found": _change(change.before, change.after, 1)}
+            for change in result.changes
+        ]
     )
+    if not result.across_cameras:
+        print(ONE_CAMERA, file=sys.stderr)
 
 
-def _found(
-    site: DomainScores, calibration: Calibration, size: int, rates: list[float]
-) -> list[float]:
-    leads = site.true_leads(size)
-    needed = [
-        lead_needed(calibration, size, rate, (len(site.own) // site.people,)) for rate in rates
-    ]
-    return [100 * np.count_nonzero(leads >= lead) / max(1, len(leads)) for lead in needed]
+def _videos(path: Path) -> list[Path]:
+    if path.is_dir() or path.suffix.lower() in videos.SUFFIXES:
+        return list(find_images(path, videos.SUFFIXES))
+    return []
 
 
-def _plot(calibration: Calibration, found: dict[int, list[float]], path: Path) -> None:
+def _in_footage(
+    reid: ReIdentifier,
+    films: list[Path],
+    indexed: str | None,
+    detector: str,
+    detections: list[Path] | None,
+    device: str,
+) -> SitePeople:
+    with needs_extra("video"):
+        from reid_sdk.calibrating.footage import people_in_footage
+        from reid_sdk.indexing.recordings import IndexOptions, index_recording
+        from reid_sdk.video.recordings import Recording, prepare_recordings
+
+    if not films:
+        with Gallery(indexed, create=False) as gallery:
+            return people_in_footage(reid, gallery)
+    recordings = prepare_recordings([*map(Recording, films)], None, None, detections, None)
+    chosen = IndexOptions(detector=detector, device=device)
+    with ReIdentifier(reid.gallery.model, device=device) as scratch:
+        for recording in tqdm(recordings, unit="video", leave=False, disable=None):
+            index_recording(scratch, recording, chosen)
+        return people_in_footage(reid, scratch.gallery)
+
+
+def _change(before: tuple[float, float] | None, after: tuple[float, float], at: int) -> str:
+    return f"{after[at]:.1f}%" + (f" (was {before[at]:.1f}%)" if before else "")
+
+
+def _plot(result: SiteCalibration, path: Path) -> None:
     with plotting(path) as figure:
         axes = figure.subplots()
-        for size, shares in found.items():
-            axes.semilogx(100 * np.array(calibration.rates), shares, ".-", label=f"{size} enrolled")
-        axes.xaxis.set_major_formatter("{x:g}")
-        axes.set(xlabel="Strangers named (%)", ylabel="Enrolled people found (%)", ylim=(0, 101))
+        for size, excess in result.curves.items():
+            named, found = np.transpose([excess.rates(bar) for bar in np.linspace(-3, 3, 61)])
+            axes.plot(named, found, label=f"{size} enrolled")
+        axes.set(xlabel="Strangers named (%)", ylabel="Enrolled people found (%)")
+        axes.set(xlim=(0, 25), ylim=(0, 101))
         axes.legend()

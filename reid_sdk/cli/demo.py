@@ -9,12 +9,9 @@ import typer
 
 from reid_sdk import ReIdentifier
 from reid_sdk.cli.search import print_matches
-from reid_sdk.datasets import Sample
 from reid_sdk.images import encode_jpeg
 from reid_sdk.images.figures import draw_figure
 from reid_sdk.indexing import index_images
-from reid_sdk.matching.calibration import DomainScores, fit_calibration
-from reid_sdk.matching.nearest import cosine
 from reid_sdk.visualize.sheets import match_tiles, write_sheet
 
 PEOPLE = 24
@@ -35,8 +32,6 @@ def demo(
     queries = [_draw(out / f"query-{person:02}.jpg", person, len(CAMERAS)) for person in SOUGHT]
     with ReIdentifier() as reid:
         print(f"Indexed {index_images(reid, files).added} crops from {len(CAMERAS)} cameras.")
-        _calibrate(reid, [Sample(path, path.stem, camera) for path, camera in files])
-        print("Calibrated on them, since drawings look more alike than people do.")
         results = list(zip(queries, reid.search(queries, k=6), strict=True))
         rows = [match_tiles(reid.gallery, query, matches) for query, matches in results]
     write_sheet(
@@ -48,12 +43,6 @@ def demo(
     print("\nThe same for your own folder of crops:")
     print("  reid index my-crops --gallery people.db")
     print("  reid search someone.jpg --gallery people.db --sheet matches.png")
-
-
-def _calibrate(reid: ReIdentifier, samples: list[Sample]) -> None:
-    vectors = reid.embed([sample.path for sample in samples])
-    calibration = fit_calibration([DomainScores.score(cosine(vectors, vectors), samples)], drift=0)
-    reid.gallery.keep_model(reid.gallery.model.with_manifest(calibration=calibration))
 
 
 def _draw(path: Path, person: int, camera: int) -> Path:

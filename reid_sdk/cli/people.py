@@ -6,18 +6,24 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 
 from reid_sdk import Gallery, Match, ReIdentifier
 from reid_sdk.cli import options
 from reid_sdk.cli.output import print_json, print_skipped, print_table
 from reid_sdk.cli.run import printable
+from reid_sdk.cli.screenshots import BoxOption, PersonOption, person_in
+from reid_sdk.cli.search import why_not
+from reid_sdk.cli.video_options import DetectorOption
 from reid_sdk.errors import ImageError, ReidError
 from reid_sdk.gallery import Erasure
-from reid_sdk.images import find_images
+from reid_sdk.images import decode, find_images, resize
+from reid_sdk.images.scenes import is_scene
 from reid_sdk.matching.open_set import DEFAULT_RATE
+from reid_sdk.video.detectors import DEFAULT
 
-Pictures = Annotated[list[Path], typer.Argument(help="Crops, or folders of them.")]
+Pictures = Annotated[list[Path], typer.Argument(help="Crops, folders of them, or one scene.")]
 
 
 def enroll(
@@ -27,14 +33,19 @@ def enroll(
     camera: options.CameraOption = None,
     time: options.TimeOption = None,
     keep_pictures: Annotated[bool, typer.Option(help="Lets a later model re-embed them.")] = True,
+    box: BoxOption = None,
+    person: PersonOption = None,
+    detector: DetectorOption = DEFAULT,
     model: options.ModelOption = None,
     device: options.DeviceOption = "auto",
 ) -> None:
     """Add pictures of a named person to a gallery."""
     files = _files(paths)
+    crop = _in_scene(paths, box, person, detector, device)
     with ReIdentifier(model, device=device, gallery=gallery) as reid:
-        person = reid.enroll(name, files, camera=camera, time=time, keep_pictures=keep_pictures)
-    print(f"Enrolled {len(files)} pictures of {printable(name)}, person {person}.")
+        pictures = files if crop is None else resize(crop, reid.manifest.size)
+        who = reid.enroll(name, pictures, camera=camera, time=time, keep_pictures=keep_pictures)
+    print(f"Enrolled {len(files)} pictures of {printable(name)}, person {who}.")
 
 
 def identify(
@@ -43,26 +54,32 @@ def identify(
     camera: options.CameraOption = None,
     pool: options.PoolOption = False,
     rate: options.RateOption = DEFAULT_RATE,
+    box: BoxOption = None,
+    person: PersonOption = None,
+    detector: DetectorOption = DEFAULT,
     json: options.JsonOption = False,
     model: options.ModelOption = None,
     device: options.DeviceOption = "auto",
 ) -> None:
     """Name the enrolled person in each picture, or say that they are unknown."""
     files = _files(paths)
+    crop = _in_scene(paths, box, person, detector, device)
     with ReIdentifier(model, device=device, gallery=gallery, create=False) as reid:
-        if pool:  # its one answer goes with the first file
-            answers = [(files[0], reid.identify(files, camera=camera, pool=True, rate=rate)[0])]
+        if pool or crop is not None:  # its one answer goes with the first file
+            pictures = files if crop is None else resize(crop, reid.manifest.size)
+            answers = [(files[0], reid.nearest(pictures, camera=camera, pool=pool, rate=rate)[0])]
         elif not (answers := list(_identify_each(reid, files, set(paths), camera, rate))):
             raise ImageError("none of the files could be read")
     if json:
-        print_json([{"image": printable(str(file)), "match": match} for file, match in answers])
-    else:
-        print_table(
+        print_json(
             [
-                {"image": file, "name": m.name if m else "(unknown)", "score": m and m.score}
-                for file, m in answers
+                {"image": printable(str(file))}
+                | {"match": match if match and match.confident else None, "nearest": match}
+                for file, match in answers
             ]
         )
+    else:
+        print_table([_row(file, match) for file, match in answers])
 
 
 def forget(
@@ -87,13 +104,39 @@ def print_erasure(erasure: Erasure) -> None:
         print(*(f"  {printable(source)}" for source in erasure.sources), sep="\n")
 
 
+def _row(file: Path, match: Match | None) -> dict[str, object]:
+    missed = match if match and not match.confident else None
+    return {
+        "image": file,
+        "name": match.name if match and match.confident else "(unknown)",
+        "score": match and match.score,
+        "nearest": missed and missed.name,
+        "why not": missed and why_not(missed),
+    }
+
+
+def _in_scene(
+    paths: list[Path], box: str | None, person: int | None, detector: str, device: str
+) -> np.ndarray | None:
+    """The person who is meant, if `paths` is one whole scene."""
+    chosen, single = (
+        (box is not None) + (person is not None),
+        len(paths) == 1 and paths[0].is_file(),
+    )
+    if chosen > single:
+        raise ReidError("give one picture with either --box or --person, or else crops")
+    if single and (chosen or is_scene(decode(paths[0]))):
+        return person_in(paths[0], box, person, detector, None, device)
+    return None
+
+
 def _identify_each(
     reid: ReIdentifier, files: list[Path], named: set[Path], camera: str | None, rate: float
 ) -> Iterator[tuple[Path, Match | None]]:
     """A broken picture is skipped, unless it was `named` and not just found in a folder."""
-    for batch in reid.embedder.batches(files, keep_going=True):
+    for batch in reid.embedder.batches(files, keep_going=True, people=True):
         maps = batch.outputs[1] if reid.manifest.matcher else None
-        matches = reid.gallery.identify(batch.vectors, camera=camera, rate=rate, maps=maps)
+        matches = reid.gallery.nearest(batch.vectors, camera=camera, rate=rate, maps=maps)
         for at, (file, match) in enumerate(zip(files[batch.rows], matches, strict=True)):
             if at not in batch.failures:
                 yield file, match

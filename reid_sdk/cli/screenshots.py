@@ -1,4 +1,4 @@
-"""Finding the person to search for in a picture of a whole scene."""
+"""Finding the person who is meant, in a picture of a whole scene."""
 
 from __future__ import annotations
 
@@ -7,16 +7,21 @@ import sys
 import tempfile
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+import typer
 
 from reid_sdk.cli.output import print_table
 from reid_sdk.cli.run import printable
 from reid_sdk.errors import ImageError, ModelError
 from reid_sdk.images import cut_boxes, decode
-from reid_sdk.investigation.scenes import is_scene, people_in
+from reid_sdk.images.scenes import is_scene
 from reid_sdk.video.detectors import open_detector
 from reid_sdk.visualize.sheets import Tile, write_sheet
+
+BoxOption = Annotated[str | None, typer.Option(help="The person in a scene: X1,Y1,X2,Y2.")]
+PersonOption = Annotated[int | None, typer.Option(min=1, help="Of those found in a scene.")]
 
 
 def person_in(
@@ -28,6 +33,8 @@ def person_in(
         return _cut(path, picture, box)
     if person is None and not is_scene(picture):
         return picture
+    from reid_sdk.investigation.scenes import people_in  # which a crop does not wait for
+
     try:
         boxes = people_in(picture, open_detector(detector, device))
     except ModelError as error:
@@ -45,7 +52,7 @@ def person_in(
     if (person or 1) > len(boxes):
         raise ImageError(f"{path} shows {len(boxes)} people, so there is no person {person}")
     text = texts[(person or 1) - 1]
-    print(f"Searching for the person at {text} in {printable(str(path))}", file=sys.stderr)
+    print(f"Taking the person at {text} in {printable(str(path))}", file=sys.stderr)
     return _cut(path, picture, text)
 
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,9 +13,9 @@ from reid_sdk import Match, ReIdentifier, ReidError
 from reid_sdk.cli import options, video_options
 from reid_sdk.cli.output import print_json, print_table
 from reid_sdk.cli.run import printable
-from reid_sdk.cli.screenshots import person_in
-from reid_sdk.gallery.gallery import MAX_K, MAX_RERANKED
-from reid_sdk.images import decode
+from reid_sdk.cli.screenshots import BoxOption, PersonOption, person_in
+from reid_sdk.gallery.sightings import Sightings
+from reid_sdk.images import Image, decode, resize
 from reid_sdk.io.outputs import refuse_overwriting
 from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.video.detectors import DEFAULT
@@ -24,7 +23,12 @@ from reid_sdk.video.frames import player_time
 from reid_sdk.visualize.sheets import match_tiles, write_sheet
 
 COLUMNS = ("score", "confident", "entry", "person", "name", "camera", "time")
-FIRST_TRY = 64  # matches, when all that are confident are wanted
+REASONS: dict[str | None, str] = {
+    "someone else is nearer": "another enrolled person is nearer",
+    "poor query": "the picture is too dark, washed out or hidden to tell people apart",
+    "poor entry": "the gallery's picture is too dark, washed out or hidden to tell people apart",
+    "not calibrated": "the model needs reid calibrate",
+}
 
 
 def search(
@@ -34,8 +38,8 @@ def search(
     every: Annotated[
         bool, typer.Option("--all", help="Every confident match, in time order.")
     ] = False,
-    box: Annotated[str | None, typer.Option(help="The person in a scene: X1,Y1,X2,Y2.")] = None,
-    person: Annotated[int | None, typer.Option(min=1, help="Of those found in a scene.")] = None,
+    box: BoxOption = None,
+    person: PersonOption = None,
     detector: video_options.DetectorOption = DEFAULT,
     json: options.JsonOption = False,
     sheet: Annotated[Path | None, typer.Option(help="Write a contact sheet here.")] = None,
@@ -57,31 +61,27 @@ def search(
     with ReIdentifier(model, device=device, gallery=gallery, create=False) as reid:
         if reid.manifest.matcher:
             print("Ranking with the model's QAConv matcher.", file=sys.stderr)
+        query: list[Image] = [*images]
         if len(images) > 1:
-            query = [decode(image) for image in images]
+            shown = decode(images[0])
         else:
-            query = [person_in(images[0], box, person, detector, sheet, device)]
-        where, pool = options.entry_filter(in_camera, since, until), len(images) > 1
-
-        def best(count: int) -> list[Match]:
-            return reid.search(
-                query,
-                count,
-                camera=camera,
-                where=where,
-                pool=pool,
-                rerank=rerank,
-                exact=exact,
-                rate=rate,
-            )[0]
-
-        matches = _all_confident(best, MAX_RERANKED if rerank else MAX_K) if every else best(k)
+            shown = person_in(images[0], box, person, detector, sheet, device)
+            query = [resize(shown, reid.manifest.size)]
+        where = options.entry_filter(in_camera, since, until)
+        asked: dict[str, Any] = {"camera": camera, "where": where, "rate": rate}
+        if every:
+            sightings = reid.sightings(query, rerank=rerank, exact=exact, **asked)
+            matches = sightings.matches
+            _report_omissions(sightings)
+        else:
+            pool = len(images) > 1
+            [matches] = reid.search(query, k, pool=pool, rerank=rerank, exact=exact, **asked)
         if explain:
             from reid_sdk.visualize.match_regions import write_explanation
 
-            write_explanation(reid, query[0], matches, explain)
+            write_explanation(reid, shown, matches, explain)
         if sheet:
-            write_sheet([match_tiles(reid.gallery, query[0], matches)], sheet)
+            write_sheet([match_tiles(reid.gallery, shown, matches)], sheet)
         for path in filter(None, (explain, sheet)):
             print(f"Wrote {printable(str(path))}", file=sys.stderr)
     if json:
@@ -103,7 +103,17 @@ def print_matches(matches: Sequence[Match]) -> None:
         ]
     )
     if not any(match.confident for match in matches):
-        print("No confident match." if matches else "No entries to search.")
+        print(_no_match(matches[0]) if matches else "No entries to search.")
+
+
+def why_not(match: Match) -> str:
+    if match.reason == "low score" and match.needed is not None:
+        return f"{match.needed - match.score:.3f} short of the bar"
+    return REASONS[match.reason]
+
+
+def _no_match(best: Match) -> str:
+    return f"No confident match. The best, entry {best.entry}: {why_not(best)}."
 
 
 def _span(match: Match) -> str | None:
@@ -115,21 +125,12 @@ def _span(match: Match) -> str | None:
     return f"{player_time(match.first)}-{player_time(match.last)}"
 
 
-def _all_confident(best: Callable[[int], list[Match]], limit: int) -> list[Match]:
-    """In time order. Those with no known time come last, by file and offset."""
-    count = FIRST_TRY
-    matches = best(count)
-    while len(matches) == count and any(match.confident for match in matches[count // 2 :]):
-        if count == limit:
-            print(f"Only the best {limit:,} matches were considered.", file=sys.stderr)
-            break
-        count = min(4 * count, limit)
-        matches = best(count)
-    return sorted(
-        (match for match in matches if match.confident),
-        key=lambda m: (
-            m.span[0].timestamp() if m.span else math.inf,
-            m.source or "",
-            (m.offset or 0) if m.first is None else m.first,
-        ),
-    )
+def _report_omissions(sightings: Sightings) -> None:
+    if not sightings.complete:
+        print("There may be more than one search can list: narrow it by time.", file=sys.stderr)
+    if near := sightings.near:
+        print(
+            f"{len(near)} more likely matches lie just under the bar, led by entry "
+            f"{near[0].entry}. To see them, search with -k and without --all.",
+            file=sys.stderr,
+        )

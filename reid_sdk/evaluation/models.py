@@ -11,6 +11,7 @@ from tqdm import tqdm
 from reid_sdk.datasets import Sample
 from reid_sdk.embedder import Embedder
 from reid_sdk.evaluation.ranking import Scores, score_ranking
+from reid_sdk.images import Image
 from reid_sdk.matching.nearest import Similarity, cosine
 from reid_sdk.matching.qaconv import qaconv_scores
 from reid_sdk.model.manifest import Matcher
@@ -23,13 +24,16 @@ class ExtractedFeatures:
 
 
 def extract(embedder: Embedder, samples: Sequence[Sample]) -> ExtractedFeatures:
+    return extract_pictures(embedder, [sample.path for sample in samples])
+
+
+def extract_pictures(embedder: Embedder, pictures: Sequence[Image]) -> ExtractedFeatures:
     manifest = embedder.model.manifest
-    vectors = np.empty((len(samples), manifest.dimension), np.float32)
+    vectors = np.empty((len(pictures), manifest.dimension), np.float32)
     maps = (
-        np.empty((len(samples), *manifest.matcher.shape), np.float16) if manifest.matcher else None
+        np.empty((len(pictures), *manifest.matcher.shape), np.float16) if manifest.matcher else None
     )
-    paths = tqdm([sample.path for sample in samples], unit="picture", leave=False, disable=None)
-    for batch in embedder.batches(paths):
+    for batch in embedder.batches(tqdm(pictures, unit="picture", leave=False, disable=None)):
         vectors[batch.rows] = batch.vectors
         if maps is not None:
             maps[batch.rows] = batch.outputs[1]

@@ -20,6 +20,7 @@ class Fitted(NamedTuple):
 
 class CameraBiases:
     def __init__(self) -> None:
+        self.strangers: float | None = None  # their cosine, if the model's calibration gives it
         self._fitted: dict[str, Fitted] = {}
 
     def clear(self) -> None:
@@ -39,7 +40,7 @@ class CameraBiases:
             bias = known.bias
         else:
             ids, people = zip(*sample, strict=True)
-            bias = fit_bias(reads.vectors(session, ids), people)
+            bias = fit_bias(reads.vectors(session, ids), people, self.strangers)
         self._fitted[camera] = Fitted(state, sample, bias)
         return bias
 

@@ -20,6 +20,7 @@ from reid_sdk.gallery import checks, drafts, erasure, reads, writes
 from reid_sdk.gallery import sources as files
 from reid_sdk.gallery.backup import back_up
 from reid_sdk.gallery.camera_biases import CameraBiases
+from reid_sdk.gallery.cohorts import Cohorts
 from reid_sdk.gallery.connection import Connection, Location
 from reid_sdk.gallery.exchange import export_entries, import_entries
 from reid_sdk.gallery.fingerprints import digest
@@ -36,8 +37,8 @@ from reid_sdk.gallery.records import (
     Who,
 )
 from reid_sdk.gallery.search import Search, query_batches
-from reid_sdk.gallery.store import ClaimCheck, Session, State
-from reid_sdk.matching.open_set import DEFAULT_RATE, check_rate
+from reid_sdk.gallery.store import ClaimCheck, Session
+from reid_sdk.matching.open_set import DEFAULT_RATE, check_rate, judge_of
 from reid_sdk.model import ModelFile
 
 MAX_K = 100_000
@@ -61,7 +62,7 @@ class Gallery:
             model = ModelFile.load(model)
         self.connection = Connection(location, model, create=create)
         self._index, self._biases = self.connection.store.index, CameraBiases()
-        self._memo: dict[State, int] = {}
+        self._cohorts = Cohorts()
         self._claims: dict[str, ClaimCheck] = {}
 
     @property
@@ -218,12 +219,28 @@ class Gallery:
 
         For a query that is a mean of embeddings, `agreement` is the length of that mean.
         """
+        nearest = self.nearest(
+            embeddings, camera=camera, where=where, rate=rate, maps=maps, agreement=agreement
+        )
+        return [match if match and match.confident else None for match in nearest]
+
+    def nearest(
+        self,
+        embeddings: ArrayLike,
+        *,
+        camera: str | None = None,
+        where: Filter | None = None,
+        rate: float = DEFAULT_RATE,
+        maps: np.ndarray | None = None,
+        agreement: ArrayLike = 1.0,
+    ) -> list[Match | None]:
+        """As `identify`, but an unknown query gets its nearest named person, not `confident`."""
         if self.model.manifest.calibration is None:
             raise ModelError(f"{self.model.origin} cannot tell strangers yet: run reid calibrate")
         found: list[Match | None] = []
         for queries in query_batches(self.model.manifest, embeddings, maps, agreement):
             with self._searching(camera, where, rate) as search:
-                found += search.identify(queries)
+                found += search.nearest(queries)
         return found
 
     # Listing
@@ -415,6 +432,7 @@ class Gallery:
         with self.connection.writing() as session:
             yield session
             self._biases.clear()
+            self._cohorts.clear()
             drafts.remove_abandoned(session)
         if not self.connection.finish_erasing():
             log.warning(
@@ -427,13 +445,15 @@ class Gallery:
         manifest = self.model.manifest
         if manifest.calibration:
             check_rate(manifest.calibration, rate)
+            self._biases.strangers = manifest.calibration.scores[0]
         with self.connection.reading() as (session, state):
             yield Search(
                 session,
                 state,
                 self._index,
                 self._biases,
-                self._memo,
+                self._cohorts,
+                judge_of(manifest),
                 manifest,
                 checks.camera(camera),
                 where,

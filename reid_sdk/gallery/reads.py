@@ -105,13 +105,19 @@ def entry_rows(session: Session, ids: Collection[int]) -> dict[int, Any]:
     return {row[0]: row for row in session.run(f"{ENTRY} WHERE {text}", value)}
 
 
-def record(kind: type[R], row: Sequence[Any], *more: Any) -> R:
+def record(kind: type[R], row: Sequence[Any], *more: Any, **named: Any) -> R:
     """A row of `ENTRY` as an `Entry`, or with a score and a verdict as a `Match`."""
     time = None if row[5] is None else checks.moment(row[5])
     box = None if row[8] is None else tuple(row[8:12])
     fields: tuple[Any, ...] = (*row[:5], time, row[6], row[7], box, checks.moment(row[12]), *more)
     return kind(
-        *fields, first=row[13], last=row[14], crops=row[15], quality=row[16], agreement=row[17]
+        *fields,
+        first=row[13],
+        last=row[14],
+        crops=row[15],
+        quality=row[16],
+        agreement=row[17],
+        **named,
     )
 
 
@@ -223,9 +229,10 @@ def cohort_sample(session: Session, where: Filter, besides: Collection[int]) -> 
     return [row[0] for person in others for row in session.run(query, person, *values)]
 
 
-def count_entries(session: Session, person: int, limit: int) -> int:
-    query = "SELECT COUNT(*) FROM (SELECT 1 FROM entries WHERE person = ? LIMIT ?) AS own"
-    return session.run(query, person, limit)[0][0]
+def latest_entries(session: Session, person: int, where: Filter | None, limit: int) -> list[int]:
+    text, values = conditions(session, where)
+    query = f"SELECT id FROM entries e WHERE person = ? AND {text} ORDER BY id DESC LIMIT ?"
+    return [row[0] for row in session.run(query, person, *values, limit)]
 
 
 def people(

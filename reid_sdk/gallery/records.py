@@ -13,6 +13,9 @@ Box: TypeAlias = tuple[float, float, float, float]  # x1, y1, x2, y2
 Time: TypeAlias = "datetime | float"  # an aware datetime, or Unix seconds
 Who: TypeAlias = "str | int"  # a name, or a person's ID
 Kind: TypeAlias = Literal["enrolled", "indexed", "tracked"]
+Reason: TypeAlias = Literal[
+    "low score", "someone else is nearer", "poor query", "poor entry", "not calibrated"
+]
 
 
 @dataclass(slots=True)
@@ -83,6 +86,9 @@ class Match(Entry):
 
     score: float
     confident: bool
+    _: KW_ONLY
+    needed: float | None = None  # the score at which it would be, if any would do
+    reason: Reason | None = None  # why it is not
 
 
 class Span(NamedTuple):

@@ -13,9 +13,20 @@ from numpy.typing import ArrayLike
 from reid_sdk.errors import GalleryError
 from reid_sdk.gallery import checks, reads
 from reid_sdk.gallery.camera_biases import CameraBiases
+from reid_sdk.gallery.cohorts import Cohorts
 from reid_sdk.gallery.records import Filter, Match
 from reid_sdk.gallery.store import Index, Session, State
-from reid_sdk.matching import open_set
+from reid_sdk.gallery.verdicts import (
+    CAMERA,
+    GROUPED,
+    NAME,
+    PERSON,
+    Query,
+    Shortlist,
+    Verdict,
+    Verdicts,
+)
+from reid_sdk.matching.open_set import COHORT, Judge
 from reid_sdk.matching.qaconv import qaconv_scores
 from reid_sdk.model.manifest import Manifest
 
@@ -25,14 +36,6 @@ COHORT_ENTRIES = 32  # the first try at a shortlist that holds enough people
 WIDER = (40, RESCORED, 1_000)
 MAPS_AT_ONCE = 128
 QUERIES_AT_ONCE = 256  # in one transaction, so that a long search lets writers in
-PERSON, NAME, CAMERA = 1, 2, 4  # places in a row of `reads.ENTRY`
-
-
-@dataclass(frozen=True)
-class Query:
-    vector: np.ndarray
-    feature_map: np.ndarray | None
-    agreement: float  # the length of the mean, if it pools pictures: scaling it up raises scores
 
 
 def query_batches(
@@ -50,27 +53,6 @@ def query_batches(
 
 
 @dataclass(frozen=True)
-class Shortlist:
-    rows: list[Any]  # of `reads.ENTRY`
-    vectors: np.ndarray
-    scores: np.ndarray  # the model's own: cosine, or its matcher's
-
-    def best_by_person(self) -> list[int]:
-        """The place of each named person's best entry, best first."""
-        best: dict[int, int] = {}
-        for at in np.argsort(-self.scores, kind="stable").tolist():
-            if self.rows[at][NAME] is not None:
-                best.setdefault(self.rows[at][PERSON], at)
-        return list(best.values())
-
-
-@dataclass(frozen=True)
-class Decision:
-    match: Match
-    threshold: float  # the score that it had to reach
-
-
-@dataclass(frozen=True)
 class Search:
     """One search, inside one transaction. Each query's answer depends on no other query."""
 
@@ -78,7 +60,8 @@ class Search:
     state: State
     index: Index
     biases: CameraBiases
-    memo: dict[State, int]  # kept between searches: how many named people each state had
+    cohorts: Cohorts
+    judge: Judge | None
     manifest: Manifest
     camera: str | None  # the queries'
     where: Filter | None
@@ -91,7 +74,7 @@ class Search:
             self.biases.of(self.session, self.state, self.camera) and not self.manifest.matcher
         )
         rescoring = normalising or rerank or self.manifest.matcher
-        size = max(RESCORED, 2 * k) if rescoring else k + SPARE
+        size = max(RESCORED, 2 * k) if rescoring else max(k, GROUPED) + SPARE
         size = self.state.entries if exact and self.manifest.matcher else size
         for query, found in self._shortlists(queries, size, self.where):
             scores, vector, vectors = found.scores, query.vector, found.vectors
@@ -107,56 +90,55 @@ class Search:
 
                 scores = reranked_scores(vector, vectors)
             best = np.argsort(-scores, kind="stable")[:k].tolist()
-            confident = self._confident(query, found, best)
-            yield [_match(found.rows[at], scores[at], at in confident) for at in best]
+            verdicts = self._verdicts_on(query, found, best)
+            yield [_match(found.rows[at], scores[at], verdicts[at]) for at in best]
 
-    def identify(self, queries: list[Query]) -> Iterator[Match | None]:
-        for query, found in self._shortlists(queries, self._cohort_entries, self._named):
-            decision = self._decide(query, found)
-            yield decision.match if decision else None
+    def nearest(self, queries: list[Query]) -> Iterator[Match | None]:
+        for query, shortlist in self._shortlists(queries, self._cohort_entries, self._named):
+            found = self._with_cohort(query, shortlist)
+            if not found.best_by_person():
+                yield None
+                continue
+            at, verdict = self._verdicts.on_people(query, found)
+            yield _match(found.rows[at], found.scores[at], verdict)
 
     @property
     def _named(self) -> Filter:
         return replace(self.where or Filter(), named=True)
 
     @cached_property
-    def _named_people(self) -> int:
-        if self.where is None and self.state in self.memo:
-            return self.memo[self.state]
-        people = reads.named_people(self.session, self.where, open_set.MOST_PEOPLE)
-        if self.where is None:
-            self.memo.clear()
-            self.memo[self.state] = people
-        return people
+    def _verdicts(self) -> Verdicts:
+        assert self.judge
+        self.cohorts.follow(self.session, self.state, self.where)
+        return Verdicts(self.session, self.state, self.cohorts, self.judge, self.camera, self.rate)
 
     @property
     def _cohort_entries(self) -> int:
         return RESCORED if self.manifest.matcher else COHORT_ENTRIES
 
-    def _confident(self, query: Query, found: Shortlist, best: list[int]) -> set[int]:
+    def _verdicts_on(self, query: Query, found: Shortlist, best: list[int]) -> dict[int, Verdict]:
         """A named entry is confident only if `identify` would give that name."""
-        calibration = self.manifest.calibration
-        if calibration is None or not best:
-            return set()
-        threshold = (
-            open_set.score_needed(
-                calibration, self.state.entries, self.rate, cosine=not self.manifest.matcher
-            )
-            / query.agreement
-        )
-        unnamed = (at for at in best if found.rows[at][NAME] is None)
-        passed = {at for at in unnamed if found.scores[at] >= threshold}
-        named = [at for at in best if found.rows[at][NAME] is not None]
-        if named and (decision := self._decide(query, found)):
-            own = (at for at in named if found.rows[at][PERSON] == decision.match.person)
-            passed |= {at for at in own if found.scores[at] >= decision.threshold}
-        return passed
+        if self.judge is None:
+            return dict.fromkeys(best, Verdict(None, "not calibrated"))
+        unnamed = [at for at in best if found.rows[at][NAME] is None]
+        verdicts = self._verdicts.on_entries(query, found, unnamed) if unnamed else {}
+        if named := [at for at in best if at not in verdicts]:
+            wider = self._with_cohort(query, found)
+            first, verdict = self._verdicts.on_people(query, wider)
+            for at in named:
+                if found.rows[at][PERSON] != wider.rows[first][PERSON]:
+                    verdicts[at] = Verdict(None, "someone else is nearer")
+                elif verdict.needed is None:
+                    verdicts[at] = verdict
+                else:
+                    verdicts[at] = Verdict.of(found.scores[at], verdict.needed)
+        return verdicts
 
     def _with_cohort(self, query: Query, found: Shortlist) -> Shortlist:
         """Widen a shortlist until it has enough people, whom one person's entries can crowd out."""
         for size in (*WIDER, None):
             people = {row[PERSON] for row in found.rows if row[NAME] is not None}
-            if len(people) > open_set.RIVALS or len(people) == self._named_people or not found.rows:
+            if len(people) > COHORT or len(people) == self._verdicts.people or not found.rows:
                 return found
             if size:
                 # A filter costs time, and changes nothing where everyone near has a name.
@@ -166,27 +148,6 @@ class Search:
                     [(_, found)] = self._shortlists([query], size, where)
         others = reads.cohort_sample(self.session, self._named, people)
         return self._score(query, sorted([*(row[0] for row in found.rows), *others]))
-
-    def _decide(self, query: Query, found: Shortlist) -> Decision | None:
-        """Name the query's person, if their margin over the cohort is wide enough."""
-        calibration = self.manifest.calibration
-        assert calibration is not None
-        found = self._with_cohort(query, found)
-        ranked = found.best_by_person()
-        if not ranked:
-            return None
-        people, row = len(ranked), found.rows[ranked[0]]
-        if people > open_set.RIVALS:
-            people = self._named_people
-        pictures = [
-            reads.count_entries(self.session, found.rows[at][PERSON], open_set.MOST_PICTURES)
-            for at in ranked[:2]
-        ]
-        same_camera = self.camera is None or row[CAMERA] in (None, self.camera)
-        margin = open_set.lead_needed(calibration, people, self.rate, tuple(pictures), same_camera)
-        threshold = float(open_set.rival_level(found.scores[ranked])) + margin / query.agreement
-        best = _match(row, found.scores[ranked[0]], True)
-        return Decision(best, threshold) if best.score >= threshold else None
 
     def _shortlists(
         self, queries: list[Query], size: int, where: Filter | None
@@ -219,5 +180,5 @@ class Search:
         return Shortlist([rows[entry] for entry in ids], vectors, scores)
 
 
-def _match(row: Any, score: float, confident: bool) -> Match:
-    return reads.record(Match, row, float(score), confident)
+def _match(row: Any, score: float, verdict: Verdict) -> Match:
+    return reads.record(Match, row, float(score), verdict.reason is None, **verdict._asdict())

@@ -91,7 +91,9 @@ def _identify(
 def _embed(
     reid: ReIdentifier, sources: Sequence[Source], report: IndexReport
 ) -> Iterator[tuple[Source, NewEntry]]:
-    for batch in reid.embedder.batches([source.path for source in sources], keep_going=True):
+    for batch in reid.embedder.batches(
+        [source.path for source in sources], keep_going=True, people=True
+    ):
         report.failures += batch.failures.values()
         for at, source in enumerate(sources[batch.rows]):
             if at not in batch.failures:

@@ -1,110 +1,152 @@
 """Deciding whether a best match is the person, or only the nearest stranger.
 
-Strangers score higher on cameras that a model never saw, so a fixed threshold fails there. Their
-lead over the next few people hardly moves, so that is what is judged, as far as there are others.
+A calibration turns scores into standard scores, on which strangers follow a normal curve. A poor
+picture or a new camera moves that curve up and widens it. The move is read from the cohort, as in
+adaptive score normalisation, and where there is no cohort, from the quality of the two pictures.
+The bar is what the best of that many strangers reaches at the rate asked for.
 """
 
 from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from reid_sdk.errors import ReidError
-from reid_sdk.model.manifest import Calibration
+from reid_sdk.model.manifest import KNOTS, Calibration, Manifest
 
-DEFAULT_RATE = 0.05
-RIVALS = 8
-TAIL_LEVELS = (0.9, 0.999)  # the quantiles of strangers' scores that `centre` and `spread` fit
-AIM = 0.9  # on other cameras, aim at this share of the rate, so that the rate is a ceiling
-# What other cameras add to a stranger's lead, in spreads. Chosen on WARD and VIPeR.
-SAME_CAMERA, A_PICTURE, MOST_PICTURES = 0.5, 0.05, 64
-UNNAMED = 0.4
-MANY_PICTURES = 16
-HALVED_AT = 12  # rivals
-# Past the calibrated sizes, leads shrink as a normal curve's do, but less, and then stop.
-CAUTION, MOST_PEOPLE = 0.7, 512
+DEFAULT_RATE, HIGHEST_RATE = 0.05, 0.5
+COHORT = 8  # the runners-up that a named person is measured from
+MOST_PEOPLE = 512  # past this many, a stranger's margin over the cohort hardly changes
+COHORT_PRIOR = 0.25  # how many of the cohort the pictures' quality counts for
+TOO_POOR = 2.5  # the shift from which a picture supports no decision
+UNMEASURED = 0.5  # every picture's shift, by a calibration that has no quality measure
+FAR = 100.0  # a standard score that nothing reaches
 
 
-def rival_weight(rivals: int) -> float:
-    """How far this many rivals are trusted to show the level of strangers' scores."""
-    return min(1.0, 1.25 * rivals / (rivals + 2))
+class Transfer(NamedTuple):
+    """How strangers differ from those that a calibration saw, in standard scores.
 
-
-def rival_level(scores: np.ndarray) -> np.ndarray:
-    """What the best person is measured from. The last axis holds people's scores, best first."""
-    rivals = scores[..., 1 : RIVALS + 1]
-    count = rivals.shape[-1]
-    return rival_weight(count) * rivals.sum(axis=-1) / max(1, count)
-
-
-@lru_cache(maxsize=1024)
-def lead_needed(
-    calibration: Calibration,
-    people: int,
-    rate: float,
-    pictures: tuple[int, ...] = (1,),
-    same_camera: bool = True,
-) -> float:
-    """The lead over `rival_level` that a stranger reaches at most `rate` of the time.
-
-    `pictures` is how many the best person has, and then the runner-up. Many give a stranger more
-    chances, and few make leads vary more. `same_camera` is whether the query may be from the camera
-    of the best entry, which helps a stranger too.
+    `python -m benchmarks.strangers --select` tunes them on WARD and VIPeR.
     """
-    aim, people = _aim(calibration, rate), min(people, MOST_PEOPLE)
-    tables = (calibration.single_leads or calibration.leads, calibration.leads)
-    ends = [_look_up(calibration, table, people, aim) for table in tables]
-    lead = float(np.interp(math.log(min(pictures)), [0, math.log(MANY_PICTURES)], ends))
-    if people > (largest := calibration.sizes[-1]):
-        lead *= (_normal_lead(people, aim) / _normal_lead(largest, aim)) ** CAUTION
-    luck = A_PICTURE * math.log(min(pictures[0], MOST_PICTURES)) + SAME_CAMERA * same_camera
-    return lead + calibration.drift * calibration.spread * luck / (1 + (people - 1) / HALVED_AT)
+
+    level: float = 0.3  # other cameras move the curve by this much on average,
+    deviation: float = 0.85  # give or take this much
+    moved: float = 0.19  # it widens by this share for each unit that it moves,
+    same_camera: float = 0.15  # by this if both may be from one camera,
+    pooled: float = 0.3  # and by this times the share of their length that pooling averaged away
 
 
-def score_needed(calibration: Calibration, entries: int, rate: float, *, cosine: bool) -> float:
-    """For unnamed entries, whose runners-up may be the same person and so cannot be rivals."""
-    tail = _above(_aim(calibration, rate) / entries) + calibration.drift * UNNAMED
-    if not cosine:
-        return calibration.centre + calibration.spread * tail
-    # A straight line would pass 1 in a large gallery, so extend it in Fisher's z.
-    low, high = (_above(1 - level) for level in TAIL_LEVELS)
-    ends = np.clip(
-        [calibration.centre + calibration.spread * z for z in (low, high)], -0.999, 0.999
-    )
-    first, last = np.arctanh(ends).tolist()
-    return math.tanh(first + (last - first) * (tail - low) / (high - low))
+TRANSFER = Transfer()
+
+
+class Cohort(NamedTuple):
+    """What other people in the gallery say of a query's strangers."""
+
+    level: float = 0.0  # the centre of their curve
+    size: int = 0
+
+
+NO_COHORT = Cohort()
+
+
+@dataclass(frozen=True)
+class Judge:
+    calibration: Calibration
+    cosine: bool  # cosines are straightened by Fisher's z, so that no bar passes 1
+
+    def standard(self, scores: ArrayLike) -> np.ndarray:
+        return np.interp(self._straight(scores), *self._curve)
+
+    def score_at(self, standard: float) -> float:
+        score = float(np.interp(standard, *self._curve[::-1]))
+        return math.tanh(score) if self.cosine else score
+
+    def shifts(self, vectors: np.ndarray) -> np.ndarray:
+        """For unit vectors, how much higher strangers score among pictures of their quality."""
+        if self.calibration.quality is None:
+            return np.full(vectors.shape[:-1], UNMEASURED)
+        return np.einsum("...j,j", vectors, self._weights) + self.calibration.quality.bias
+
+    def runners_up(self, scores: np.ndarray, people: int, shifts: np.ndarray) -> Cohort:
+        """From the leading `scores` among so many `people`, best first, and their pairs' `shifts`.
+
+        Runners-up whose pictures are clearly better than the best's understate its strangers.
+        """
+        if not (size := min(COHORT, len(scores) - 1)):
+            return NO_COHORT
+        rest = slice(1, size + 1)
+        level = np.mean(self.standard(scores[rest]) - expected_ranks(size + 1, people)[rest])
+        error = self.calibration.quality.error if self.calibration.quality else 0
+        return Cohort(float(level + max(0, shifts[0] - shifts[rest].mean() - error)), size)
+
+    def needed(
+        self,
+        rate: float,
+        chances: int,
+        shift: float,
+        cohort: Cohort = NO_COHORT,
+        *,
+        same_camera: bool = True,
+        agreement: float = 1.0,
+    ) -> float:
+        """The score that the best of `chances` strangers reaches at most `rate` of the time."""
+        transfer, drift = TRANSFER, self.calibration.drift
+        trust = cohort.size / (cohort.size + COHORT_PRIOR)
+        level = trust * cohort.level + (1 - trust) * (shift + drift * transfer.level)
+        doubt = _above(rate) * drift * transfer.deviation * math.sqrt(1 - trust)
+        usual, rare = (_above(-math.expm1(math.log1p(-share) / chances)) for share in (0.5, rate))
+        width = 1 + transfer.moved * max(0, (shift + level) / 2) + transfer.pooled * (1 - agreement)
+        width += drift * transfer.same_camera * same_camera
+        bar = level + width * (usual + math.hypot(rare - usual, doubt))
+        return self.score_at(bar + self._margin(chances, same_camera))
+
+    def _margin(self, chances: int, same_camera: bool) -> float:
+        sizes, *margins = zip(*self.calibration.margins or [(1, 0.0, 0.0)], strict=True)
+        return float(np.interp(math.log(chances), np.log(sizes), margins[same_camera]))
+
+    def _straight(self, scores: ArrayLike) -> np.ndarray:
+        scores = np.asarray(scores, float)
+        return np.arctanh(scores.clip(-0.9999, 0.9999)) if self.cosine else scores
+
+    @cached_property
+    def _curve(self) -> tuple[np.ndarray, np.ndarray]:
+        """Straightened scores and their standard scores, carried on in a line at both ends."""
+        low, middle, high = self._straight(self.calibration.scores)
+        below = max(middle - low, 1e-4) / (KNOTS[1] - KNOTS[0])
+        above = max(high - middle, 1e-4) / (KNOTS[2] - KNOTS[1])
+        return middle + FAR * np.array([-below, 0, above]), KNOTS[1] + FAR * np.arange(-1, 2)
+
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        assert self.calibration.quality
+        return np.array(self.calibration.quality.weights, np.float32)
+
+
+def judge_of(manifest: Manifest) -> Judge | None:
+    return Judge(manifest.calibration, not manifest.matcher) if manifest.calibration else None
+
+
+def expected_ranks(first: int, count: int) -> np.ndarray:
+    """Where the `first` highest of `count` draws from a normal curve lie, by Blom's formula."""
+    return np.array([_above((rank + 0.625) / (count + 0.25)) for rank in range(first)])
 
 
 def check_rate(calibration: Calibration, rate: float) -> None:
-    lowest, highest = calibration.rates[0] / _aim(calibration, 1), calibration.rates[-1]
-    if not isinstance(rate, numbers.Real) or not lowest * (1 - 1e-9) <= rate <= highest:
+    lowest = calibration.lowest_rate
+    if not isinstance(rate, numbers.Real) or not lowest * (1 - 1e-9) <= rate <= HIGHEST_RATE:
         raise ReidError(
-            f"this model's calibration covers rates from {lowest:.2g} to {highest:g}, not {rate}: "
-            "run reid calibrate on more people for a lower one"
+            f"this model's calibration covers rates from {lowest:.2g} to {HIGHEST_RATE:g}, not "
+            f"{rate}: run reid calibrate on more people for a lower one"
         )
-
-
-def _aim(calibration: Calibration, rate: float) -> float:
-    return rate * AIM if calibration.drift else rate
-
-
-def _look_up(
-    calibration: Calibration, table: Sequence[Sequence[float]], people: int, rate: float
-) -> float:
-    by_size = [np.interp(math.log(rate), np.log(calibration.rates), row) for row in table]
-    return float(np.interp(math.log(people), np.log(calibration.sizes), by_size))
 
 
 def _above(share: float) -> float:
     """The standard score that this share of a normal curve lies above."""
     return -NormalDist().inv_cdf(share)
-
-
-def _normal_lead(people: int, rate: float) -> float:
-    rivals = [_above((rank - 0.375) / (people + 0.25)) for rank in range(2, RIVALS + 2)]  # Blom's
-    return _above(rate / people) - sum(rivals) / RIVALS

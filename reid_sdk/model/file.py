@@ -83,6 +83,8 @@ class ModelFile:
             reason = one_line(error)
             raise ModelError(f"{origin}: cut off, or not a valid ONNX file: {reason}") from error
         _check_shapes(graph.graph, manifest, origin)
+        if "leads" in (values.get("calibration") or ()):
+            manifest = _with_current_calibration(manifest)
         return cls(data, manifest, origin)
 
     @classmethod
@@ -121,6 +123,17 @@ def check_destination(out: Path) -> None:
 def dimensions(value: ValueInfoProto) -> list[int]:
     """A tensor's shape, with 0 for an axis that varies."""
     return [max(axis.dim_value, 0) for axis in value.type.tensor_type.shape.dim]
+
+
+def _with_current_calibration(manifest: Manifest) -> Manifest:
+    """An earlier copy of a model that we ship, unless it was calibrated on its user's cameras."""
+    from reid_sdk.model.named import manifests
+
+    if manifest.calibration and manifest.calibration.drift:
+        for shipped in (*manifests().values(), ModelFile.load("default").manifest):
+            if shipped.space == manifest.space:
+                return manifest.model_copy(update={"calibration": shipped.calibration})
+    return manifest
 
 
 def _locate(model: str | os.PathLike[str]) -> Path:

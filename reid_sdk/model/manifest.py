@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
 from reid_sdk.images import Size
 
 BUNDLED = Path(__file__).parent / "bundled"
 METADATA_KEY = "reid_sdk.manifest"
 FORMAT = 1
+KNOTS = (0.0, 1.28, 2.5)  # standard scores: the median, and the 90th and 99.4th percentiles
 
 Precision: TypeAlias = Literal["fp32", "fp16", "int8"]
 
@@ -35,16 +36,47 @@ class Provenance(Frozen):
     scores: dict[str, Score] = Field(default_factory=dict)  # by split
 
 
+class Quality(Frozen):
+    """How far strangers' standard scores rise on a picture like this: weights · embedding + bias.
+
+    It is fitted on thousands of pictures, and holds nobody's vector.
+    """
+
+    weights: tuple[float, ...]
+    bias: float
+    error: float  # its standard deviation about the truth
+
+
 class Calibration(Frozen):
     """How well strangers score. `matching.calibration` fits it for `matching.open_set`."""
 
-    sizes: tuple[PositiveInt, ...]  # people enrolled, rising
-    rates: tuple[float, ...]  # shares of strangers named, rising
-    leads: tuple[tuple[float, ...], ...]  # for each size, the lead that gives each rate
-    single_leads: tuple[tuple[float, ...], ...] = ()  # the same, where people have one picture each
-    centre: float  # the normal curve that fits the upper tail of strangers' single scores
+    scores: tuple[float, float, float]  # of pairs of strangers, at `KNOTS`
+    lowest_rate: float  # that its people were enough to show
+    drift: float = 1.0  # 1 allows for cameras other than those that it was fitted on; 0 does not
+    # People enrolled, and what a site adds to the bar across cameras and within one.
+    margins: tuple[tuple[PositiveInt, float, float], ...] = ()
+    quality: Quality | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, values: Any) -> Any:
+        """Earlier files have tables of leads, and the normal curve that fits strangers' tail."""
+        if not isinstance(values, dict) or "leads" not in values:
+            return values
+        old = _Tables.model_validate(values)
+        return {
+            "scores": [old.centre + old.spread * knot for knot in KNOTS],
+            "lowest_rate": old.rates[0],
+            "drift": old.drift,
+            "margins": [] if old.drift else [(1, 0.5, 0.5)],  # as its tables had, for few people
+        }
+
+
+class _Tables(Frozen):
+    rates: tuple[float, ...] = Field(min_length=1)
+    centre: float
     spread: float
-    drift: float  # 1 allows for cameras other than those that it was fitted on, and 0 does not
+    drift: float
 
 
 class Matcher(Frozen):
@@ -68,6 +100,13 @@ class Manifest(Frozen):
     calibration: Calibration | None = None
     matcher: Matcher | None = None
     tolerates_bf16: bool = False  # it scores the same in bfloat16, so "auto" may compute in that
+
+    @model_validator(mode="after")
+    def _check_quality(self) -> Manifest:
+        quality = self.calibration and self.calibration.quality
+        if quality and len(quality.weights) != self.dimension:
+            raise ValueError("its calibration is for embeddings of another length")
+        return self
 
     @property
     def size(self) -> Size:

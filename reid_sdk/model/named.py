@@ -15,7 +15,7 @@ from reid_sdk.model.file import ModelFile
 from reid_sdk.model.manifest import BUNDLED, Manifest
 from reid_sdk.model.open_model_zoo import MODELS
 
-MANIFESTS = BUNDLED / "named.json"  # `scripts.calibrate_named` writes it
+MANIFESTS = BUNDLED / "named.json"  # `scripts.describe_named` writes it
 WRAPPING = 1  # raise it when `wrap` makes another graph, so that kept ones are made again
 
 

@@ -67,7 +67,7 @@ class Client:
     def embed(self, images: Images, *, color: Color = "bgr") -> np.ndarray:
         """(N, D) float32, with rows of unit length. Any number of pictures may be given."""
         accept = {"Accept": "application/octet-stream"}
-        parts = self._requests(images, color, self.info.limits.images)
+        parts = self._requests(images, color, self.info.limits.images, people=False)
         answers = ((self._post("embed", p, {}, headers=accept).content, len(p)) for p in parts)
         rows = [np.frombuffer(data, "<f4").reshape(count, -1) for data, count in answers]
         return np.concatenate(rows) if rows else np.empty((0, self.info.dimension), np.float32)
@@ -247,10 +247,12 @@ class Client:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _requests(self, images: Images, color: Color, most: int | None) -> Iterator[list[Part]]:
+    def _requests(
+        self, images: Images, color: Color, most: int | None, *, people: bool = True
+    ) -> Iterator[list[Part]]:
         size = Size(self.info.height, self.info.width)
         parts = (
-            packing.picture(image, at, color, size, compact=most is None)
+            packing.picture(image, at, color, size, compact=most is None, people=people)
             for at, image in enumerate(each_image(images))
         )
         return packing.in_requests(parts, most, self.info.limits.body_bytes)

@@ -18,6 +18,7 @@ from reid_sdk.gallery import Filter, checks
 from reid_sdk.gallery.records import Time
 from reid_sdk.images import Color, Image, Size, decode, encode_bmp, encode_png, resize
 from reid_sdk.images.decode import MAX_BYTES
+from reid_sdk.images.scenes import refuse_scene
 from serving.protocol.limits import FIELD_BYTES
 
 SENT_AS_IS = 2**15  # bytes: a larger file is smaller once it is at the model's size
@@ -29,7 +30,9 @@ class Part(NamedTuple):
     label: str  # for messages; it is not sent
 
 
-def picture(image: Image, at: int, color: Color, size: Size, *, compact: bool) -> Part:
+def picture(
+    image: Image, at: int, color: Color, size: Size, *, compact: bool, people: bool = False
+) -> Part:
     """Resizing here, and losing nothing after, gives the model the very pixels that the SDK would.
 
     A `compact` picture is about a quarter smaller, and takes almost as long as embedding it.
@@ -43,7 +46,10 @@ def picture(image: Image, at: int, color: Color, size: Size, *, compact: bool) -
     elif isinstance(image, bytes) and len(image) <= SENT_AS_IS:
         return Part(image, label)
     encode = encode_png if compact else encode_bmp
-    return Part(encode(resize(decode(image, color, label=label), size)), label)
+    pixels = decode(image, color, label=label)
+    if people:  # the server cannot tell a scene once it is resized
+        refuse_scene(pixels, label)
+    return Part(encode(resize(pixels, size)), label)
 
 
 def frame(image: Image, color: Color) -> bytes:

@@ -81,6 +81,11 @@ class Pictures(Asked):
     def count(self) -> int:
         return len(self.images or self.boxes or ())
 
+    @property
+    def of_people(self) -> bool:
+        """Whether `images` must be crops. Only embedding takes a whole scene."""
+        return type(self) is not Pictures
+
 
 class Enrolment(Pictures):
     """Give a `name`, or the ID of a `person` who exists. All the pictures are kept, or none."""
@@ -271,6 +276,9 @@ class Found(BaseModel):
 
 class Identified(BaseModel):
     matches: list[Match | None] = Field(description="For each query; null is nobody we know.")
+    nearest: list[Match | None] = Field(
+        default_factory=list, description="The same, but an unknown has its nearest named person."
+    )
 
 
 class Tracked(BaseModel):

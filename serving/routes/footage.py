@@ -9,8 +9,9 @@ from fastapi import APIRouter, Request, Response
 from reid_sdk.gallery import Gallery
 from reid_sdk.images import encode_jpeg
 from reid_sdk.images.resize import shrink
+from reid_sdk.images.scenes import is_scene
 from reid_sdk.investigation import Footage, Report
-from reid_sdk.investigation.scenes import is_scene, people_in
+from reid_sdk.investigation.scenes import people_in
 from serving.protocol import schemas
 from serving.protocol.schemas import Id
 from serving.service import service_of

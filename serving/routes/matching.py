@@ -111,7 +111,7 @@ async def identify(request: Request) -> schemas.Identified:
     def name(gallery: Gallery, features: Features) -> schemas.Identified:
         with audited("identify", request) as line:
             queries, agreement = _queries(form, features.vectors, features.maps)
-            found = gallery.identify(
+            nearest = gallery.nearest(
                 queries,
                 camera=form.camera,
                 where=form.where,
@@ -119,8 +119,9 @@ async def identify(request: Request) -> schemas.Identified:
                 maps=features.maps,
                 agreement=agreement,
             )
-            line |= {"queries": form.count, "people": _people(found)}
-        return schemas.Identified(matches=found)
+            found = [match if match and match.confident else None for match in nearest]
+            line |= {"queries": form.count, "people": _people(nearest)}
+        return schemas.Identified(matches=found, nearest=nearest)
 
     return await service.with_features(form, name)
 

@@ -165,7 +165,7 @@ class Service:
         few = len(images) <= QUICK_IMAGES and sum(len(u.data) for u in images) <= QUICK_BYTES
         pixels = jpeg_pixels(images) if few else None
         if pixels and pixels <= min(QUICK_PIXELS, self.limits.pixels):
-            return crops_of(images, size)
+            return crops_of(images, size, people=form.of_people)
         return await self.in_decoder(partial(prepare, form, size, self.limits))
 
     def _try_stores(self) -> None:

@@ -17,6 +17,7 @@ from reid_sdk.errors import ImageError
 from reid_sdk.gallery.records import Box
 from reid_sdk.images import Size, clip_boxes, cut_boxes, decode, resize
 from reid_sdk.images.decode import FORMATS
+from reid_sdk.images.scenes import refuse_scene
 from serving.protocol.errors import LimitError
 from serving.protocol.limits import Limits
 from serving.protocol.schemas import Pictures, Upload
@@ -41,11 +42,14 @@ def jpeg_pixels(uploads: Sequence[Upload]) -> int | None:
         return None
 
 
-def crops_of(uploads: Sequence[Upload], size: Size) -> Crops:
-    """For pictures whose sizes have been checked."""
+def crops_of(uploads: Sequence[Upload], size: Size, *, people: bool) -> Crops:
+    """For pictures whose sizes have been checked. With `people`, a whole scene is refused."""
     pixels = np.empty((len(uploads), *size, 3), np.uint8)
     for upload, out in zip(uploads, pixels, strict=True):
-        resize(decode(upload.data, label=upload.label), size, out)
+        picture = decode(upload.data, label=upload.label)
+        if people:
+            refuse_scene(picture, upload.label)
+        resize(picture, size, out)
     return Crops(pixels)
 
 
@@ -58,7 +62,7 @@ def prepare(form: Pictures, size: Size, limits: Limits) -> Crops:
         _check_total(total, limits)
     with _large if total > LARGE else nullcontext():
         if form.frame is None:
-            return crops_of(uploads, size)
+            return crops_of(uploads, size, people=form.of_people)
         return _cut(decode(form.frame.data, label=form.frame.label), form.boxes or [], size, limits)
 
 

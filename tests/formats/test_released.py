@@ -48,9 +48,19 @@ def assert_holds(found, wanted):
         assert found == wanted
 
 
+def assert_manifest(manifest, wanted):
+    """Format 1's calibration was tables of leads. Its curve of strangers' scores carries over."""
+    old, new = wanted["calibration"], manifest.calibration
+    assert_holds(
+        manifest.model_dump(mode="json"), wanted | {"calibration": {"drift": old["drift"]}}
+    )
+    assert new.scores == pytest.approx([old["centre"] + old["spread"] * z for z in (0, 1.28, 2.5)])
+    assert new.lowest_rate == old["rates"][0]
+
+
 def assert_whole(gallery, expected):
     assert_holds(contents(gallery), expected["gallery"])
-    assert_holds(gallery.model.manifest.model_dump(mode="json"), expected["manifest"])
+    assert_manifest(gallery.model.manifest, expected["manifest"])
     for name, wanted in expected["searches"].items():
         [found] = gallery.search(expected["query"], 5, **SEARCHES[name])
         np.testing.assert_allclose([[m.entry, m.score] for m in found], wanted, atol=1e-5)
@@ -112,14 +122,14 @@ def test_the_export_imports_as_the_gallery_that_it_came_from(files, expected):
 @MODELS
 def test_the_model_file_describes_itself_and_embeds_as_it_did(files, expected):
     model = ModelFile.load(files / "model.onnx")
-    assert_holds(model.manifest.model_dump(mode="json"), expected["manifest"])
+    assert_manifest(model.manifest, expected["manifest"])
     assert agreement(model, files) > 0.9999
 
 
 @MODELS
 def test_the_checkpoint_exports_to_the_same_model_and_space(files, expected):
     model, _ = export_checkpoint(files / "last.pt", "tiny")
-    assert_holds(model.manifest.model_dump(mode="json"), expected["manifest"])
+    assert_manifest(model.manifest, expected["manifest"])
     assert agreement(model, files) > 0.9999
 
 

@@ -82,4 +82,4 @@ def test_the_bundled_model_is_small_and_states_its_terms():
     assert len(model.data) < 5e6
     assert model.manifest.dimension <= 256
     assert "Research use only" in model.manifest.provenance.terms
-    assert np.isfinite(model.manifest.calibration.leads).all()
+    assert np.isfinite(model.manifest.calibration.scores).all()

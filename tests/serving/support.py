@@ -46,12 +46,7 @@ def fingerprint_model(*, matcher=False):
         precision="fp32",
         space=f"fingerprint-{matcher}",
         calibration=Calibration(
-            sizes=(1, 100),
-            rates=(0.001, 0.5),
-            leads=((0.6, 0.6), (0.6, 0.6)),
-            centre=0.8,
-            spread=0.01,
-            drift=0,
+            scores=(0, 0.15, 0.3), lowest_rate=0.001, drift=0, margins=[(1, 1, 1)]
         ),
         matcher=Matcher(shape=(24, 2, 2), weights=(0.125,) * 4, bias=0) if matcher else None,
     )

@@ -132,3 +132,10 @@ def test_a_full_server_is_asked_again():
             calls = [pool.submit(client.embed, png(n)) for n in range(2)]
             until(lambda: metric(server.http, refused))
         assert [len(call.result()) for call in calls] == [1, 1]
+
+
+def test_a_whole_scene_is_embedded_but_never_taken_for_a_person(server):
+    for scene in (np.zeros((240, 320, 3), np.uint8), encode_png(np.zeros((240, 320, 3), np.uint8))):
+        assert len(server.client.embed(scene)) == 1
+        with pytest.raises(ImageError, match="whole scene"):
+            server.client.enroll("ana", scene)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from reid_sdk.matching.quality import ridge
 from reid_sdk.model.manifest import Calibration
 from training.compute.encoder import Encoder
 from training.networks.base import ProjectionNet
@@ -56,15 +57,16 @@ def carry_calibration(
     rows = sample(groups, MOST_PAIRED)
     apart = groups[rows, None] != groups[rows]
     old, new = ((vectors[rows] @ vectors[rows].T)[apart] for vectors in (before, after))
-    stretch, centre = max(1.0, float(new.std() / old.std())), calibration.centre
-    if recentred:
-        centre = float(new.mean() + stretch * (centre - old.mean()))
-    tables = {
-        name: tuple(tuple(stretch * lead for lead in row) for row in getattr(calibration, name))
-        for name in ("leads", "single_leads")
-    }
-    spread = stretch * calibration.spread
-    return calibration.model_copy(update={**tables, "centre": centre, "spread": spread})
+    stretch = max(1.0, float(new.std() / old.std()))
+    median = calibration.scores[0]
+    moved = float(new.mean() + stretch * (median - old.mean())) if recentred else median
+    scores = tuple(moved + stretch * (score - median) for score in calibration.scores)
+    quality = calibration.quality
+    if quality:  # it is to say of these pictures what it did
+        change, bias = ridge(after, (before - after) @ quality.weights + quality.bias)
+        weights = tuple((quality.weights + change).round(4).tolist())
+        quality = quality.model_copy(update={"weights": weights, "bias": round(bias, 4)})
+    return calibration.model_copy(update={"scores": scores, "quality": quality})
 
 
 def sample(groups: np.ndarray, most: int) -> np.ndarray:

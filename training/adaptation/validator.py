@@ -9,10 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from reid_sdk.calibrating import SitePeople, calibrate_site
 from reid_sdk.datasets import read_dataset
 from reid_sdk.errors import DatasetError
+from reid_sdk.evaluation.models import ExtractedFeatures
 from reid_sdk.evaluation.ranking import score_ranking
-from reid_sdk.matching.calibration import DomainScores, fit_calibration, thin
+from reid_sdk.matching.calibration import thin
 from reid_sdk.matching.nearest import cosine
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Calibration, Score
@@ -34,7 +36,7 @@ class Validator:
 
     def __call__(self, model: ModelFile, *, compare: bool) -> tuple[Comparison, Calibration | None]:
         vectors, before = embed(model, list(self._rows)), self._before if compare else None
-        return Comparison("--val", before, self._score(vectors)), self._calibrate(vectors)
+        return Comparison("--val", before, self._score(vectors)), self._calibrate(model, vectors)
 
     def among(self, pictures: Iterable[Path]) -> list[Path]:
         """Those of the labelled pictures that are also in `pictures`."""
@@ -46,11 +48,11 @@ class Validator:
         scores = score_ranking(cosine(asked, held), *self._sides)
         return Score(rank1=scores.rank1, mean_ap=scores.mean_ap)
 
-    def _calibrate(self, vectors: np.ndarray) -> Calibration | None:
+    def _calibrate(self, model: ModelFile, vectors: np.ndarray) -> Calibration | None:
         """None with too few people."""
         samples = thin(list(self._rows))
         vectors = vectors[[self._rows[sample] for sample in samples]]
         with suppress(DatasetError):
-            site = DomainScores.score(cosine(vectors, vectors), samples)
-            return fit_calibration([site], drift=0)
+            site = SitePeople(samples, ExtractedFeatures(vectors, None), [s.path for s in samples])
+            return calibrate_site(model, site).model.manifest.calibration
         return None

@@ -8,7 +8,7 @@ import numpy as np
 
 from reid_sdk.errors import DatasetError
 from reid_sdk.evaluation.ranking import score_ranking
-from reid_sdk.matching.calibration import NEW_CAMERAS, DomainScores, fit_calibration
+from reid_sdk.matching.calibration import DomainScores, fit_calibration
 from reid_sdk.matching.nearest import Similarity
 from reid_sdk.model.manifest import Calibration, Score
 from training.data.sets import Identities
@@ -37,7 +37,7 @@ def calibrate(similarity: Similarity, people: Identities) -> Calibration | None:
         if np.count_nonzero(people.sets == number) > 1:
             sites.append(DomainScores.score(partial(_within, similarity, own), people.samples[own]))
     try:
-        return fit_calibration(sites, drift=NEW_CAMERAS)
+        return fit_calibration(sites)
     except DatasetError:
         return None
 

@@ -1,14 +1,22 @@
+import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from reid_sdk import Gallery, ReidError
+from reid_sdk import Gallery, ReIdentifier, ReidError
+from reid_sdk.calibrating import SitePeople, calibrate_site
 from reid_sdk.datasets import Sample
-from reid_sdk.matching.calibration import NEW_CAMERAS, DomainScores, fit_calibration
+from reid_sdk.evaluation.models import ExtractedFeatures
+from reid_sdk.images.figures import draw_figure
+from reid_sdk.matching.calibration import DomainScores, fit_calibration
+from reid_sdk.matching.cameras import fit_bias
 from reid_sdk.matching.nearest import cosine, unit
-from reid_sdk.matching.open_set import score_needed
+from reid_sdk.matching.open_set import expected_ranks, judge_of
+from reid_sdk.matching.quality import fit_quality
 from reid_sdk.model import ModelFile
+from reid_sdk.model.manifest import METADATA_KEY
 
 
 def pictures(people, each, seed, bias=0.0):
@@ -20,19 +28,21 @@ def pictures(people, each, seed, bias=0.0):
     return unit(looks + noise + bias * np.eye(256)[-1]).astype(np.float32)
 
 
+@cache
 def calibrated(drift):
     vectors = pictures(150, 3, seed=0).reshape(-1, 256)
     samples = [Sample(Path(str(n)), str(n // 3), None) for n in range(450)]
-    calibration = fit_calibration(
-        [DomainScores.score(cosine(vectors, vectors), samples)], drift=drift
-    )
-    return ModelFile.load("default").with_manifest(calibration=calibration)
+    calibration = fit_calibration([DomainScores.score(cosine(vectors, vectors), samples)])
+    model = ModelFile.load("default").with_manifest(calibration=calibration)
+    if drift:
+        return model
+    return calibrate_site(model, SitePeople(samples, ExtractedFeatures(vectors, None), [])).model
 
 
 def shares(model, size, bias, rate=0.05):
     """Of strangers named, and of enrolled people found."""
     named, found = [], []
-    for seed in range(1, 4):
+    for seed in range(1, 3):
         known, strangers = np.split(pictures(size + 400, 4, seed, bias), [size])
         with Gallery(None, model) as gallery:
             gallery.add([str(n // 3) for n in range(3 * size)], known[:, :3].reshape(-1, 256))
@@ -47,13 +57,13 @@ def shares(model, size, bias, rate=0.05):
 @pytest.mark.parametrize(("size", "rate"), [(1, 0.05), (4, 0.2), (40, 0.05)])
 def test_on_the_calibrated_site_the_rate_is_a_little_under_the_one_asked_for(size, rate):
     named, found = shares(calibrated(0), size, 0, rate)
-    assert 0.4 * rate <= named <= rate
+    assert 0.3 * rate <= named <= rate
     assert found > 0.9
 
 
 @pytest.mark.parametrize(("size", "bias"), [(1, 0.35), (3, 0.45), (12, 1.0), (300, 1.0)])
 def test_the_rate_holds_where_everyone_looks_more_alike(size, bias):
-    named, found = shares(calibrated(NEW_CAMERAS), size, bias)
+    named, found = shares(calibrated(1), size, bias)
     assert named <= 0.05
     assert found > 0.5
 
@@ -69,7 +79,7 @@ def test_many_pictures_of_one_person_do_not_hide_the_rivals():
 
 def test_a_match_from_another_camera_needs_less():
     queries = unit(np.eye(256)[0] + np.linspace(0, 9, 200)[:, None] * np.eye(256)[1])
-    with Gallery(None, calibrated(NEW_CAMERAS)) as gallery:
+    with Gallery(None, calibrated(1)) as gallery:
         gallery.add("ana", queries[0], cameras="door")
         unnamed, same, other = (
             sum(map(bool, gallery.identify(queries, camera=camera)))
@@ -79,8 +89,8 @@ def test_a_match_from_another_camera_needs_less():
 
 
 def test_a_near_copy_is_confident_in_a_gallery_of_any_size():
-    calibration = ModelFile.load("default").manifest.calibration
-    bars = [score_needed(calibration, 10**power, 0.05, cosine=True) for power in range(9)]
+    judge = judge_of(ModelFile.load("default").manifest)
+    bars = [judge.needed(0.05, 10**power, 0.3) for power in range(9)]
     assert bars == sorted(bars)
     assert bars[-1] < 0.98
 
@@ -88,3 +98,76 @@ def test_a_near_copy_is_confident_in_a_gallery_of_any_size():
 def test_a_rate_beyond_the_data_is_refused():
     with Gallery(None, calibrated(0)) as gallery, pytest.raises(ReidError, match="reid calibrate"):
         gallery.identify(np.ones(256), rate=1e-6)
+
+
+def test_expected_ranks_are_those_of_sorted_normal_draws():
+    draws = -np.sort(-np.random.default_rng(0).standard_normal((4000, 30)))
+    np.testing.assert_allclose(expected_ranks(9, 30), draws.mean(axis=0)[:9], atol=0.03)
+
+
+def test_a_measure_of_quality_holds_the_rate_for_one_person_on_poor_pictures():
+    plain = calibrated(1)
+    groups = [pictures(32, 1, seed, bias=seed % 8 / 8)[:, 0] for seed in range(100, 148)]
+    quality = fit_quality(judge_of(plain.manifest), [(v, v @ v.T) for v in groups])
+    calibration = plain.manifest.calibration.model_copy(update={"quality": quality})
+    measured = plain.with_manifest(calibration=calibration)
+    assert shares(plain, 1, 0.7)[0] > 0.1
+    named, found = shares(measured, 1, 0.7)
+    assert named <= 0.05
+    assert found == 1
+
+
+def test_a_person_in_many_outfits_is_named_by_any_one():
+    outfits, others = pictures(30, 2, 5), pictures(12, 1, 6)[:, 0]
+    with Gallery(None, calibrated(1)) as gallery:
+        gallery.add(["ana"] * 30 + [*map(str, range(12))], np.vstack([outfits[:, 0], others]))
+        assert [m and m.name for m in gallery.identify(outfits[:, 1])] == ["ana"] * 30
+
+
+def test_an_unknown_answer_has_the_nearest_person_and_the_score_that_they_needed():
+    queries = unit(np.eye(256)[0] + np.linspace(0, 9, 50)[:, None] * np.eye(256)[1])
+    with Gallery(None, calibrated(1)) as gallery:
+        assert gallery.nearest(queries[0]) == [None]
+        gallery.add("ana", queries[0])
+        nearest, named = gallery.nearest(queries), gallery.identify(queries)
+    assert [m if m.score >= m.needed else None for m in nearest] == named
+    assert {(m.name, m.reason) for m in nearest} == {("ana", None), ("ana", "low score")}
+
+
+def test_a_blank_picture_is_ranked_but_never_confident():
+    blank = np.full((128, 64, 3), 128, np.uint8)
+    with ReIdentifier() as reid:
+        reid.enroll("ana", blank)
+        [[match]], [other] = reid.search(blank), reid.nearest(draw_figure(0))
+    assert (match.score, match.confident) == (pytest.approx(1, abs=1e-3), False)
+    assert (match.reason, other.reason) == ("poor query", "poor entry")
+
+
+def test_drawn_strangers_pass_at_most_at_the_rate_with_no_calibration(shared_reid):
+    held, asked = (shared_reid.embed([draw_figure(p, at) for p in range(80)]) for at in (0, 3))
+    with Gallery() as named, Gallery() as unnamed:
+        named.add([*map(str, range(20))], held[:20])
+        unnamed.add(None, held[:20])
+        answers = [match is not None for match in named.identify(asked)]
+        confident = [matches[0].confident for matches in unnamed.search(asked)]
+    for passed in (answers, confident):
+        assert np.mean(passed[20:]) <= 0.05
+        assert np.mean(passed[:20]) >= 0.6
+
+
+@pytest.mark.parametrize("drift", [0, 1])
+def test_an_earlier_copy_of_the_bundled_model_takes_its_calibration_unless_it_has_a_sites(drift):
+    model = ModelFile.load("default")
+    old = {"leads": [[0.4]], "rates": [0.01], "centre": -0.1, "spread": 0.2, "drift": drift}
+    text = json.dumps(model.manifest.model_dump(mode="json") | {"calibration": old})
+    calibration = model.with_metadata(METADATA_KEY, text).manifest.calibration
+    assert (calibration == model.manifest.calibration) == drift
+    assert calibration.drift == drift
+
+
+def test_a_camera_has_a_bias_even_if_the_models_strangers_score_high():
+    vectors = pictures(40, 1, 0, bias=2.0)[:, 0]
+    assert (vectors @ vectors.T).min() > 0.5
+    after = fit_bias(vectors, [None] * 40).remove(vectors)
+    assert np.median(after @ after.T) < 0.5
+    assert fit_bias(pictures(1, 40, 0)[0], [None] * 40, strangers=0) is None

@@ -28,7 +28,7 @@ def test_a_refitted_file_centres_and_applies_wccn(market):
     assert after.space != before.space
     assert (after.precision, after.provenance.terms) == ("int8", before.provenance.terms)
     assert (after.provenance.data[-1], after.provenance.scores) == ("drawn", {})
-    assert after.calibration.centre < before.calibration.centre
+    assert after.calibration.scores[0] < before.calibration.scores[0]
     assert [comparison.on for comparison in result.comparisons] == ["held-out people"]
 
 

@@ -52,10 +52,14 @@ def test_recentring_takes_out_a_share_of_the_mean_that_grows_with_the_people(tra
 
 
 def test_a_carried_calibration_follows_the_scores_and_is_never_bolder_than_the_starts():
-    own, labels = Checkpoint.load("default").calibration, np.arange(60) // 3
+    own, labels = (
+        Checkpoint.load("default").calibration.model_copy(update={"quality": None}),
+        np.arange(60) // 3,
+    )
     wide = unit(np.random.default_rng(0).standard_normal((60, 32)))
     narrow = np.hstack([wide, np.ones((60, 1))]) / 2**0.5  # each cosine c becomes (c + 1) / 2
-    assert regularise.carry_calibration(own, wide, narrow, labels) == own
+    assert regularise.carry_calibration(own, wide, narrow, labels).scores == pytest.approx(
+        own.scores
+    )
     carried = regularise.carry_calibration(own, narrow, wide, labels, recentred=True)
-    assert (carried.centre, carried.spread) == pytest.approx((2 * own.centre - 1, 2 * own.spread))
-    np.testing.assert_allclose(carried.leads, 2 * np.array(own.leads))
+    np.testing.assert_allclose(carried.scores, 2 * np.array(own.scores) - 1)

@@ -80,7 +80,7 @@ def test_the_bundled_weights_adapt_with_no_source(market, tmp_path):
     assert adapted.recipe.network == start.recipe.network
     assert adapted.provenance.data == (*start.provenance.data, "drawn (unlabelled)")
     assert adapted.provenance.scores == {}  # the start's no longer hold
-    assert adapted.calibration.spread >= start.calibration.spread
+    assert np.ptp(adapted.calibration.scores) >= np.ptp(start.calibration.scores) - 1e-9
     moved = adapted.weights["head.0.weight"] - start.weights["head.0.weight"]
     assert 0 < moved.abs().max() < 0.01
 

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt
 from scipy import sparse
 
 from reid_sdk.datasets import Sample
-from reid_sdk.matching.cameras import ALIKE, SAMPLE, fit_bias
+from reid_sdk.matching.cameras import SAMPLE, alike, fit_bias
 from reid_sdk.matching.jaccard import jaccard_distances, reciprocal_features
 from training.methods.mcrn.links import follow_tracks, link_cameras, numbered
 from training.settings import Settings
@@ -58,7 +58,7 @@ class Clustering(Settings):
         k1, k2, samples = self.k1, self.k2, self.samples
         if self.fit_k1:
             some = vectors[:: -(-len(vectors) // SAMPLE)]
-            k1 = min(k1, int(np.median((some @ vectors.T > ALIKE).sum(axis=1))))
+            k1 = min(k1, int(np.median(alike(some @ vectors.T).sum(axis=1))))
             if k1 < samples:  # any dense region would be look-alikes
                 return np.full(len(vectors), OUTLIER)
             k2, samples = min(k2, max(1, k1 // 3)), min(samples, k1 // 3 + 1)

@@ -1,6 +1,6 @@
-"""Calibrate and score the named models: `python -m scripts.calibrate_named [NAME...]`.
+"""Score and calibrate the named models: `python -m scripts.describe_named [NAME...]`.
 
-It uses the people whom the bundled model holds out, and rewrites `model/bundled/named.json`.
+It rewrites `model/bundled/named.json`.
 """
 
 from __future__ import annotations
@@ -8,20 +8,14 @@ from __future__ import annotations
 import sys
 from contextlib import closing
 
-from pydantic_core import to_json
-
 from benchmarks.accuracy import SPLITS, score_split
-from benchmarks.research_data import training_sets
 from reid_sdk.embedder import Embedder
-from reid_sdk.matching.nearest import cosine
 from reid_sdk.model.manifest import Manifest, Provenance, Score
-from reid_sdk.model.named import MANIFESTS, manifests
+from reid_sdk.model.named import manifests
 from reid_sdk.model.open_model_zoo import MODELS, TERMS
 from reid_sdk.model.presets import PRESETS
 from reid_sdk.model.wrap import wrap
-from training.data.sets import People, read_sets
-from training.engine.checkpoint import Checkpoint
-from training.engine.validation import calibrate
+from scripts.calibrate import bundled_people, calibrate, write_named
 
 # From Intel's pages. Market-1501 is four times the other splits together, so only 0288 runs on it.
 INTELS_MARKET = {
@@ -31,12 +25,12 @@ INTELS_MARKET = {
 }
 
 
-def describe(name: str, held_out: People) -> Manifest:
+def describe(name: str) -> Manifest:
     model = wrap(MODELS[name].fetch(), "intel", PRESETS["intel"])[0]
     given = {"market (its maker's figure)": INTELS_MARKET[name]} if name in INTELS_MARKET else {}
     splits = [split for split in SPLITS if not (given and split == "market")]
     with closing(Embedder(model, "cpu")) as embedder:
-        vectors = embedder.embed([sample.path for sample in held_out.samples])
+        calibration = calibrate(embedder.embed, *bundled_people())
         scores = given | {split: score_split(embedder.embed, split) for split in splits}
     terms = f"{TERMS}. From Intel's Open Model Zoo, which does not say what it was trained on."
     return model.manifest.model_copy(
@@ -44,22 +38,17 @@ def describe(name: str, held_out: People) -> Manifest:
             "name": name,
             "tolerates_bf16": True,
             "provenance": Provenance(terms=terms, scores=scores),
-            "calibration": calibrate(cosine(vectors, vectors), held_out),
+            "calibration": calibration,
         }
     )
 
 
 def main(names: list[str]) -> None:
-    recipe = Checkpoint.load("default").recipe
-    _, held_out = read_sets(
-        training_sets(), recipe.validation_share, recipe.validation_limit, recipe.seed
-    )
     described = dict(manifests())
     for name in names:
-        described[name] = describe(name, held_out)
+        described[name] = describe(name)
         print(name, *described[name].provenance.scores.items(), sep="\n  ", flush=True)
-        lines = (f'"{key}": {to_json(one).decode()}' for key, one in sorted(described.items()))
-        MANIFESTS.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+        write_named(described)
 
 
 if __name__ == "__main__":

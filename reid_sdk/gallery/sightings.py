@@ -1,0 +1,65 @@
+"""Everywhere that one person appears, from a search's matches and the people that they link."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+from reid_sdk.gallery.records import Entry, Filter, Match
+
+FIRST_TRY = 64  # matches
+NEARLY = 0.1  # of the score that is needed
+TOGETHER = 1.0  # seconds in one recording, which show two appearances to be of two people
+
+
+class Sightings(NamedTuple):
+    matches: list[Match]  # in time order; those with no known time come last, by file and offset
+    near: list[Match]  # just under the bar, best first
+    complete: bool  # false if more may lie past the limit
+
+
+def find_sightings(
+    best: Callable[[int, Filter | None], list[Match]], where: Filter | None, limit: int
+) -> Sightings:
+    """`best` gives a query's leading matches. A confident one brings its person's other entries.
+
+    Whoever was seen beside a better match is someone else, however well they score.
+    """
+    count = min(FIRST_TRY, limit)
+    while True:
+        ranked = best(count, where)
+        more = len(ranked) == count and any(map(_is_near, ranked[count // 2 :]))
+        if not more or count == limit:
+            break
+        count = min(4 * count, limit)
+    found = [match for match in ranked if match.confident and match.person is None]
+    people = [*dict.fromkeys(m.person for m in ranked if m.confident and m.person is not None)]
+    theirs = best(limit, replace(where or Filter(), people=people)) if people else []
+    judged = {match.entry: match for match in ranked}
+    kept: list[Match] = []
+    for person in people:
+        own = [judged.get(match.entry, match) for match in theirs if match.person == person]
+        if not any(seen_together(*pair) for pair in product(own, kept)):
+            kept += [replace(match, confident=True, reason=None) for match in own]
+    near = [m for m in ranked if _is_near(m) and not m.confident and m.person not in people]
+    return Sightings(sorted(found + kept, key=_when), near, not more and len(theirs) < limit)
+
+
+def seen_together(one: Entry, other: Entry) -> bool:
+    if one.source is None or one.source != other.source:
+        return False
+    if one.first is None or one.last is None or other.first is None or other.last is None:
+        return False
+    return min(one.last, other.last) - max(one.first, other.first) >= TOGETHER
+
+
+def _is_near(match: Match) -> bool:
+    return match.needed is not None and match.score >= match.needed - NEARLY * abs(match.needed)
+
+
+def _when(match: Match) -> tuple[float, str, float]:
+    began = match.span[0].timestamp() if match.span else math.inf
+    return began, match.source or "", (match.offset or 0) if match.first is None else match.first

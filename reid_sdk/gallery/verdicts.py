@@ -1,0 +1,156 @@
+"""Whether a query's best entries are confident: the judge of strangers, applied to a gallery."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from reid_sdk.gallery.cohorts import Cohorts
+from reid_sdk.gallery.records import Reason
+from reid_sdk.gallery.store import Session, State
+from reid_sdk.matching.cameras import alike
+from reid_sdk.matching.open_set import COHORT, MOST_PEOPLE, TOO_POOR, Judge
+
+PERSON, NAME, CAMERA, AGREEMENT = 1, 2, 4, 17  # places in a row of `reads.ENTRY`
+GROUPED = 64  # the nearest entries, among which an unnamed one's cohort is found
+ONE_PERSON = 3.0  # the standard score from which two of them are not counted as strangers
+ONE_ENTRY = 0.1  # the share of the rate at which one entry can name its person, if their mean fails
+
+
+@dataclass(frozen=True)
+class Query:
+    vector: np.ndarray
+    feature_map: np.ndarray | None
+    agreement: float  # the length of the mean, if it pools pictures: scaling it up raises scores
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    rows: list[Any]  # of `reads.ENTRY`
+    vectors: np.ndarray
+    scores: np.ndarray  # the model's own: cosine, or its matcher's
+
+    def best_by_person(self) -> list[int]:
+        """The place of each named person's best entry, best first."""
+        best: dict[int, int] = {}
+        for at in np.argsort(-self.scores, kind="stable").tolist():
+            if self.rows[at][NAME] is not None:
+                best.setdefault(self.rows[at][PERSON], at)
+        return list(best.values())
+
+
+class Verdict(NamedTuple):
+    needed: float | None
+    reason: Reason | None  # None if it is confident
+
+    @classmethod
+    def of(cls, score: float, needed: float) -> Verdict:
+        return cls(needed, None if float(score) >= needed else "low score")
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    session: Session
+    state: State
+    cohorts: Cohorts
+    judge: Judge
+    camera: str | None  # the queries'
+    rate: float
+
+    @property
+    def people(self) -> int:
+        return self.cohorts.named_people(self.session)
+
+    def on_people(self, query: Query, found: Shortlist) -> tuple[int, Verdict]:
+        """The place of the nearest named person's best entry, and the verdict on it.
+
+        A person is scored by the mean of their entries. One entry can also name them, at a higher
+        bar, since they may be enrolled in several outfits. Feature maps have only that way.
+        """
+        judge, places = self.judge, np.array(found.best_by_person()[: COHORT + 1])
+        people = self.people if len(places) > COHORT else len(places)
+        templates = self.cohorts.templates(self.session, [found.rows[at][PERSON] for at in places])
+        means = np.array([template.vector for template in templates])
+        scores = np.einsum("ij,j", means, query.vector) if judge.cosine else found.scores[places]
+        own, theirs = float(judge.shifts(query.vector)), judge.shifts(means)
+
+        def verdict(first: int) -> Verdict:
+            at = places[first]
+            if poor := self._too_poor(query, found, at):
+                return poor
+            order = [first, *(one for one in np.argsort(-scores, kind="stable") if one != first)]
+            needed = partial(
+                judge.needed,
+                shift=(own + theirs[first]) / 2,
+                cohort=judge.runners_up(scores[order], people, np.minimum(own, theirs[order])),
+                same_camera=self._same_camera(found.rows[at]),
+                agreement=query.agreement,
+            )
+            chances = people * templates[first].entries
+            if not judge.cosine:
+                return Verdict.of(found.scores[at], needed(self.rate, chances))
+            by_mean = needed(self.rate, people) + float(found.scores[at] - scores[first])
+            return Verdict.of(
+                found.scores[at], min(by_mean, needed(ONE_ENTRY * self.rate, chances))
+            )
+
+        best = int(scores.argmax())
+        by_mean = verdict(best)
+        if best and by_mean.reason and not (by_entry := verdict(0)).reason:
+            return places[0], by_entry
+        return places[best], by_mean
+
+    def on_entries(self, query: Query, found: Shortlist, places: list[int]) -> dict[int, Verdict]:
+        """For entries with no name. Runners-up may be one person, so they are grouped first."""
+        judge, nearest = self.judge, np.argsort(-found.scores, kind="stable")[:GROUPED]
+        own, theirs = float(judge.shifts(query.vector)), judge.shifts(found.vectors)
+        leaders = self._leaders(found, nearest, theirs)
+        entries = self.state.entries if len(nearest) == GROUPED else len(nearest)
+        if len(leaders) > 1:
+            entries = min(MOST_PEOPLE, round(entries * len(leaders) / len(nearest)))
+        cohort = judge.runners_up(found.scores[leaders], entries, np.minimum(own, theirs[leaders]))
+        return {
+            at: self._too_poor(query, found, at)
+            or Verdict.of(
+                found.scores[at],
+                judge.needed(
+                    self.rate,
+                    entries,
+                    (own + theirs[at]) / 2,
+                    cohort,
+                    same_camera=self._same_camera(found.rows[at]),
+                    agreement=query.agreement * (found.rows[at][AGREEMENT] or 1),
+                ),
+            )
+            for at in places
+        }
+
+    def _leaders(self, found: Shortlist, nearest: np.ndarray, shifts: np.ndarray) -> list[int]:
+        """The best entry of each group that has one person's ID, or looks like one person."""
+        vectors, left, leaders = found.vectors[nearest], np.ones(len(nearest), bool), []
+        people = np.array([found.rows[at][PERSON] or -1 - at for at in nearest])
+        cosines = vectors @ vectors.T
+        if self.judge.cosine:
+            same = self.judge.standard(cosines) >= ONE_PERSON + shifts[nearest, None]
+        else:
+            same = alike(cosines)
+        same |= people[:, None] == people
+        for rank, at in enumerate(nearest.tolist()):
+            if left[rank]:
+                leaders.append(at)
+                left &= ~same[rank]
+        return leaders
+
+    def _too_poor(self, query: Query, found: Shortlist, at: int) -> Verdict | None:
+        """It judges their crops, and so each mean as it was before it was scaled to unit length."""
+        if self.judge.shifts(query.vector * query.agreement) >= TOO_POOR:
+            return Verdict(None, "poor query")
+        if self.judge.shifts(found.vectors[at] * (found.rows[at][AGREEMENT] or 1)) >= TOO_POOR:
+            return Verdict(None, "poor entry")
+        return None
+
+    def _same_camera(self, row: Any) -> bool:
+        return self.camera is None or row[CAMERA] in (None, self.camera)

@@ -1,0 +1,37 @@
+import pytest
+
+from reid_sdk import ReIdentifier
+from reid_sdk.model import ModelFile
+from tests.scenes import band_model, crop, film
+from tests.support import error_of, run_reid
+
+
+@pytest.fixture
+def model(tmp_path):
+    band_model().save(tmp_path / "bands.onnx")
+    return tmp_path / "bands.onnx"
+
+
+def test_unlabelled_footage_calibrates_a_model_that_had_none(tmp_path, model):
+    band_model().with_manifest(calibration=None).save(model)
+    visits = [(p, 3 * (p // 3), 3 * (p // 3) + 2, 10 + 75 * (p % 3)) for p in range(24)]
+    video, out = film(tmp_path / "v.mp4", 24, *visits), tmp_path / "site.onnx"
+    boxes = video.with_suffix(".det")
+    done = run_reid("calibrate", video, "--detections", boxes, "--model", model, "--out", out)
+    assert "of 24 people" in done.stdout
+    assert "two cameras" in done.stderr
+    assert ModelFile.load(out).manifest.calibration.quality
+    with ReIdentifier(out) as reid:
+        reid.enroll("ana", crop(100))
+        ana, *strangers = reid.identify([crop(person) for person in range(100, 200)])
+    assert ana.name == "ana"
+    assert sum(map(bool, strangers)) <= 5
+
+
+def test_people_who_are_never_seen_together_are_not_taken_for_strangers(tmp_path, model):
+    video = film(tmp_path / "v.mp4", 6, (1, 0, 2, 80), (2, 4, 6, 80))
+    gallery, out = tmp_path / "g.db", tmp_path / "site.onnx"
+    boxes = video.with_suffix(".det")
+    run_reid("index", video, "--detections", boxes, "--model", model, "--gallery", gallery)
+    assert "two people at once" in error_of("calibrate", gallery, "--out", out)
+    assert not out.exists()
