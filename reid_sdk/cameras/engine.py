@@ -88,23 +88,18 @@ class IdentityEngine:
         for tracklet in tracklets:
             self._stale[tracklet] = self.bank.changes.tracklets[tracklet] = None
 
-    def cluster(self) -> list[Tracklet]:
-        """Decide afresh every tracklet that is not frozen, and return them."""
+    def cluster(self, unseen: int = 0) -> list[Tracklet]:
+        """Decide afresh every tracklet that is not frozen, and return them.
+
+        `unseen` is how many more people the loaded ones were picked from, for being alike.
+        """
         self._refresh(list(self._stale))
         self._since, self._undecided, self._born, self._slid = {}, {}, 0, False
-        rows = np.flatnonzero(~self._table.columns["frozen"])
-        return self._cluster(rows, 1 if self._live else ROUNDS) if len(rows) else []
-
-    def link(self, tracklets: Sequence[Tracklet], unseen: int) -> None:
-        """Join whole identities to loaded ones, who were picked from `unseen` more people."""
-        for tracklet in self._table.tracklets:
-            self.bank.freeze(tracklet, frozen=tracklet.identity is not None)
-        self._cluster(rows_of(tracklets), 1, unseen)
-
-    def _cluster(self, rows: np.ndarray, rounds: int, unseen: int = 0) -> list[Tracklet]:
         table = self._table
+        if not len(rows := np.flatnonzero(~table.columns["frozen"])):
+            return []
         labels = table.columns["label"].copy()
-        for _ in range(rounds):
+        for _ in range(1 if self._live else ROUNDS):
             self._evidence.fit_site(labels, unseen)
             nodes = self._evidence.neighbourhood(rows)
             graph = self._evidence.graph(nodes, len(nodes), self.link_window)

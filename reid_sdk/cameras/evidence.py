@@ -78,6 +78,7 @@ class Evidence:
         if decided == len(nodes):
             self._fit_strangers(own, vectors, np.triu(overlaps) * np.outer(lively, lively))
         thresholds = statistics.threshold + settings.crowding * own["crowding"]
+        thresholds += own["loaded"] * 2 * self._picked / settings.slope  # a pair takes the mean
         support, continues = self._motion(own, vectors, thresholds, decided)
         free = np.flatnonzero(~own["frozen"][:decided])
         table.columns["continues"][nodes[free]] = own["continues"][free] = continues[free]
@@ -106,7 +107,8 @@ class Evidence:
     def _fit_returns(self, returns: float, people: int, unseen: int) -> None:
         """An arrival is one given person by the odds of any return, shared among everyone."""
         rate, settings = returns / (people + PRIOR_PEOPLE), self._settings
-        self._prior = math.log((rate + settings.least_returns) / (people + unseen + 1))
+        self._prior = math.log((rate + settings.least_returns) / (people + 1))
+        self._picked = math.log1p(unseen / (people + 1))  # the odds that loaded people forfeit
         self._least_seconds = (
             settings.least_seconds * min(MOST_VISITS, 1 + rate) ** settings.returning_site
         )

@@ -65,10 +65,9 @@ class Stretch:
         self._manager.finish()
 
     def link(self) -> None:
-        """Join its people to those whom the gallery has indexed already."""
+        """Decide it again, beside the people whom the gallery has indexed already."""
         gallery, bank = self._reid.gallery, self._engine.bank
-        own = [one for one in bank.table.tracklets if one.identity]
-        if not own or not (entries := self._candidates()):
+        if not bank.identities or not (entries := self._candidates()):
             return
         people = {entry.person: entry.name for entry in entries}
         identities = {person: bank.new(person, name) for person, name in people.items()}
@@ -77,7 +76,7 @@ class Stretch:
             first, last = (one.timestamp() for one in timed) if timed else (0.0, 0.0)
             where = entry.camera or entry.source or "", 0 if timed else NO_CLOCK, (first, last)
             self._engine.load(identities[entry.person], *where, vector)
-        self._engine.link(own, unseen=round((len(gallery) / len(entries) - 1) * len(people)))
+        self._engine.cluster(unseen=round((len(gallery) / len(entries) - 1) * len(people)))
 
     def people(self) -> list[list[NewEntry]]:
         """Each person's appearances."""
