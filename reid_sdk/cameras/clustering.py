@@ -63,7 +63,8 @@ def cluster(graph: Graph, labels: np.ndarray) -> np.ndarray:
     """Decide every tracklet afresh, but for the frozen, which `labels` keeps together."""
     alone = labels.max() + 1 + np.arange(len(labels))
     labels = _agglomerate(graph, np.where(graph.frozen, labels, alone), TOLERATED)
-    labels = _agglomerate(graph, _evict(graph, labels), 0)
+    if ((evicted := _evict(graph, labels)) != labels).any():
+        labels = _agglomerate(graph, evicted, 0)
     people = graph.are_people(labels)[labels]
     fixtures = ~people & (np.bincount(labels, graph.seconds * ~graph.lively)[labels] > ENOUGH)
     rows = np.flatnonzero(~graph.frozen & ~fixtures)

@@ -30,7 +30,7 @@ class Window(NamedTuple):
 
     tracklets: int
     growth: float  # after this share of them is new, and at least a second has passed
-    seconds: float  # or after this long
+    seconds: float  # or after this long, and longer as frozen ones add to the cost
 
 
 LIVE, HINDSIGHT = Window(400, 0.1, 10.0), Window(2500, 0.5, 600.0)
@@ -73,7 +73,8 @@ class IdentityEngine:
         waited, window = abs(time - self._since.setdefault(camera, time)), self._window
         if self._undecided and waited >= 1:
             held = min(len(self._table), window.tracklets) if self._live else window.tracklets
-            if waited >= window.seconds or self._born > window.growth * held:
+            longest = window.seconds * max(1, len(self._table) / window.tracklets)
+            if waited >= longest or self._born > window.growth * held:
                 return self.cluster()
         if self._live:
             due += [one for one in step.embedded if _has_doubled(one.crops) and not one.frozen]

@@ -26,7 +26,7 @@ from reid_sdk.video.frames import DEFAULT_FPS, Sampler
 from reid_sdk.video.recordings import prepare_recordings
 
 SOURCES = "Videos, folders of frames, webcam numbers or stream addresses. CAMERA=SOURCE names one."
-MOST_LISTED = 30
+MOST_LISTED, MOST_FIXTURES = 30, 5
 
 
 def track(
@@ -106,7 +106,9 @@ def _print_summary(summary: Summary) -> None:
             if one.person in longest
         ]
     )
-    for camera, box, seconds in summary.fixtures():
+    for camera, box, seconds in sorted(summary.fixtures(), key=lambda f: -f.seconds)[
+        :MOST_FIXTURES
+    ]:
         print(
             f"{printable(camera)}: something stood at {[*map(int, box)]} for {seconds:.0f} s. "
             "If it is no person, mask that box in a site file."
