@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from benchmarks.linking import pair_scores, shuffled_tracks, validation, ward
+from benchmarks.linking import crowd, pair_scores, shuffled_tracks, validation, ward
 from benchmarks.scenes import IOU, SCENES, Detected, detected
 from benchmarks.sequences import idf1
 from reid_sdk import ReIdentifier
@@ -33,7 +33,7 @@ from reid_sdk.video.frames import DEFAULT_FPS
 
 DETECTORS = ("intel-0013", "yolox-nano", "intel-0200")
 FITTED, CHECKED = ("Terrace", "MOT16-09", "MOT16-09, split"), ("PETS09", "PETS09, split")
-REPLAYS = {"validation": validation, "WARD": ward}
+REPLAYS = {"validation": validation, "WARD": ward, "crowd": crowd}
 LIVE_ONLY = {"guess_odds", "leave_odds"}
 PRECISION = 0.97  # of a replay's links, under which recall is worth little
 GAIN = 0.15  # the least that is not noise

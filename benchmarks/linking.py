@@ -32,6 +32,14 @@ def ward() -> list[Picture]:
     return [row[:3] for row in TESTING["ward"]()][::2]
 
 
+def crowd() -> list[Picture]:
+    """Validation people and WARD's, among VIPeR's 632: as many people as Market's test has."""
+    viper = [
+        (path, f"viper {who}", f"viper {camera}") for path, who, camera, _ in TESTING["viper"]()
+    ]
+    return [*validation(), *ward(), *viper]
+
+
 def validation() -> list[Picture]:
     """The people whom the bundled model's training held out, where their cameras are known."""
     from training.data.sets import read_sets

@@ -68,7 +68,7 @@ class SiteStatistics:
 
         Where many look alike, as all in dark coats do, a high similarity says less.
         """
-        own = self._own
+        own = max(self._own, round(self._settings.least_own))
         scores = np.pad(-normalised @ self._cohort.T, ((0, 0), (0, 2 * own + 1)))
         measured = -np.partition(scores, (own, 2 * own), axis=1)[:, own : 2 * own].mean(axis=1)
         trust = len(self._cohort) / (len(self._cohort) + PRIOR_COHORT)

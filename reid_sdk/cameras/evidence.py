@@ -107,7 +107,9 @@ class Evidence:
     def _fit_returns(self, returns: float, people: int, unseen: int) -> None:
         """An arrival is one given person by the odds of any return, shared among everyone."""
         rate, settings = returns / (people + PRIOR_PEOPLE), self._settings
-        self._prior = math.log((rate + settings.least_returns) / (people + 1))
+        self._prior = math.log(rate + settings.least_returns) - math.log1p(
+            min(people, settings.most_people)
+        )
         self._picked = math.log1p(unseen / (people + 1))  # the odds that loaded people forfeit
         self._least_seconds = (
             settings.least_seconds * min(MOST_VISITS, 1 + rate) ** settings.returning_site

@@ -34,10 +34,11 @@ class TrackerSettings:
     half_reliable: float = 0.11  # the good seconds that make an embedding half reliable
     ridge: float = 1.0  # of within-tracklet covariance normalisation, in mean variances
     prior_people: float = 5.0  # how many people the model's own baseline counts for
-    prior_spread: float = 0.15  # of strangers' similarities, until some are seen at once
+    prior_spread: float = 0.17  # of strangers' similarities, until some are seen at once
     threshold: float = 0.06  # the similarity that says nothing, beyond the strangers' mean
     threshold_spreads: float = 1.0  # and beyond this many of their standard deviations
     crowding: float = 0.8  # and beyond this share of the similarity to the next most alike
+    least_own: float = 4.0  # nearest tracklets that may be one's own, and so are not the next
     prior_crowding: float = 0.2  # which is taken to be this, until enough tracklets show it
     slope: float = 25.0  # odds for each unit of similarity, between reliable embeddings
     renormalise: float = 0.68  # from average linkage at 0, to the centroids' cosine at 1
@@ -53,6 +54,7 @@ class TrackerSettings:
 
     # Clustering
     least_returns: float = 0.27  # for each person, beyond those that the site has shown
+    most_people: float = 70.0  # among whom those are shared; past that, crowding counts them
     never_together: float = 3.6  # odds for each time that two people would have met, and did not
     overlap_cost: float = 10.0  # odds for each good second that two clusters are seen at once
     leave_odds: float = -1.0  # under which a tracklet leaves its person
