@@ -29,8 +29,9 @@ def to_int8(graph: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:
 
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
+        onnx.save(graph, source)  # ONNX Runtime 1.23 needs a path here
         quantization.quant_pre_process(
-            graph, source, skip_symbolic_shape=True, skip_optimization=True
+            source, source, skip_symbolic_shape=True, skip_optimization=True
         )
         exact = onnx.load(source)
         quantization.quantize_static(
