@@ -10,6 +10,7 @@ from reid_sdk.matching.nearest import unit
 
 RESIDUALS = 4096  # the latest, from which the covariance within tracklets is estimated
 COHORT = 4096  # tracklets, against which crowding is measured
+SAMPLE = 128  # of those, which show how crowded the whole site is
 OWN = 0.9  # the quantile of how many tracklets a tracklet's own person has
 PRIOR_PAIRS, PRIOR_COHORT = 3.0, 20.0  # what `prior_spread` and `prior_crowding` count for
 
@@ -25,7 +26,7 @@ class SiteStatistics:
         self._count = self._whitened_at = 0
         self._whitening: np.ndarray | None = None
         self._offsets = np.zeros((1, dimension + 1), np.float32)  # the site's, and each camera's
-        self._cohort, self._own = self._offsets[:0], 1
+        self._cohort, self._own, self._excess = self._offsets[:0], 1, 0.0
         self.fit_strangers(np.empty(0), np.empty(0))
 
     def add_residuals(self, residuals: list[np.ndarray]) -> None:
@@ -62,6 +63,10 @@ class SiteStatistics:
         _, people, sizes = np.unique(labels[rows], return_inverse=True, return_counts=True)
         self._cohort = normalised[rows]
         self._own = int(np.quantile(sizes[people], OWN, method="higher")) + 1 if len(rows) else 1
+        self._excess, settings = 0.0, self._settings
+        if len(rows):
+            usual = self.crowding(self._cohort[:: 1 + len(rows) // SAMPLE]).mean()
+            self._excess = max(0.0, usual - settings.usual_crowding) * (1 - settings.site_crowding)
 
     def crowding(self, normalised: np.ndarray) -> np.ndarray:
         """The similarity to the nearest who are too many to be one's own tracklets.
@@ -72,7 +77,7 @@ class SiteStatistics:
         scores = np.pad(-normalised @ self._cohort.T, ((0, 0), (0, 2 * own + 1)))
         measured = -np.partition(scores, (own, 2 * own), axis=1)[:, own : 2 * own].mean(axis=1)
         trust = len(self._cohort) / (len(self._cohort) + PRIOR_COHORT)
-        return trust * measured + (1 - trust) * self._settings.prior_crowding
+        return trust * measured + (1 - trust) * self._settings.prior_crowding - self._excess
 
     def fit_strangers(self, similarities: np.ndarray, weights: np.ndarray) -> None:
         """From pairs that one camera saw at once, who are strangers for certain."""

@@ -38,6 +38,8 @@ class TrackerSettings:
     threshold: float = 0.06  # the similarity that says nothing, beyond the strangers' mean
     threshold_spreads: float = 1.0  # and beyond this many of their standard deviations
     crowding: float = 0.8  # and beyond this share of the similarity to the next most alike
+    usual_crowding: float = 0.25  # what the whole site has beyond this, as a large one does,
+    site_crowding: float = 0.7  # counts by this share
     least_own: float = 4.0  # nearest tracklets that may be one's own, and so are not the next
     prior_crowding: float = 0.2  # which is taken to be this, until enough tracklets show it
     slope: float = 25.0  # odds for each unit of similarity, between reliable embeddings
