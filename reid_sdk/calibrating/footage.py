@@ -57,7 +57,8 @@ def _seen_at_once(entries: list[Entry]) -> Iterator[tuple[int, int]]:
 
 def _crops(gallery: Gallery, entries: list[Entry]) -> Iterator[tuple[Entry, np.ndarray]]:
     """An even sample of the crops that each appearance pooled, in each recording's time order."""
-    each, by_source = min(CROPS_EACH, max(2, MOST_CROPS // len(entries))), defaultdict(list)
+    each = min(CROPS_EACH, max(2, MOST_CROPS // len(entries)))
+    by_source = defaultdict[str, list](list)
     for entry in entries:
         rows = gallery.pooled(entry.entry)
         chosen = np.linspace(0, len(rows) - 1, min(each, len(rows))).astype(int)

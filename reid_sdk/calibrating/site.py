@@ -50,7 +50,7 @@ class SitePeople:
         people, cameras = self.people, np.array([sample.camera or "" for sample in self.samples])
         apart = ~np.eye(people.max() + 1, dtype=bool) if self.apart is None else self.apart
         early, alone = np.zeros((2, len(people)), bool)
-        for rows in (np.flatnonzero(people == person) for person in range(len(apart))):
+        for rows in (np.flatnonzero(people == person).tolist() for person in range(len(apart))):
             for own in (rows[cameras[rows] == camera] for camera in set(cameras[rows])):
                 early[own[: math.ceil(len(own) / 2)]], alone[own] = True, len(own) == 1
         names, counts = np.unique(cameras, return_counts=True)
@@ -158,9 +158,9 @@ def _quality(
 ) -> Quality | None:
     """Measured from the site's own pictures, which the new curve has allowed for already."""
     manifest, people = model.manifest, site.people
-    quality = manifest.calibration and manifest.calibration.quality
+    quality = manifest.calibration.quality if manifest.calibration else None
     if quality is None and embedder and not manifest.matcher:
-        own = [np.flatnonzero(people == person) for person in range(people.max() + 1)]
+        own = [np.flatnonzero(people == person).tolist() for person in range(people.max() + 1)]
         groups = spoiled_groups([[[site.pictures[at] for at in rows] for rows in own]])
         scored = ((vectors, vectors @ vectors.T) for vectors in map(embedder.embed, groups))
         quality = fit_quality(Judge(fitted, cosine=True), scored)

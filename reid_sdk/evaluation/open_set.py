@@ -65,7 +65,10 @@ class Trial:
         strangers, known, maps = [], [], self.features.maps
         for host in np.resize(rng.permutation(hosts), DRAWS if len(hosts) else 0):
             chosen = rng.choice(np.flatnonzero(others[host]), size, replace=False)
-            sides = self.apart[:, chosen].all(axis=1)[self.people], np.isin(self.people, chosen)
+            sides = (
+                np.asarray(self.apart[:, chosen].all(axis=1))[self.people],
+                np.isin(self.people, chosen),
+            )
             foreign, own = (rng.permutation(np.flatnonzero(self.asked & side)) for side in sides)
             rows = np.hstack([foreign[:STRANGERS], own[:KNOWN]])
             matches = gallery.nearest(
