@@ -16,7 +16,7 @@ from reid_sdk.matching.pooling import pool_query
 from serving.protocol import schemas
 from serving.protocol.errors import LimitError, NoGalleryError
 from serving.protocol.limits import MATCHES
-from serving.service import Features, service_of
+from serving.service import EmbeddedCrops, service_of
 from serving.service.audit import audited
 from serving.service.forms import documented
 
@@ -54,7 +54,7 @@ async def enroll(request: Request) -> schemas.Enrolled:
         raise NoGalleryError("this server has nowhere to keep people: start it with --gallery")
     form = await service.form(request, schemas.Enrolment)
 
-    def write(gallery: Gallery, features: Features) -> schemas.Enrolled:
+    def write(gallery: Gallery, features: EmbeddedCrops) -> schemas.Enrolled:
         with audited("enroll", request) as line:
             person = gallery.enroll(form.who, _new_entries(form, features), once=form.once)
             line |= {"person": person, "added": form.count}
@@ -71,7 +71,7 @@ async def search(request: Request) -> schemas.Found:
     if form.k * (1 if form.pool else form.count) > MATCHES:
         raise LimitError(f"k times the queries is over the limit of {MATCHES:,} matches")
 
-    def rank(gallery: Gallery, features: Features) -> schemas.Found:
+    def rank(gallery: Gallery, features: EmbeddedCrops) -> schemas.Found:
         own = form.entries or []
         with audited("search", request) as line:
             vectors, maps = _with_stored(gallery, own, features)
@@ -108,7 +108,7 @@ async def identify(request: Request) -> schemas.Identified:
     service = service_of(request)
     form = await service.form(request, schemas.Identification)
 
-    def name(gallery: Gallery, features: Features) -> schemas.Identified:
+    def name(gallery: Gallery, features: EmbeddedCrops) -> schemas.Identified:
         with audited("identify", request) as line:
             queries, agreement = _queries(form, features.vectors, features.maps)
             nearest = gallery.nearest(
@@ -126,7 +126,7 @@ async def identify(request: Request) -> schemas.Identified:
     return await service.with_features(form, name)
 
 
-def _new_entries(form: schemas.Enrolment, features: Features) -> list[NewEntry]:
+def _new_entries(form: schemas.Enrolment, features: EmbeddedCrops) -> list[NewEntry]:
     pixels, boxes, empty = features.crops
     if empty:
         raise ImageError(f"box {empty[0]} has no pixels inside the frame")
@@ -139,7 +139,7 @@ def _new_entries(form: schemas.Enrolment, features: Features) -> list[NewEntry]:
 
 
 def _with_stored(
-    gallery: Gallery, entries: list[int], features: Features
+    gallery: Gallery, entries: list[int], features: EmbeddedCrops
 ) -> tuple[np.ndarray, np.ndarray | None]:
     maps = features.maps
     if maps is not None and entries:

@@ -43,7 +43,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
-class Features:
+class EmbeddedCrops:
     """A row for each picture or box. A box with no pixels has a zero vector."""
 
     crops: Crops
@@ -88,7 +88,7 @@ class Service:
         return await self.in_decoder(parse)
 
     @asynccontextmanager
-    async def features(self, form: Pictures) -> AsyncIterator[Features]:
+    async def features(self, form: Pictures) -> AsyncIterator[EmbeddedCrops]:
         """The pictures keep their places in the queue until the caller is done with them."""
         count = form.count
         if count > self.limits.images:
@@ -97,7 +97,7 @@ class Service:
             yield await self._embed(form)
 
     async def with_features(
-        self, form: Pictures, call: Callable[[Gallery, Features], Result]
+        self, form: Pictures, call: Callable[[Gallery, EmbeddedCrops], Result]
     ) -> Result:
         async with self.features(form) as features:
             return await self.in_gallery(lambda gallery: call(gallery, features))
@@ -149,16 +149,16 @@ class Service:
             pool.shutdown()
         self.tracking.finish()
 
-    async def _embed(self, form: Pictures) -> Features:
+    async def _embed(self, form: Pictures) -> EmbeddedCrops:
         crops = await self._crops(form)
         if not len(crops.pixels):
             matcher, dimension = self._manifest.matcher, self._manifest.dimension
             maps = np.empty((0, *matcher.shape), np.float32) if matcher else None
-            return Features(crops, np.empty((0, dimension), np.float32), maps)
+            return EmbeddedCrops(crops, np.empty((0, dimension), np.float32), maps)
         vectors, *more = await self._batcher.run(crops.pixels)
         for at in crops.empty:
             vectors[at] = 0
-        return Features(crops, vectors, more[0] if more else None)
+        return EmbeddedCrops(crops, vectors, more[0] if more else None)
 
     async def _crops(self, form: Pictures) -> Crops:
         size, images = self._manifest.size, form.images or []
