@@ -40,6 +40,7 @@ lock: .venv/all
 model: .venv/all
 	$(BIN)/python -m scripts.release_default $(or $(CKPT),default)
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name --publish || exit; done
+	$(BIN)/python -m benchmarks.tracking --choices --publish
 
 gpu: .venv/all
 	$(PIP) --editable '.[tensorrt]'

@@ -1,7 +1,7 @@
 """Refit `TrackerSettings`: `python -m benchmarks.fit_tracker [--write] [NAME...]`.
 
 It searches one setting at a time, on a room and a street as three detectors see them, and on
-replays of validation people and WARD. PETS09 is only scored. Market's test people are not read.
+replays of labelled crops. PETS09 is only scored, and Market's test people are not read.
 """
 
 from __future__ import annotations
@@ -12,13 +12,13 @@ import re
 import sys
 from collections import Counter
 from dataclasses import fields, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from benchmarks.linking import crowd, pair_scores, shuffled_tracks, validation, ward
+from benchmarks.linking import crowd, market, pair_scores, shuffled_tracks, validation, ward
 from benchmarks.scenes import IOU, SCENES, Detected, detected
 from benchmarks.sequences import idf1
 from reid_sdk import ReIdentifier
@@ -33,7 +33,12 @@ from reid_sdk.video.frames import DEFAULT_FPS
 
 DETECTORS = ("intel-0013", "yolox-nano", "intel-0200")
 FITTED, CHECKED = ("Terrace", "MOT16-09", "MOT16-09, split"), ("PETS09", "PETS09, split")
-REPLAYS = {"validation": validation, "WARD": ward, "crowd": crowd}
+REPLAYS = {
+    "validation": validation,
+    "WARD": ward,
+    "crowd": crowd,
+    "Market, train": partial(market, "train"),
+}
 LIVE_ONLY = {"guess_odds", "leave_odds"}
 PRECISION = 0.97  # of a replay's links, under which recall is worth little
 GAIN = 0.15  # the least that is not noise
@@ -202,7 +207,12 @@ def report(settings: TrackerSettings) -> None:
         scores = [score_scene(settings, scene, detector) for detector in DETECTORS]
         print(f"{scene:16}", *("{:.1f} {:.2f} {:.1f} |".format(*one) for one in scores))
     print(*("{} {:.3f} {:.3f}".format(name, *score_replay(settings, name)) for name in REPLAYS))
-    print(*(f"{name}, as a street {score_street(settings, name):.1f}" for name in REPLAYS))
+    print(
+        *(
+            f"{name}, as a street {score_street(settings, name):.1f}"
+            for name in ("validation", "WARD")
+        )
+    )
 
 
 def write(settings: TrackerSettings) -> None:

@@ -23,8 +23,8 @@ FRAMES, STEP = 9, 0.1  # of a track at most, and the seconds between them
 Picture = tuple[Path, object, object]  # with its person and camera
 
 
-def market() -> list[Picture]:
-    paths = find_images(MARKET / "bounding_box_test")
+def market(part: str = "test") -> list[Picture]:
+    paths = find_images(MARKET / f"bounding_box_{part}")
     return [(p, p.name[:4], p.name[6]) for p in paths if not p.name.startswith(("-1", "0000"))]
 
 
