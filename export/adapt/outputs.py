@@ -87,7 +87,7 @@ class Outputs:
         if "calibration" in changes:
             yield "`identify` is calibrated on the people of --val."
         elif not models[0].manifest.calibration:
-            yield "Before `identify` or tracking, run reid calibrate on labelled crops."
+            yield "Before `identify`, run reid calibrate on footage or labelled crops."
         if not result.worse:
             yield "To move a gallery to this model, run reid gallery reembed."
         yield printable(f"Wrote {', '.join(map(str, written))}.")

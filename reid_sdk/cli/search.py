@@ -36,7 +36,7 @@ def search(
     gallery: options.GalleryOption,
     k: Annotated[int, typer.Option("-k", "--top", help="How many matches.")] = 10,
     every: Annotated[
-        bool, typer.Option("--all", help="Every confident match, in time order.")
+        bool, typer.Option("--all", help="Every appearance of whoever matches, in time order.")
     ] = False,
     box: BoxOption = None,
     person: PersonOption = None,

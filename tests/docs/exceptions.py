@@ -81,7 +81,7 @@ COMMANDS = {
     r"(\w+=\S+ )+docker compose up ": compose_reads_the_variables,
     # They need the research data.
     r"python -m benchmarks\.": benchmark_exists,
-    r"reid train \w+ \$\(python -m benchmarks\.research_data\)": options_exist,
+    r"reid train [\w-]+ \$\(python -m benchmarks\.research_data\)": options_exist,
     # They would reach, or listen to, another machine.
     r"reid models download |reid .*--(model|start|teacher) intel-": options_exist,
     r"reid track .*rtsp://": options_exist,

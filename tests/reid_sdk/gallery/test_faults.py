@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -79,7 +80,7 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path, model, lost):
 
 def test_a_damaged_copy_of_the_model_is_refused(gallery, location, model):
     with gallery.connection.writing() as session:
-        session.run("UPDATE model SET data = ?", model.data.replace(b"0.8", b"0.1"))
+        session.run("UPDATE model SET data = ?", model.data.replace(b"test", b"tost"))
     with pytest.raises(StoreError, match="model is damaged"):
         Gallery(location)
 
@@ -127,7 +128,9 @@ def test_a_command_says_that_it_waits_and_stops_when_told(gallery, location):
     gallery.add("ana", VECTORS[0])
     command = [sys.executable, "-m", "reid_sdk.cli", "forget", "ana", "--gallery", location]
     with gallery.connection.writing():
-        waiting = [subprocess.Popen(command, **PIPES) for _ in range(3)]
+        # A shell's background job ignores SIGINT, and its children would inherit that.
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        waiting = [subprocess.Popen(command, preexec_fn=heed, **PIPES) for _ in range(3)]
         assert all(b"Waiting for another" in one.stderr.readline() for one in waiting)
         for one, number in zip(waiting, (signal.SIGINT, signal.SIGTERM), strict=False):
             one.send_signal(number)

@@ -160,7 +160,7 @@ def test_codes_find_the_nearest_at_any_width_and_off_centre(model, monkeypatch, 
     people = unit_vectors(500, dimension) + shared * unit_vectors(1, dimension, seed=99)
     queries, *seen = (unit(people + 0.6 * unit_vectors(500, dimension, n)) for n in range(1, 12))
     vectors, queries = np.vstack(seen), queries[:30]
-    manifest = model.manifest.model_copy(update={"dimension": dimension})
+    manifest = model.manifest.model_copy(update={"dimension": dimension, "calibration": None})
     with Gallery(None, dataclasses.replace(model, manifest=manifest)) as gallery:
         gallery.add(None, vectors)
         found = [{match.entry - 1 for match in matches} for matches in gallery.search(queries)]

@@ -31,7 +31,9 @@ def folder(tmp_path, monkeypatch):
         Remote(n, len(data), f"sha256:{hashlib.sha256(data).hexdigest()}") for n, data in files
     ]
     monkeypatch.setitem(MODELS, NAME, Published([release]))
-    small = named.manifests()[NAME].model_copy(update={**SIZE._asdict(), "dimension": 16})
+    real = named.manifests()[NAME]
+    calibration = real.calibration.model_copy(update={"quality": None})
+    small = real.model_copy(update={**SIZE._asdict(), "dimension": 16, "calibration": calibration})
     monkeypatch.setitem(named.manifests(), NAME, small)
     return folder
 

@@ -65,7 +65,7 @@ def test_a_name_is_found_behind_a_crowd_of_unnamed_pictures(page, server):
     server.reid.gallery.add(None, vector + 0.1, cameras="far")
     visit(page, server)
     give(page, png(1))
-    expect(page.locator("#verdict")).to_contain_text("Looks like AnaAt least 240 confident")
+    expect(page.locator("#verdict")).to_contain_text("Looks like AnaAt least 241 confident")
     expect(page.locator("#matches .title")).to_have_text(["Camera unknown"] * 4 + ["far"])
     press(page, "Ranked")
     press(page, "Show more")
