@@ -8,6 +8,7 @@ odds = slope · reliability · (similarity - threshold)      appearance, by aver
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,7 +48,7 @@ class Graph:
 
     def odds(self, excess: np.ndarray, reliability: np.ndarray, motion: np.ndarray) -> np.ndarray:
         looks = self.settings.slope * np.sqrt(reliability) * excess
-        return looks + np.log(np.exp(self.prior) + np.expm1(motion.clip(0, 30)))
+        return looks + np.log(math.exp(self.prior) + np.expm1(motion.clip(0, 30)))
 
     def are_people(self, labels: np.ndarray) -> np.ndarray:
         """For each cluster, whether it shows enough to be a person of its own."""

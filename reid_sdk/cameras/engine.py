@@ -20,6 +20,7 @@ from reid_sdk.cameras.tracklets import Identity, Tracklet
 
 NO_CLOCK = -1  # of a stored tracklet whose time cannot be compared with any other
 ROUNDS = 3  # with hindsight, in which the site's statistics and its people refine each other
+GROWTH = 0.1  # the share of new tracklets at which a live window is decided afresh
 KEPT = 8  # frozen tracklets of each person
 WAITING = 8  # crops, at each of which a tracklet that is nobody yet is decided again
 LOADED_SECONDS = 2.0  # the good seconds that an entry from the gallery counts for
@@ -29,11 +30,10 @@ class Window(NamedTuple):
     """How much is open to revision, and when all of it is decided afresh."""
 
     tracklets: int
-    growth: float  # after this share of them is new, and at least a second has passed
-    seconds: float  # or after this long, and longer as frozen ones add to the cost
+    seconds: float  # at the latest, and later as frozen tracklets add to the cost
 
 
-LIVE, HINDSIGHT = Window(400, 0.1, 10.0), Window(2500, 0.5, 600.0)
+LIVE, HINDSIGHT = Window(400, 10.0), Window(2500, 600.0)
 
 
 class IdentityEngine:
@@ -72,9 +72,11 @@ class IdentityEngine:
         due = self._twice_in(seen)
         waited, window = abs(time - self._since.setdefault(camera, time)), self._window
         if self._undecided and waited >= 1:
-            held = min(len(self._table), window.tracklets) if self._live else window.tracklets
+            free = np.count_nonzero(~self._table.columns["frozen"])
+            room = GROWTH * min(len(self._table), window.tracklets)
+            room = room if self._live else max(room, window.tracklets - free)
             longest = window.seconds * max(1, len(self._table) / window.tracklets)
-            if waited >= longest or self._born > window.growth * held:
+            if waited >= longest or self._born > room:
                 return self.cluster()
         if self._live:
             due += [one for one in step.embedded if _has_doubled(one.crops) and not one.frozen]
