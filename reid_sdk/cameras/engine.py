@@ -20,6 +20,7 @@ from reid_sdk.cameras.tracklets import Identity, Tracklet
 
 NO_CLOCK = -1  # of a stored tracklet whose time cannot be compared with any other
 ROUNDS = 3  # with hindsight, in which the site's statistics and its people refine each other
+BRIEF = 0.2  # good seconds, under which a tracklet waits for the last of those rounds
 GROWTH = 0.1  # the share of new tracklets at which a live window is decided afresh
 KEPT = 8  # frozen tracklets of each person
 WAITING = 8  # crops, at each of which a tracklet that is nobody yet is decided again
@@ -102,9 +103,11 @@ class IdentityEngine:
         if not len(rows := np.flatnonzero(~table.columns["frozen"])):
             return []
         labels = table.columns["label"].copy()
-        for _ in range(1 if self._live else ROUNDS):
+        telling = table.columns["seconds"] >= BRIEF
+        for left in reversed(range(ROUNDS if telling[rows].any() and not self._live else 1)):
             self._evidence.fit_site(labels, unseen)
             nodes = self._evidence.neighbourhood(rows)
+            nodes = nodes[telling[nodes]] if left else nodes
             graph = self._evidence.graph(nodes, len(nodes), self.link_window)
             found = clustering.cluster(graph, table.columns["label"][nodes])
             labels[nodes] = np.where(found == NOBODY, NOBODY, found + labels.max() + 1)
