@@ -73,7 +73,7 @@ class IdentityEngine:
         due = self._twice_in(seen)
         waited, window = abs(time - self._since.setdefault(camera, time)), self._window
         if self._undecided and waited >= 1:
-            free = np.count_nonzero(~self._table.columns["frozen"])
+            free = int(np.count_nonzero(~self._table.columns["frozen"]))
             room = GROWTH * min(len(self._table), window.tracklets)
             room = room if self._live else max(room, window.tracklets - free)
             longest = window.seconds * max(1, len(self._table) / window.tracklets)
