@@ -20,7 +20,7 @@ from reid_sdk.cameras.tracklets import Identity, Tracklet
 
 NO_CLOCK = -1  # of a stored tracklet whose time cannot be compared with any other
 ROUNDS = 3  # with hindsight, in which the site's statistics and its people refine each other
-BRIEF = 0.2  # good seconds, under which a tracklet waits for the last of those rounds
+BRIEF = 0.1  # good seconds, under which a tracklet waits for the last of those rounds
 GROWTH = 0.1  # the share of new tracklets at which a live window is decided afresh
 KEPT = 8  # frozen tracklets of each person
 WAITING = 8  # crops, at each of which a tracklet that is nobody yet is decided again
