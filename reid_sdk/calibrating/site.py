@@ -50,7 +50,7 @@ class SitePeople:
         people, cameras = self.people, np.array([sample.camera or "" for sample in self.samples])
         apart = ~np.eye(people.max() + 1, dtype=bool) if self.apart is None else self.apart
         early, alone = np.zeros((2, len(people)), bool)
-        for rows in (np.flatnonzero(people == person).tolist() for person in range(len(apart))):
+        for rows in (np.flatnonzero(people == person) for person in range(len(apart))):
             for own in (rows[cameras[rows] == camera] for camera in set(cameras[rows])):
                 early[own[: math.ceil(len(own) / 2)]], alone[own] = True, len(own) == 1
         names, counts = np.unique(cameras, return_counts=True)
