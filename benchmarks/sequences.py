@@ -12,7 +12,6 @@ from benchmarks.research_data import DATA
 from reid_sdk.video.folders import FrameFolder
 from reid_sdk.video.frames import Frame
 
-SEQUENCES = ("MOT16-09", "PETS09-S2L1")
 # PETS09 numbers a person afresh each time that they walk back in. Model-labelled, from crops.
 RETURNS = {"PETS09-S2L1": {19: 1, 11: 3, 9: 5, 13: 2, 10: 6, 12: 4, 14: 8, 15: 8, 18: 8}}
 
@@ -31,9 +30,9 @@ def labelled_frames(
         yield frame, people.astype(int), np.column_stack([left, top, left + width, top + height])
 
 
-def idf1(pairs: Counter[tuple[int, int]], boxes: int, same: dict[int, int] | None = None) -> float:
+def idf1(pairs: Counter[tuple[int, int]], boxes: int) -> float:
     """`pairs` counts coinciding (person, ID), and `boxes` is the true ones plus those given."""
     table = np.zeros(np.max(list(pairs), axis=0) + 1)
     for (person, given), count in pairs.items():
-        table[(same or {}).get(person, person), given] += count
+        table[person, given] = count
     return float(200 * table[linear_sum_assignment(table, maximize=True)].sum() / boxes)
