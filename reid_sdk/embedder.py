@@ -56,7 +56,8 @@ class Embedder:
         self._backend = open_backend(model, device)
         self.device = self._backend.device
         self.batch, self.streams = self._backend.batch, self._backend.streams
-        self._task = max(self.batch, TASK)
+        self._largest = self._backend.largest
+        self._task = max(self._largest, TASK)
         self._workers = max(self.streams, min(os.cpu_count() or 1, 16))
         self._pool = ThreadPoolExecutor(self._workers, "reid-embed")
         self._state = threading.Condition()
@@ -68,9 +69,11 @@ class Embedder:
 
     def embed_boxes(self, frame: Image, xyxy: ArrayLike, color: Color = "bgr") -> np.ndarray:
         cuts = cut_boxes(frame, xyxy, color)
-        kept = [at for at, cut in enumerate(cuts) if cut is not None]
+        pictures = [cut for cut in cuts if cut is not None]
+        if len(pictures) == len(cuts) == 1:  # there is nothing to share out or to gather
+            return self.run(resize(pictures[0], self._size)[None])[0]
         vectors = np.zeros((len(cuts), self._dimension), np.float32)
-        vectors[kept] = self.embed([cut for cut in cuts if cut is not None])
+        vectors[[cut is not None for cut in cuts]] = self.embed(pictures)
         return vectors
 
     def features(
@@ -107,7 +110,7 @@ class Embedder:
             yield batch
 
     def run(self, crops: np.ndarray) -> list[np.ndarray]:
-        """One pass over at most `batch` contiguous crops of the model's size."""
+        """One pass over a batch of contiguous crops of the model's size."""
         with self._in_use():
             outputs = self._backend.run(crops)
         if not np.isfinite(outputs[0]).all():
@@ -168,9 +171,9 @@ class Embedder:
                 resize(_picture(image, start + at, color, people), self._size, crops[at])
             except ImageError as error:
                 failures[at] = error
-        if len(crops) <= self.batch:
+        if len(crops) <= self._largest:
             return Batch(images, crops, self.run(crops), failures, start)
-        passes = map(self.run, np.array_split(crops, -(-len(crops) // self.batch)))
+        passes = map(self.run, np.array_split(crops, -(-len(crops) // self._largest)))
         outputs = [np.concatenate(output) for output in zip(*passes, strict=True)]
         return Batch(images, crops, outputs, failures, start)
 

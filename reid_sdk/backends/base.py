@@ -46,13 +46,14 @@ class Network:
 
 class Backend(Protocol):
     device: str  # as `ReIdentifier.device` reports it
-    batch: int  # the most crops that one pass takes
+    batch: int  # the most crops in a pass that several callers wait for
+    largest: int  # the most that one pass takes
     streams: int  # how many passes can run at once
 
     def run(self, crops: np.ndarray) -> list[np.ndarray]:
         """Return every output of the model, as float32 that the caller owns.
 
-        `crops` is contiguous (N, H, W, 3) uint8 BGR at the model's size, with 1 <= N <= `batch`.
+        `crops` is contiguous (N, H, W, 3) uint8 BGR at the model's size, 1 <= N <= `largest`.
         Any number of threads may call this at once.
         """
         ...

@@ -24,7 +24,7 @@ class OnnxRuntimeBackend:
 
     def __init__(self, model: Network, gpu: Gpu | None) -> None:
         self.device, batch = ("cuda", 32) if gpu else ("onnxruntime", 8)
-        self.batch = batch if model.batched else 1
+        self.batch = self.largest = batch if model.batched else 1
         self._memory = ("cuda", gpu.index) if gpu else ("cpu", 0)
         self._session = _open_session(model, gpu)
         self._outputs = [output.name for output in self._session.get_outputs()]

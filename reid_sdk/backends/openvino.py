@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from queue import SimpleQueue
 
@@ -22,6 +23,7 @@ SETTINGS = {
 # of the time. Other networks run as fast with any batch, and so compile only once.
 GATES = ("Sigmoid", "HardSigmoid")
 ANY, FIXED_BATCHES = -1, (4, 1)
+PIXELS_A_PASS = 2**18  # a pass has a fixed cost, which small crops need a larger batch to repay
 # The bindings set themselves up in the first inference, and deadlock if two threads are in it.
 _FIRST_RUN = threading.Lock()
 
@@ -32,6 +34,7 @@ class OpenVinoBackend:
     batch = 8
 
     def __init__(self, model: Network, *, bf16: bool = False) -> None:
+        self.largest = min(max(PIXELS_A_PASS // math.prod(model.size), self.batch), 32)
         core = ov.Core()
         self.device, settings = _device(core, bf16)
         proto = _unsigned_after_relu(model.graph())
@@ -75,7 +78,7 @@ class OpenVinoBackend:
 class FrameBackend:
     """For a detector: every core works on one frame, and each thread has a request of its own."""
 
-    batch = streams = 1
+    batch = largest = streams = 1
 
     def __init__(
         self, graph: ov.Model, *, rgb: bool = False, white: float = 255, bf16: bool = False

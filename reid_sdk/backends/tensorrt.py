@@ -26,7 +26,7 @@ class TensorRtBackend:
 
     def __init__(self, model: Network, gpu: Gpu) -> None:
         trt, profiles = load_tensorrt(), PROFILES if model.batched else ONE_FRAME
-        self.batch = profiles[-1].largest
+        self.batch = self.largest = profiles[-1].largest
         self._context = cuda.Context(gpu.index)
         self._release = weakref.finalize(self, self._context.close)
         self._release.atexit = False  # threads may still be running then

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from reid_sdk import ReidError
+from reid_sdk.evaluation.timing import drawn_frame
 from reid_sdk.images.figures import draw_figure
 from tests.support import python
 
@@ -66,3 +67,9 @@ def test_black_white_and_noise_are_finite(shared_reid):
     noise = np.random.default_rng(0).integers(0, 256, (128, 64, 3), np.uint8)
     rows = shared_reid.embed([0 * noise, 0 * noise + 255, noise, noise[:1, :1]])
     np.testing.assert_allclose(np.linalg.norm(rows, axis=1), 1, atol=1e-4)
+
+
+def test_a_box_embeds_the_same_alone_and_among_many(shared_reid):
+    frame, boxes = drawn_frame(50)
+    alone = np.vstack([shared_reid.embed_boxes(frame, box) for box in boxes])
+    np.testing.assert_allclose(shared_reid.embed_boxes(frame, boxes), alone, atol=1e-5)
