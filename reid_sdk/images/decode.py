@@ -22,7 +22,15 @@ Color: TypeAlias = Literal["bgr", "rgb"]
 
 MAX_PIXELS = 80_000_000
 MAX_BYTES = 256 * 2**20
-FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM")
+FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "AVIF", "TIFF", "GIF", "PPM")
+
+# Those that users meet and we cannot read, by the bytes at an offset. The well-kept HEIC decoders
+# ship under the GPL.
+UNREAD_FORMATS = {
+    "HEIC": (4, (b"ftyphei", b"ftyphev")),
+    "JPEG XL": (0, (b"\xff\x0a", b"\0\0\0\x0cJXL ")),
+    "JPEG 2000": (0, (b"\0\0\0\x0cjP  ",)),
+}
 
 _ENCODED = (bytes, bytearray, memoryview)
 _TO_BGR = {
@@ -61,13 +69,11 @@ def decode(image: Image, color: Color = "bgr", *, label: str = "image") -> np.nd
         raise ValueError(
             f"expected a path, bytes, a PIL image or a uint8 array, not {type(image).__name__}"
         )
-    except PIL.UnidentifiedImageError as error:
-        raise ImageError(f"{label}: cut off, or not one of {', '.join(FORMATS)}") from error
     except PIL.Image.DecompressionBombError as error:
         raise ImageError(f"{label}: over the limit of {MAX_PIXELS // 10**6} megapixels") from error
     except (OSError, ValueError, PIL.Image.DecompressionBombWarning) as error:
         raise ImageError(f"{label}: {getattr(error, 'strerror', None) or error}") from error
-    except (SyntaxError, TypeError, struct.error) as error:  # how Pillow reports some damage
+    except (SyntaxError, TypeError, RuntimeError, struct.error) as error:  # all from Pillow
         raise ImageError(f"{label}: the file is damaged: {error}") from error
 
 
@@ -105,7 +111,17 @@ def _from_bytes(data: bytes) -> np.ndarray:
         except (ValueError, KeyError) as error:
             if "premature end" in str(error).lower():
                 raise ValueError("the JPEG data is cut off") from error
-    return _from_pillow(PIL.Image.open(io.BytesIO(data), formats=FORMATS))
+    try:
+        return _from_pillow(PIL.Image.open(io.BytesIO(data), formats=FORMATS))
+    except PIL.UnidentifiedImageError as error:
+        raise ValueError(why_unread(data)) from error
+
+
+def why_unread(data: bytes) -> str:
+    for name, (offset, marks) in UNREAD_FORMATS.items():
+        if data.startswith(marks, offset):
+            return f"{name} pictures are not read; convert it to JPEG"
+    return f"cut off, or not one of {', '.join(FORMATS)}"
 
 
 def _from_pillow(image: PIL.Image.Image) -> np.ndarray:

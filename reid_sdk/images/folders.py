@@ -8,9 +8,9 @@ from pathlib import Path
 
 from reid_sdk.errors import ImageError
 
-SUFFIXES = frozenset(
-    {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", ".ppm", ".pgm"}
-)
+_READ = ".jpg .jpeg .jpe .jfif .png .bmp .webp .avif .tif .tiff .gif .ppm .pgm"
+_NOT_READ = ".heic .heif .hif .jxl .jp2"  # found all the same, so that each is named with its cause
+SUFFIXES = frozenset(f"{_READ} {_NOT_READ}".split())
 
 
 def find_images(path: Path, suffixes: Collection[str] = SUFFIXES) -> Iterator[Path]:

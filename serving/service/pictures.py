@@ -16,7 +16,7 @@ import simplejpeg
 from reid_sdk.errors import ImageError
 from reid_sdk.gallery.records import Box
 from reid_sdk.images import Size, clip_boxes, cut_boxes, decode, resize
-from reid_sdk.images.decode import FORMATS
+from reid_sdk.images.decode import FORMATS, why_unread
 from reid_sdk.images.scenes import refuse_scene
 from serving.protocol.errors import LimitError
 from serving.protocol.limits import Limits
@@ -95,14 +95,14 @@ def _pixels(upload: Upload, limits: Limits) -> int:
     if not upload.data:
         raise ImageError(f"{upload.label}: the file is empty")
     try:
-        with suppress(OSError, ValueError, SyntaxError):
+        with suppress(OSError, ValueError, SyntaxError, RuntimeError):
             width, height = PIL.Image.open(io.BytesIO(upload.data), formats=FORMATS).size
             if width * height > limits.pixels:
                 raise LimitError(f"{upload.label}: {width}x{height} is {over}")
             return width * height
     except (PIL.Image.DecompressionBombError, PIL.Image.DecompressionBombWarning) as error:
         raise LimitError(f"{upload.label}: {over}") from error
-    raise ImageError(f"{upload.label}: cut off, or not one of {', '.join(FORMATS)}")
+    raise ImageError(f"{upload.label}: {why_unread(upload.data)}")
 
 
 def _check_total(pixels: int, limits: Limits) -> None:

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from reid_sdk import ReidError
 from reid_sdk.images import Size, clip_boxes, decode, find_images, resize
 from reid_sdk.images.figures import draw_figure
+from reid_sdk.indexing import index_images
 
 BGR = draw_figure(3)
 GREY = cv2.cvtColor(BGR, cv2.COLOR_BGR2GRAY)
@@ -135,7 +136,7 @@ def test_an_error_names_the_item_and_the_cause(shared_reid, tmp_path, make, caus
             shared_reid.embed(tmp_path / "bad.jpg")
 
 
-@given(st.sampled_from(["JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF"]), st.randoms())
+@given(st.sampled_from(["JPEG", "PNG", "WEBP", "AVIF", "BMP", "TIFF", "GIF"]), st.randoms())
 @pytest.mark.filterwarnings("ignore")
 def test_a_damaged_file_is_a_picture_or_our_error(form, random):
     data = bytearray(saved(PICTURE.resize((16, 32)), form))
@@ -183,3 +184,17 @@ def test_shrinking_averages_and_does_not_alias(height, width):
     noise = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
     exact = cv2.resize(noise, (64, 128), interpolation=cv2.INTER_AREA)
     assert resize(noise, Size(128, 64)).std() < 1.4 * exact.std()
+
+
+def test_a_folders_avif_is_read_and_its_heic_is_named_with_the_cause(reid, tmp_path):
+    figure = draw_figure(1)
+    whole = saved(PIL.Image.fromarray(figure[..., ::-1]), "AVIF")
+    (tmp_path / "a.avif").write_bytes(whole)
+    (tmp_path / "b.avif").write_bytes(whole[:-200])
+    (tmp_path / "c.HEIC").write_bytes(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(99))
+    assert np.abs(decode(tmp_path / "a.avif") - figure.astype(int)).mean() < 4
+    report = index_images(reid, [(path, None) for path in find_images(tmp_path)])
+    cut, heic = map(str, report.failures)
+    assert report.added == 1
+    assert "b.avif" in cut
+    assert heic.endswith("c.HEIC: HEIC pictures are not read; convert it to JPEG")
