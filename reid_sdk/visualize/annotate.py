@@ -6,16 +6,20 @@ import colorsys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fractions import Fraction
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
+import PIL.Image
+from PIL import ImageDraw
 
 from reid_sdk.extras import needs_extra
 from reid_sdk.io.files import replacing
 from reid_sdk.video.frames import Frame, VideoError
+from reid_sdk.visualize.fonts import for_pillow
 
 Row: TypeAlias = Mapping[str, Any]  # a box, with its "frame", "box", "person" and "name"
 
@@ -62,7 +66,7 @@ def annotate(frames: Iterable[Frame], rows: Iterable[Row], path: Path) -> None:
 
 
 def draw(picture: np.ndarray, rows: Sequence[Row]) -> np.ndarray:
-    drawn, font = picture.copy(), cv2.FONT_HERSHEY_SIMPLEX
+    drawn = picture.copy()
     weight = max(1, round(picture.shape[0] / 500))
     for row in rows:
         person = row["person"]
@@ -70,13 +74,20 @@ def draw(picture: np.ndarray, rows: Sequence[Row]) -> np.ndarray:
         x1, y1, x2, y2 = np.clip(row["box"], 0, picture.shape[1::-1] * 2).astype(int).tolist()
         cv2.rectangle(drawn, (x1, y1), (x2, y2), colour, weight + 1)
         if person is not None:
-            label = row["name"] or str(person)
-            (width, height), _ = cv2.getTextSize(label, font, weight / 2, weight)
-            top = max(0, y1 - height - 6)
-            cv2.rectangle(drawn, (x1, top), (x1 + width + 6, top + height + 6), colour, -1)
-            place = x1 + 3, top + height + 2
-            cv2.putText(drawn, label, place, font, weight / 2, (0, 0, 0), weight, cv2.LINE_AA)
+            tag = _tag(row["name"] or str(person), colour, 15 * weight)
+            top = max(0, y1 - len(tag))
+            under = drawn[top : top + len(tag), x1 : x1 + tag.shape[1]]
+            under[:] = tag[: len(under), : under.shape[1]]
     return drawn
+
+
+@lru_cache(1024)
+def _tag(label: str, colour: tuple[int, ...], size: int) -> np.ndarray:
+    """OpenCV's own fonts draw most scripts as question marks."""
+    label, font = for_pillow(label, size)
+    tag = PIL.Image.new("RGB", (round(font.getlength(label)) + 6, size + 6), colour)
+    ImageDraw.Draw(tag).text((3, tag.height // 2), label, "black", font, "lm")
+    return np.asarray(tag)
 
 
 def _colour(person: int) -> tuple[int, ...]:

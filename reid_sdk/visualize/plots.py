@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from reid_sdk.errors import ReidError
 from reid_sdk.io.files import replacing
+from reid_sdk.visualize.fonts import legible, own_font
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,8 +29,23 @@ def plotting(
     with rc_context({"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3}):
         figure = Figure(size, layout="constrained")
         yield figure
+        _make_legible(figure)
         with replacing(path, private=private) as draft:
             figure.savefig(draft, dpi=130)
+
+
+def _make_legible(figure: Figure) -> None:
+    from matplotlib.text import Text
+
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        labels = [label.get_text() for label in axis.get_ticklabels()]
+        if (spelt := [legible(label)[0] for label in labels]) != labels:
+            axis.set_ticks(axis.get_ticklocs(), spelt)  # or drawing would write them afresh
+    for text in figure.findobj(Text):
+        words, font = legible(text.get_text())
+        text.set_text(words)
+        if font != own_font():
+            text.get_fontproperties().set_file(font)
 
 
 def plot_cmc(scores: Scores, title: str, path: Path) -> None:

@@ -15,6 +15,7 @@ from reid_sdk.gallery import Gallery, Match
 from reid_sdk.images import Image, Size, decode, resize
 from reid_sdk.io.files import replacing
 from reid_sdk.video.frames import player_time
+from reid_sdk.visualize.fonts import for_pillow
 
 TILE = Size(224, 112)
 GAP, LINE, CAPTION_LINES = 12, 14, 5
@@ -60,8 +61,8 @@ def write_sheet(rows: Sequence[Sequence[Tile]], path: Path, title: str = "") -> 
     top = GAP + (2 * LINE if title else 0)
     size = GAP + across * max(map(len, lines), default=1), top + down * len(lines)
     sheet = PIL.Image.new("RGB", size, PAPER)
-    pen, font = ImageDraw.Draw(sheet), _font(11)
-    pen.text((GAP, GAP), title, INK, _font(15))
+    pen, (title, font) = ImageDraw.Draw(sheet), for_pillow(title, 15)
+    pen.text((GAP, GAP), title, INK, font)
     for y, line in enumerate(lines):
         for x, tile in enumerate(line):
             left, upper = GAP + x * across, top + y * down
@@ -73,20 +74,14 @@ def write_sheet(rows: Sequence[Sequence[Tile]], path: Path, title: str = "") -> 
                 pen.rectangle(box, outline=tile.frame, width=3)
             for at, text in enumerate(tile.caption[:CAPTION_LINES]):
                 place = left, upper + TILE.height + 3 + at * LINE
+                text, font = for_pillow(text, 11)
                 pen.text(place, _fit(text, font), FAINT if at else tile.frame or INK, font)
     with replacing(path, private=True) as draft:
         sheet.save(draft)
 
 
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Matplotlib's font has the accented, Greek and Cyrillic letters that Pillow's lacks."""
-    import matplotlib
-
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
-
-
 def _fit(text: str, font: ImageFont.FreeTypeFont) -> str:
-    text = " ".join(text.split())[:40]
+    text = text[:40]
     while font.getlength(text) > TILE.width + GAP / 2:
         text = text[:-2] + "…"
     return text
