@@ -8,6 +8,7 @@ from pathlib import Path
 from reid_sdk.datasets.folders import read_folders
 from reid_sdk.datasets.market import read_market
 from reid_sdk.datasets.msmt17 import read_msmt17
+from reid_sdk.datasets.parts import read_parts
 from reid_sdk.datasets.randperson import read_randperson
 from reid_sdk.datasets.sample import Dataset, Sample, single_camera
 from reid_sdk.datasets.table import read_csv
@@ -21,6 +22,7 @@ READERS: dict[str, Callable[[Path], Dataset | None]] = {
     "a CSV of path, person and camera": read_csv,
     "the MSMT17 layout": read_msmt17,
     "the RandPerson layout": read_randperson,
+    "train, query and gallery folders": read_parts,
     "the Market-1501 or CUHK03-NP layout": read_market,
     "one folder per person": read_folders,
 }

@@ -21,6 +21,10 @@ def read_folders(root: Path) -> Dataset:
             loose.append(path)
     if samples and loose:
         raise DatasetError(f"{loose[0]}: this picture is in no person's folder")
-    if samples and {str(sample.person).lower() for sample in samples} <= PARTS:
-        raise DatasetError(f"{root}: its folders are parts of a set, not people: name one of them")
+    names = {str(sample.person).lower() for sample in samples}
+    if samples and (names <= PARTS or {"train"} < names & PARTS):
+        raise DatasetError(
+            f"{root}: its folders are parts of a set, not people: name one of them, "
+            "or lay it out as train, query and gallery"
+        )
     return Dataset(train=samples)

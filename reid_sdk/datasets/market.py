@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from reid_sdk.datasets.sample import Dataset, Sample
@@ -27,15 +28,19 @@ def market_parts(root: Path) -> dict[str, Path]:
 
 def read_market(root: Path) -> Dataset | None:
     if parts := market_parts(root):
-        return Dataset(**{part: _read_folder(folder) for part, folder in parts.items()})
+        return Dataset(**{part: read_named(find_images(home)) for part, home in parts.items()})
     if any(NAME.match(path.name) and path.is_file() for path in root.iterdir()):
-        return Dataset(train=_read_folder(root))
+        return Dataset(train=read_named(find_images(root)))
     return None
 
 
-def _read_folder(folder: Path) -> list[Sample]:
+def camera_in(path: Path) -> str | None:
+    return str(int(name[2])) if (name := NAME.match(path.name)) else None
+
+
+def read_named(paths: Iterable[Path]) -> list[Sample]:
     samples = []
-    for path in find_images(folder):
+    for path in paths:
         name = NAME.match(path.name)
         if name is None:
             raise DatasetError(f"{path}: the name should start PERSON_cCAMERA, as in 0001_c2.jpg")

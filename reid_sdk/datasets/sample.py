@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+
+from reid_sdk.io.labels import tidy
+
+WHOLE_NUMBER = re.compile(r"(\d{1,100})(?:[.,]0+)?")
 
 
 class Sample(NamedTuple):
     path: Path
     person: str | None  # None is a distractor, who matches nobody
     camera: str | None  # None is unknown
+
+
+def label(text: str) -> str:
+    """Spreadsheets turn 007 into 7 or 7.0, so all three are one label."""
+    number = WHOLE_NUMBER.fullmatch(text := tidy(text))
+    return str(int(number[1])) if number else text
 
 
 def single_camera(samples: Sequence[Sample]) -> bool:

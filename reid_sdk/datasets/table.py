@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from reid_sdk.datasets.sample import Dataset, Sample
+from reid_sdk.datasets.sample import Dataset, Sample, label
 from reid_sdk.errors import DatasetError
 from reid_sdk.io.tables import read_table
 
-WHOLE_NUMBER = re.compile(r"(\d{1,100})(?:[.,]0+)?")
 ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 
 
@@ -28,7 +27,7 @@ def read_listed(path: Path, *, labelled: bool) -> Dataset:
         picture = path.parent / cells["path"].replace("\\", "/")
         if not picture.is_file():
             raise DatasetError(f"{where}: no file {picture}")
-        part = cells["split"].lower() or "train"
+        part = label(cells["split"]).lower() or "train"
         if part not in parts:
             raise DatasetError(f"{where}: split is {part!r}; expected {', '.join(parts)}")
         camera = _label(cells["camera"], where) or None
@@ -44,8 +43,6 @@ def read_listed(path: Path, *, labelled: bool) -> Dataset:
 
 
 def _label(cell: str, where: str) -> str:
-    """Spreadsheets turn 007 into 7 or 7.0, so all three are one label."""
     if ROUNDED.fullmatch(cell):  # two long IDs may have become one
         raise DatasetError(f"{where}: {cell} is a rounded number; format its column as text")
-    number = WHOLE_NUMBER.fullmatch(cell)
-    return str(int(number[1])) if number else cell
+    return label(cell)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from reid_sdk.datasets.market import NAME, market_parts
+from reid_sdk.datasets.market import camera_in, market_parts
 from reid_sdk.datasets.msmt17 import read_msmt17
+from reid_sdk.datasets.parts import plain_parts
 from reid_sdk.datasets.randperson import read_randperson
 from reid_sdk.datasets.sample import Sample
 from reid_sdk.datasets.table import read_listed
@@ -25,6 +26,8 @@ def read_unlabelled(path: Path) -> list[Sample]:
         samples = read_listed(path, labelled=False).train
     elif dataset := read_msmt17(path) or read_randperson(path):
         samples = [sample._replace(person=None) for sample in dataset.train]
+    elif parts := plain_parts(path):  # whose first subfolders are people
+        samples = _read_folder(parts["train"], depth=1) if "train" in parts else []
     elif parts := market_parts(path):
         samples = _read_folder(parts["train"]) if "train" in parts else []
     else:
@@ -34,10 +37,9 @@ def read_unlabelled(path: Path) -> list[Sample]:
     return samples
 
 
-def _read_folder(root: Path) -> list[Sample]:
+def _read_folder(root: Path, depth: int = 0) -> list[Sample]:
     samples = []
     for path in find_images(root):
-        name, folders = NAME.match(path.name), path.relative_to(root).parts[:-1]
-        camera = folders[0] if folders else str(int(name[2])) if name else None
-        samples.append(Sample(path, None, camera))
+        folders = path.relative_to(root).parts[depth:-1]
+        samples.append(Sample(path, None, folders[0] if folders else camera_in(path)))
     return samples

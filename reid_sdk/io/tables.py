@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from reid_sdk.errors import DatasetError
 from reid_sdk.io.files import replacing
+from reid_sdk.io.labels import tidy
 
 SEPARATORS = ",;\t|"
 CSV_ENCODING = "utf-8-sig"  # without the mark, Excel takes the local code page
@@ -31,7 +32,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         for separator in SEPARATORS:
             lines = _lines(text, separator)
             for _, cells in lines:
-                header = [cell.lower() for cell in cells]
+                header = _names(cells)
                 if set(required) <= set(header):
                     return list(_rows(path, lines, header, required, optional))
     except UnicodeDecodeError as error:
@@ -64,6 +65,10 @@ def _cell(value: object) -> object:
     return value
 
 
+def _names(cells: list[str]) -> list[str]:
+    return [tidy(cell).lower() for cell in cells]
+
+
 def _lines(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     for cells in reader:
@@ -83,7 +88,7 @@ def _rows(
         raise DatasetError(f"{path}: two columns are named {repeated[0]}")
     for number, cells in lines:
         where = f"{path}, line {number}"
-        if [cell.lower() for cell in cells] == header:  # two files joined end to end
+        if _names(cells) == header:  # two files joined end to end
             continue
         if any(cells[len(header) :]):
             raise DatasetError(f"{where}: more cells than the header; quote any with a separator")

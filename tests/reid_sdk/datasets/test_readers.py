@@ -123,6 +123,8 @@ def test_a_bad_csv_is_named(text, message, tmp_path):
         (["0001_c1.jpg", "ana.jpg"], r"ana\.jpg: the name should start"),
         (["ana/a.jpg", "b.jpg"], r"b\.jpg: .* in no person's folder"),
         (["train/ana/a.jpg", "test/bob/a.jpg"], "parts of a set, not people"),
+        (["train/ana/a.jpg", "val/ana/a.jpg", "extra/a.jpg"], "parts of a set, not people"),
+        (["query/ana/a.jpg", "gallery/a.jpg"], r"a\.jpg: the name should start"),
     ],
 )
 def test_a_bad_folder_is_named(names, message, tmp_path):
@@ -142,3 +144,31 @@ def test_unlabelled_pictures_keep_their_cameras_and_leave_test_pictures_out(tmp_
     assert labels(read_unlabelled(site / "list.csv")) == [(None, "hall")]
     with pytest.raises(ReidError, match="no pictures to train on"):
         read_unlabelled(touch(tmp_path / "empty", "notes.txt"))
+
+
+@pytest.mark.parametrize("gallery", ["gallery", "Gallery", "test"])
+@pytest.mark.parametrize(
+    "form", ["{0:04}_c{1}s1.jpg", "{0:04}/{0:04}_c{1}s1.jpg", "{0:03}/{1}/a.jpg", "{0}/9_c{1}.jpg"]
+)
+def test_train_query_and_gallery_are_read_flat_or_by_person(form, gallery, tmp_path):
+    shots = [("train", 1, 1), ("val", 1, 2), ("query", 2, 1), (gallery, 2, 2), (gallery, 3, 1)]
+    dataset = read_dataset(touch(tmp_path, *(f"{p}/{form.format(*own)}" for p, *own in shots)))
+    assert labels(dataset.train) == [("1", "1")]
+    assert [*map(labels, dataset.test_split())] == [[("2", "1")], [("2", "2"), ("3", "1")]]
+    assert labels(read_unlabelled(tmp_path)) == [(None, "1")]
+
+
+def test_parts_may_differ_in_form_and_keep_markets_junk_and_distractors(tmp_path):
+    gallery = ["-1/-1_c1.jpg", "0000/0000_c1.jpg", "0007/a.jpg", "Zoe\u0308/a.jpg"]
+    touch(tmp_path, "query/0007_c2.jpg", "query/Zoë/a.jpg", *(f"gallery/{n}" for n in gallery))
+    queries, found = read_dataset(tmp_path).test_split()
+    assert labels(queries) == [("7", "2"), ("Zoë", None)]
+    assert labels(found) == [(None, "1"), ("7", None), ("Zoë", None)]
+
+
+def test_labels_that_look_the_same_are_one_and_paths_stay_as_they_are(tmp_path):
+    spellings = ["Zoë Li", "Zoë\xa0Li", "Zoe\u0308\u202fLi\xa0", "\ufeffZoë Li\u200b"]
+    rows = [f"9\u202fAM.jpg,{name},front\xa0door" for name in spellings]
+    table = touch(tmp_path, "9\u202fAM.jpg") / "set.csv"
+    table.write_text("\n".join(["path,person\u200b,camera", *rows]), encoding="utf-8")
+    assert labels(read_dataset(table).train) == [("Zoë Li", "front door")] * 4
