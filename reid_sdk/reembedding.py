@@ -18,7 +18,7 @@ from reid_sdk.gallery import Entry, Source, conversion, reads, writes
 from reid_sdk.gallery.connection import Connection, Location
 from reid_sdk.gallery.conversion import Embedding
 from reid_sdk.gallery.store import Session
-from reid_sdk.images import Image
+from reid_sdk.images import Image, decode
 from reid_sdk.indexing import describe
 from reid_sdk.model import ModelFile
 from reid_sdk.video.frames import VideoError
@@ -67,7 +67,10 @@ def reembed(
                 progress(len(page))
             if not drop_missing:
                 _refuse(len(missing))
+            named = reads.named_people(session, None, reads.LAST_ID)
             writes.remove_entries(session, connection.store.index, missing, erase=False)
+            if gone := named - reads.named_people(session, None, reads.LAST_ID):
+                log.warning("%d named people had only dropped entries, and are gone too.", gone)
             conversion.adopt_model(session, connection.store.index, new)
             result = Reembedded(reads.state(session).entries, len(missing))
             if unpooled := conversion.without_pooled(session):
@@ -104,9 +107,9 @@ def _pages(session: Session) -> Iterator[list[Entry]]:
 
 def _pictures(session: Session, page: list[Entry], before: Embedder) -> dict[int, Image]:
     """A path may hold another picture by now, so it counts only if it still embeds as it did."""
-    pictures: dict[int, Image] = {
-        **reads.blobs(session, "pictures", "crop", [e.entry for e in page])
-    }
+    kept = reads.blobs(session, "pictures", "crop", [e.entry for e in page])
+    crops = {entry: decode(crop) for entry, crop in kept.items()}
+    pictures: dict[int, Image] = {**crops}
     rest = [entry for entry in page if entry.entry not in pictures]
     files = {e.entry: e.source for e in rest if e.source and e.offset is None}
     ids = list(files)
@@ -115,7 +118,8 @@ def _pictures(session: Session, page: list[Entry], before: Embedder) -> dict[int
         cosines = np.einsum("ij,ij->i", batch.vectors, reads.vectors(session, own))
         for at, entry in enumerate(own):
             if at not in batch.failures and cosines[at] >= SAME_PICTURE:
-                pictures[entry] = files[entry]
+                pictures[entry], crops[entry] = files[entry], batch.crops[at]
+    conversion.keep_digests(session, crops)
     return pictures
 
 

@@ -17,6 +17,7 @@ from pydantic import AwareDatetime, BeforeValidator, TypeAdapter, ValidationErro
 
 from reid_sdk.errors import GalleryError
 from reid_sdk.gallery.records import Kind, NewEntry, Time
+from reid_sdk.io.labels import tidy
 from reid_sdk.io.zones import LOCAL, local_time, zone_named
 
 MAX_LABEL = 256
@@ -27,12 +28,12 @@ def label(text: object, what: str) -> str:
     """A name or camera, spelt the same however its accents and spaces were typed."""
     if not isinstance(text, str):
         raise GalleryError(f"a {what} must be text, not {type(text).__name__}")
-    clean = text.strip()
+    clean = tidy(text)
     if not 0 < len(clean) <= MAX_LABEL:
         raise GalleryError(f"a {what} must have 1 to {MAX_LABEL} characters")
     if not clean.isprintable() and any(unicodedata.category(c) in ("Cc", "Cs") for c in clean):
         raise GalleryError(f"a {what} cannot hold control characters")
-    return unicodedata.normalize("NFC", clean)
+    return clean
 
 
 def camera(text: object) -> str | None:

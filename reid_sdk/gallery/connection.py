@@ -12,15 +12,15 @@ from pathlib import Path
 
 from reid_sdk.errors import GalleryError, StoreError
 from reid_sdk.extras import needs_extra
-from reid_sdk.gallery import reads, writes
+from reid_sdk.gallery import reads
 from reid_sdk.gallery.fingerprints import digest
+from reid_sdk.gallery.migration import migrate
 from reid_sdk.gallery.schema import FORMAT, MIGRATIONS
 from reid_sdk.gallery.sqlite import SqliteStore
 from reid_sdk.gallery.store import Session, State, Store
 from reid_sdk.model import ModelFile
 
 Location = str | os.PathLike[str] | None
-QUIET_MIGRATION = 100_000  # entries, up to which it is over before anyone would wonder
 
 log = logging.getLogger(__name__)
 
@@ -135,13 +135,7 @@ class Connection:
         """In one transaction, so that whatever stops it leaves the gallery as it was."""
         try:
             with self.transaction(write=True) as session:
-                while (state := reads.state(session)).format in MIGRATIONS:
-                    self.store.check_owner(session)
-                    if state.entries > QUIET_MIGRATION:
-                        log.warning("Upgrading %s to format %d.", self.store.location, FORMAT)
-                    self.store.migrate(session, MIGRATIONS[state.format])
-                    writes.keep_model(session, session.run("SELECT data FROM model")[0][0])
-                    session.run("UPDATE state SET format = format + 1")
+                migrate(self.store, session)
         except StoreError as error:
             refusal = (
                 f"{error}. It is unchanged, at an earlier format: open it once as its owner, with "

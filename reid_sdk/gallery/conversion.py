@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reid_sdk.gallery import checks, writes
+from reid_sdk.gallery.fingerprints import digest
 from reid_sdk.gallery.store import Index, Session
 from reid_sdk.model import ModelFile
 
@@ -45,6 +46,12 @@ def replace_embeddings(session: Session, model: ModelFile, new: Mapping[int, Emb
         WHERE id = ? AND (crops > 1 OR agreement IS NOT NULL)""",
         [(one.crops, one.agreement, entry) for entry, one in new.items()],
     )
+
+
+def keep_digests(session: Session, crops: Mapping[int, np.ndarray]) -> None:
+    """For entries of format 1. Only their equal vectors show copies, which a new size would end."""
+    statement = 'UPDATE entries SET digest = ? WHERE id = ? AND digest IS NULL AND "offset" IS NULL'
+    session.run_many(statement, [(digest(crop), entry) for entry, crop in crops.items()])
 
 
 def adopt_model(session: Session, index: Index, model: ModelFile) -> None:

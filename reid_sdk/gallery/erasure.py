@@ -10,8 +10,15 @@ from reid_sdk.gallery.store import Index, Session
 
 SAME_VECTOR = 1 - 1e-5  # a cosine that only rounding keeps from 1
 FIRST_TRY, QUERIES_AT_ONCE = 8, 256
-UNNAMED_PICTURE = """copy."offset" IS NULL
-AND NOT EXISTS (SELECT 1 FROM people WHERE id = copy.person AND name IS NOT NULL)"""
+UNNAMED = "NOT EXISTS (SELECT 1 FROM people WHERE id = copy.person AND name IS NOT NULL)"
+UNNAMED_PICTURE = f'copy."offset" IS NULL AND {UNNAMED}'
+# The same box at the same moment, in another file with the same content.
+IN_COPIED_RECORDINGS = f"""SELECT copy.id FROM entries own
+JOIN sources a ON a.path = own.source
+JOIN sources b ON b.fingerprint = a.fingerprint AND b.path <> a.path
+JOIN entries copy ON copy.source = b.path AND copy."offset" = own."offset"
+    AND copy.x1 = own.x1 AND copy.y1 = own.y1
+WHERE own.person = ? AND {UNNAMED}"""
 
 
 def forget(session: Session, index: Index, who: Who) -> Erasure:
@@ -24,9 +31,10 @@ def forget(session: Session, index: Index, who: Who) -> Erasure:
 
 
 def entries_of(session: Session, index: Index, person: int) -> list[int]:
-    """A person's entries, and unnamed ones of the same still pictures."""
+    """A person's entries, and unnamed ones of the same pictures or appearances."""
     own = session.run('SELECT id, "offset" IS NULL FROM entries WHERE person = ?', person)
     found = {entry for entry, _ in own}
+    found |= {row[0] for row in session.run(IN_COPIED_RECORDINGS, person)}
     for column in ("source", "digest"):
         query = f"""SELECT copy.id FROM entries copy WHERE {UNNAMED_PICTURE}
         AND copy.{column} IN (SELECT {column} FROM entries WHERE person = ?)"""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,11 +20,15 @@ from reid_sdk.gallery.connection import Connection
 from reid_sdk.gallery.drafts import drafting
 from reid_sdk.gallery.records import Box, Entry, Filter, Kind, NewEntry, Source
 from reid_sdk.gallery.store import Session
+from reid_sdk.io.labels import tidy
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Manifest
 
 ENTRIES_AT_ONCE = 1_024
 LONGEST_HEADER, LONGEST_LINE = 2**31, 2**25  # bytes
+PARTLY_HELD = "part of an export"  # settings that no run has, so that any indexes the file afresh
+
+log = logging.getLogger(__name__)
 
 
 class Record(BaseModel):
@@ -77,18 +82,27 @@ def export_entries(connection: Connection, path: Path, where: Filter | None) -> 
     with drafting(connection, path) as draft, connection.reading() as (session, _):
         ids = reads.entry_ids(session, where)
         header = Header(reid_sdk_export=2, entries=len(ids), model=reads.model_bytes(session))
+        partial = _partly_exported(session, ids)
         with draft.open("w", encoding="utf-8") as file:
             print(header.model_dump_json(), file=file)
             for start in range(0, len(ids), ENTRIES_AT_ONCE):
-                for line in _lines(session, ids[start : start + ENTRIES_AT_ONCE]):
+                for line in _lines(session, ids[start : start + ENTRIES_AT_ONCE], partial):
                     print(line.model_dump_json(exclude_none=True), file=file)
     return len(ids)
 
 
-def _lines(session: Session, ids: list[int]) -> Iterator[Line]:
+def _partly_exported(session: Session, ids: list[int]) -> set[str]:
+    text, value = session.among("id", ids)
+    query = f"SELECT DISTINCT source FROM entries WHERE kind = 'indexed' AND NOT ({text})"
+    return {row[0] for row in session.run(query, value)}
+
+
+def _lines(session: Session, ids: list[int], partial: set[str]) -> Iterator[Line]:
     rows = reads.entry_rows(session, ids)
     entries = [reads.record(Entry, rows[entry]) for entry in ids]
     files = reads.sources(session, {entry.source for entry in entries if entry.source})
+    for path in partial & files.keys():  # or indexing would pass over the other people in it
+        files[path] = files[path]._replace(position=0, settings=PARTLY_HELD)
     blobs = {field: reads.blobs(session, *place, ids) for field, place in BLOBS.items()}
     text, value = session.among("id", ids)
     query = f"SELECT id, keep FROM entries WHERE {text} AND keep < ?"  # JSON has no infinity
@@ -100,7 +114,8 @@ def _lines(session: Session, ids: list[int]) -> Iterator[Line]:
         values |= {field: found.get(entry.entry) for field, found in blobs.items()}
         values |= {f: of[entry.entry].tolist() for f, of in boxes.items() if entry.entry in of}
         values["digest"] = digests[entry.entry]
-        yield Line(**values, keep=keeps.get(entry.entry), file=files.get(entry.source or ""))
+        file = files.get(entry.source or "") if entry.kind == "indexed" else None
+        yield Line(**values, keep=keeps.get(entry.entry), file=file)
 
 
 def exported_model(path: Path) -> ModelFile:
@@ -112,7 +127,7 @@ def import_entries(connection: Connection, path: Path) -> int:
     """Add all that the gallery lacks, or nothing. People are matched by name, and get its IDs."""
     manifest, index = connection.model.manifest, connection.store.index
     people: dict[int, int] = {}  # unnamed: their ID in the file, and their ID here
-    seen = added = 0
+    seen = added = renamed = 0
     with _reading(path) as (header, lines), connection.writing() as session:
         model = ModelFile.parse(header.model, str(path))
         if model.manifest.space != manifest.space:
@@ -120,7 +135,11 @@ def import_entries(connection: Connection, path: Path) -> int:
         held = _held(session)
         while part := list(islice(lines, ENTRIES_AT_ONCE)):
             seen += len(part)
-            new = [line for line in part if _key(line.added.timestamp(), line.vector) not in held]
+            keyed = [(_key(line.added.timestamp(), line.vector), line) for line in part]
+            new = [line for key, line in keyed if key not in held]
+            renamed += sum(
+                key in held and held[key] != tidy(line.name) for key, line in keyed if line.name
+            )
             strangers = {line.person for line in new if line.person and not line.name} - set(people)
             people.update(
                 zip(strangers, writes.add_people(session, [None] * len(strangers)), strict=True)
@@ -130,6 +149,12 @@ def import_entries(connection: Connection, path: Path) -> int:
             sources.add_missing(session, {line.file for line in new if line.file})
         if seen != header.entries:
             raise GalleryError(f"{path}: cut off or edited: {seen} entries of {header.entries}")
+    if renamed:
+        log.warning(
+            "%d entries that are held already have another name in the export. They keep the one "
+            "that they have here, or none: to take the export's, import it into a new gallery.",
+            renamed,
+        )
     return added
 
 
@@ -137,13 +162,14 @@ def _key(added: float, vector: bytes) -> int:
     return hash((added, vector))
 
 
-def _held(session: Session) -> set[int]:
-    """An entry is known by its vector and the time that it was first added, wherever it goes."""
-    query = """SELECT id, added, data FROM entries JOIN vectors ON entry = id
-    WHERE id > ? ORDER BY id LIMIT ?"""
-    held, after = set(), 0
+def _held(session: Session) -> dict[int, str | None]:
+    """Each entry's name. An entry is known by its vector and the time that it was first added."""
+    query = """SELECT e.id, added, data, name FROM entries e JOIN vectors ON entry = e.id
+    LEFT JOIN people p ON p.id = person WHERE e.id > ? ORDER BY e.id LIMIT ?"""
+    held: dict[int, str | None] = {}
+    after = 0
     while rows := session.run(query, after, reads.PAGE):
-        held |= {_key(added, vector) for _, added, vector in rows}
+        held |= {_key(added, vector): name for _, added, vector, name in rows}
         after = rows[-1][0]
     return held
 

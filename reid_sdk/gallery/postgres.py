@@ -16,7 +16,7 @@ from reid_sdk.errors import GalleryError, StoreError
 from reid_sdk.gallery import postgres_roles
 from reid_sdk.gallery.pgvector_index import OF_ENTRY, PgvectorIndex
 from reid_sdk.gallery.schema import SCHEMA, statements
-from reid_sdk.gallery.store import ClaimCheck, Index, Session
+from reid_sdk.gallery.store import ClaimCheck, Index, Progress, Session
 from reid_sdk.gallery.waiting import announced_wait
 
 NAMESPACE = "reid"
@@ -139,12 +139,12 @@ class PostgresStore:
         except (InsufficientPrivilege, InvalidSchemaName) as error:
             raise self._denied(error, postgres_roles.TO_CREATE) from error
 
-    def migrate(self, session: Session, script: str) -> None:
-        self._define(session, script)
+    def migrate(self, session: Session, script: str, progress: Progress) -> None:
+        self._define(session, script, progress)
         session.run("ANALYZE entries")  # the planner knows nothing yet of an index's expression
 
-    def _define(self, session: Session, script: str) -> None:
-        for statement in statements(script, TYPES):
+    def _define(self, session: Session, script: str, progress: Progress = iter) -> None:
+        for statement in progress(statements(script, TYPES)):
             session.run(statement)
         for table in re.findall(r"CREATE TABLE (\w+)", script):
             postgres_roles.share_like_entries(session, table)

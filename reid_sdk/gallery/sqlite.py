@@ -20,7 +20,7 @@ from reid_sdk.errors import GalleryError, StoreError
 from reid_sdk.gallery.local_index import INDEX_SCHEMA, LocalIndex
 from reid_sdk.gallery.locks import try_lock
 from reid_sdk.gallery.schema import SCHEMA, VIEWS_OF_1, statements
-from reid_sdk.gallery.store import ClaimCheck, Index, Session
+from reid_sdk.gallery.store import ClaimCheck, Index, Progress, Session
 from reid_sdk.gallery.waiting import announced_wait
 
 APPLICATION_ID = int.from_bytes(b"ReID", "big")
@@ -111,8 +111,8 @@ class SqliteStore:
     def create(self, session: Session) -> None:
         self.migrate(session, f"{SCHEMA}{INDEX_SCHEMA}PRAGMA application_id = {APPLICATION_ID};")
 
-    def migrate(self, session: Session, script: str) -> None:
-        for statement in statements(script, TYPES):
+    def migrate(self, session: Session, script: str, progress: Progress = iter) -> None:
+        for statement in progress(statements(script, TYPES)):
             session.run(statement)
 
     @contextmanager

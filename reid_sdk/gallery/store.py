@@ -70,6 +70,7 @@ class Index(Protocol):
 
 # Called within a write: whether a claim is still held. If so, it stays so until the write ends.
 ClaimCheck: TypeAlias = Callable[[Session], bool]
+Progress: TypeAlias = Callable[[Sequence[str]], Iterable[str]]
 
 
 class Store(Protocol):
@@ -86,8 +87,8 @@ class Store(Protocol):
 
     def create(self, session: Session) -> None: ...
 
-    def migrate(self, session: Session, script: str) -> None:
-        """Run one of `schema.MIGRATIONS`."""
+    def migrate(self, session: Session, script: str, progress: Progress) -> None:
+        """Run one of `schema.MIGRATIONS`, taking its statements through `progress`."""
         ...
 
     def claim(self, key: str) -> AbstractContextManager[ClaimCheck | None]:

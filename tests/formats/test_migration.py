@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from reid_sdk import Gallery
+from reid_sdk import Filter, Gallery
 from reid_sdk.errors import StoreError
+from reid_sdk.gallery import migration
 from tests.formats.test_released import assert_whole
 from tests.postgres import sql
 from tests.support import python
@@ -103,3 +104,19 @@ def test_a_writer_is_told_to_let_the_owner_upgrade_and_keeps_its_rights(postgres
     with Gallery(writer) as gallery:
         assert_whole(gallery, EXPECTED)
         assert gallery.forget(1).entries == 1
+
+
+def test_names_and_cameras_with_no_break_spaces_can_still_be_found(location, caplog, monkeypatch):
+    changes = """INSERT INTO people VALUES (91, 'Al\xa0Li'), (92, 'Al Li'), (93, 'Bo\xa0Li');
+    UPDATE entries SET person = 90 + id, camera = 'a\xa0b' WHERE id <= 3"""
+    if location.endswith(".db"):
+        with closing(sqlite3.connect(location)) as connection:
+            connection.executescript(changes)
+    else:
+        sql(location, f"SET search_path = reid; {changes}")
+    monkeypatch.setattr(migration, "QUIET_UP_TO", 0)
+    with Gallery(location) as gallery:
+        assert len(gallery.entries(Filter(cameras="a\xa0b"))) == gallery.cameras()["a b"] == 3
+        assert [gallery.forget(name).entries for name in ("Al\xa0Li", "Bo Li")] == [2, 1]
+    assert "Person 91 is merged into 92" in caplog.text
+    assert all(f"to format 2: {step} of 4" in caplog.text for step in (1, 4))

@@ -67,6 +67,25 @@ def test_entries_without_a_picture_are_dropped_only_when_told(filled, negated, t
     assert reembed(location, negated, drop_missing=True) == (3, 1)
 
 
+def test_a_name_that_goes_with_its_dropped_entry_is_reported(filled, negated, tmp_path, caplog):
+    old, location = filled
+    old.gallery.assign([3], "bo", new=True)
+    (tmp_path / "1.png").unlink()
+    assert reembed(location, negated, drop_missing=True) == (3, 1)
+    assert "1 named people had only dropped entries" in caplog.text
+
+
+def test_copies_from_format_1_are_still_forgotten_at_another_size(filled, tmp_path):
+    old, location = filled
+    old.enroll("bo", (tmp_path / "1.png").read_bytes())
+    with old.gallery.connection.writing() as session:
+        session.run("UPDATE entries SET digest = NULL")
+    fingerprint_model().save(tmp_path / "small.onnx")
+    reembed(location, tmp_path / "small.onnx")
+    with Gallery(location) as gallery:
+        assert gallery.forget("bo").sources == [str(tmp_path / "1.png")]
+
+
 def index_appearances(reid, path):
     """Two people in view at once, each pooled from crops of several sizes and weights."""
     frames, rng, groups = list(read_video(path, 5)), np.random.default_rng(0), []

@@ -82,3 +82,11 @@ def test_an_export_keeps_each_period_of_keeping_even_an_endless_one(gallery, tmp
     with Gallery() as other:
         assert other.import_from(tmp_path / "all.jsonl") == 2
         assert [entry.entry for entry in other.entries(Filter(expires_until=1e11))] == [1]
+
+
+def test_an_import_says_when_it_passes_over_a_name(filled, tmp_path, caplog):
+    filled.export_to(file := tmp_path / "all.jsonl")
+    assert (filled.import_from(file), caplog.text) == (0, "")
+    filled.rename("ana", "bo")
+    assert filled.import_from(file) == 0
+    assert "8 entries that are held already have another name" in caplog.text
