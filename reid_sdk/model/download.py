@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 from urllib.parse import urlsplit
 
 from reid_sdk.errors import ModelError, ReidError, one_line
-from reid_sdk.io.files import replacing
+from reid_sdk.io.files import drafts_of, replacing
 
 FOLDER, MIRROR = "REID_MODELS", "REID_MIRROR"
 CONNECT_SECONDS, STALL_SECONDS = 3, 30
@@ -66,6 +66,9 @@ class Published(NamedTuple):
                 _agreeing(self.releases, folder)
             else:
                 with _locked(path):
+                    for remote in self.releases[0]:
+                        for draft in drafts_of(folder / remote.name):  # of a run that was killed
+                            draft.unlink()
                     _download_any(_agreeing(self.releases, folder), folder)
         except OSError as error:
             raise DownloadError(

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from reid_sdk.io.files import draft_of
 from reid_sdk.model.download import DownloadError, HubFile, Published, Remote
 
 GRAPH, WEIGHTS = b"<net/>", bytes(range(256)) * 1000
@@ -106,6 +107,13 @@ def test_processes_share_one_download(server, tmp_path):
     processes = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(3)]
     assert [process.wait(120) for process in processes] == [0, 0, 0]
     assert server.asked == ["/1/net.xml", "/1/net.bin"]
+
+
+def test_the_draft_of_a_killed_download_is_removed(server, tmp_path):
+    (tmp_path / "models").mkdir()
+    draft_of(tmp_path / "models/net.bin", "0" * 12).write_bytes(WEIGHTS[:9])
+    Published([release(f"{server.url}/1")]).fetch()
+    assert kept(tmp_path) == {"net.xml": GRAPH, "net.bin": WEIGHTS}
 
 
 def test_a_mirror_stands_in_for_the_maker(server, monkeypatch):

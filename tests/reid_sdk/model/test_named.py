@@ -49,8 +49,10 @@ def test_it_is_wrapped_once_and_again_if_the_kept_file_is_damaged(folder, monkey
     assert_embeds_as_its_own_file(NAME, figures(5))
     [kept] = (folder / "wrapped").iterdir()
     whole = kept.read_bytes()
-    kept.write_bytes(whole[:999])
-    assert ModelFile.load(NAME).data == kept.read_bytes() == whole
+    middle = len(whole) // 2  # among the weights
+    for damaged in whole[:999], whole[:middle] + b"rot" + whole[middle + 3 :]:
+        kept.write_bytes(damaged)
+        assert ModelFile.load(NAME).data == kept.read_bytes() == whole
     monkeypatch.delattr("reid_sdk.model.wrap.wrap")
     assert ModelFile.load(NAME).data == whole
 
