@@ -83,7 +83,7 @@ def _first_that_works(model: Network) -> Backend:
         except UnavailableError:
             continue
         except ReidError as error:
-            log.warning("Not using %s: %s", name, error)
+            log.warning("Not using %s: %s. reid doctor may name the cure.", name, error)
     if model.tolerates_bf16:
         with suppress(UnavailableError):
             return BACKENDS["cpu-bf16"](model, 0)

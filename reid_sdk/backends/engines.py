@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from reid_sdk.backends.base import UnavailableError
 from reid_sdk.backends.nvidia import Gpu
-from reid_sdk.errors import DeviceError, ModelError, one_line
+from reid_sdk.errors import DeviceError, ModelError, ReidError, one_line
 from reid_sdk.extras import needs_extra
 from reid_sdk.io.files import replacing
 
@@ -37,7 +37,9 @@ class TensorRt:
     def __init__(self, api: Any, title: str) -> None:
         self.api, self.version = api, f"{title} {api.__version__}"
         if title == "TensorRT" and int(api.__version__.split(".")[0]) < OLDEST:
-            raise DeviceError(f"{self.version} is too old: it takes {OLDEST} (JetPack 6) or later")
+            raise DeviceError(
+                f"{self.version} is too old: install {OLDEST} or later; on a Jetson, JetPack 6.1"
+            )
         errors: list[str] = []
 
         class Logger(api.ILogger):  # type: ignore[misc]
@@ -110,7 +112,7 @@ def cached_engine(
         path.parent.mkdir(0o700, parents=True, exist_ok=True)  # an engine is executable code
         with replacing(path) as draft:
             draft.write_bytes(hashlib.sha256(plan).digest() + plan)
-    except OSError as error:
+    except (OSError, ReidError) as error:
         log.warning("The engine cannot be kept (%s): set REID_ENGINE_CACHE to a folder.", error)
     return engine
 

@@ -19,6 +19,7 @@ class Gpu:
     index: int
     name: str
     capability: tuple[int, int]
+    cuda: int | None = None  # the newest major version that its driver runs
 
     def __str__(self) -> str:
         return f"{self.name} (compute capability {self.capability[0]}.{self.capability[1]})"
@@ -49,10 +50,11 @@ def require_gpu(index: int, device: str, extra: str) -> Gpu:
 
 
 def _describe(driver: ctypes.CDLL, index: int) -> Gpu:
-    handle, major, minor = ctypes.c_int(), ctypes.c_int(), ctypes.c_int()
+    handle, major, minor, version = (ctypes.c_int() for _ in range(4))
+    driver.cuDriverGetVersion(ctypes.pointer(version))  # 12080 for CUDA 12.8
     name = ctypes.create_string_buffer(256)
     driver.cuDeviceGet(ctypes.pointer(handle), index)
     driver.cuDeviceGetName(name, len(name), handle)
     for value, attribute in zip((major, minor), _COMPUTE_CAPABILITY, strict=True):
         driver.cuDeviceGetAttribute(ctypes.pointer(value), attribute, handle)
-    return Gpu(index, name.value.decode(), (major.value, minor.value))
+    return Gpu(index, name.value.decode(), (major.value, minor.value), version.value // 1000)

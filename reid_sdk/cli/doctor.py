@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 import platform
-from importlib.metadata import distributions
 from typing import Annotated
 
 import typer
 
 from reid_sdk import ReIdentifier
-from reid_sdk.backends import ON_GPU, nvidia
+from reid_sdk.backends import ON_GPU, installation, nvidia
 from reid_sdk.cli import options
 from reid_sdk.cli.output import print_table
 from reid_sdk.cli.run import printable
@@ -23,7 +22,6 @@ from reid_sdk.model import ModelFile
 from reid_sdk.model.download import models_folder
 
 SHOWN = ("reid-sdk", "numpy", "opencv", "openvino", "onnxruntime", "tensorrt", "faiss", "torch")
-EXCLUSIVE = ("opencv-", "onnxruntime")  # builds that overwrite each other's files
 
 
 def doctor(
@@ -34,15 +32,19 @@ def doctor(
     ] = False,
 ) -> None:
     """Check the installation, and describe the model and the terms of its data."""
-    versions = {d.name.lower().replace("_", "-"): d.version for d in distributions()}
+    packages = installation.installed_packages()
     installed = sorted(
-        name for name in versions if name.startswith(SHOWN) and "telemetry" not in name
+        name for name in packages if name.startswith(SHOWN) and "telemetry" not in name
     )
     _show("Machine", f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores")
     _show("GPU", ", ".join(map(str, nvidia.gpus())) or "no NVIDIA GPU")
     _show("Python", platform.python_version())
-    _show("Packages", ", ".join(f"{name} {versions[name]}" for name in installed))
+    _show("Packages", ", ".join(f"{name} {packages[name].version}" for name in installed))
     _show("Downloads", str(models_folder()))
+    conflicts = list(installation.conflicts(packages))  # shown now, as they can stop the next step
+    misfits = [text for gpu in nvidia.gpus() for text in installation.misfits(gpu, packages)]
+    for problem in dict.fromkeys(conflicts + misfits):
+        _show("Problem", problem)
     with ReIdentifier(model, device=device) as reid:
         reid.embed(draw_figure(0))
     manifest, provenance = reid.manifest, reid.manifest.provenance
@@ -56,11 +58,8 @@ def doctor(
     for split, score in provenance.scores.items():
         _show("Score", f"{split}: rank-1 {score.rank1:.1f}, mAP {score.mean_ap:.1f}")
     _show("Terms", provenance.terms or "not stated")
-    for family in EXCLUSIVE:
-        if len(builds := [name for name in installed if name.startswith(family)]) > 1:
-            raise ReidError(
-                f"{' and '.join(builds)} overwrite each other: uninstall all, install one"
-            )
+    if conflicts:
+        raise ReidError(conflicts[0])
     if verify:
         _verify(reid.embedder.model)
 

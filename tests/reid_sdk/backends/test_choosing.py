@@ -76,12 +76,13 @@ def test_the_drivers_answers_are_read(monkeypatch, status, count):
     driver = SimpleNamespace(
         cuInit=lambda flags: status,
         cuDeviceGetCount=lambda out: answer(out, 2),
+        cuDriverGetVersion=lambda out: answer(out, 12060),
         cuDeviceGet=answer,
         cuDeviceGetName=lambda out, size, gpu: setattr(out, "value", b"Orin %d" % gpu.value),
         cuDeviceGetAttribute=lambda out, attribute, gpu: answer(out, {75: 8, 76: 7}[attribute]),
     )
     monkeypatch.setattr(ctypes, "CDLL", lambda name: driver)
-    expected = tuple(nvidia.Gpu(n, f"Orin {n}", (8, 7)) for n in range(count))
+    expected = tuple(nvidia.Gpu(n, f"Orin {n}", (8, 7), 12) for n in range(count))
     assert nvidia.gpus.__wrapped__() == expected
 
 

@@ -1,6 +1,8 @@
 """The engine cache and the GPU's memory, with TensorRT's own builder and a stand-in GPU."""
 
+import errno
 import gc
+from unittest.mock import Mock
 
 import pytest
 
@@ -49,6 +51,11 @@ def test_a_cache_that_cannot_be_written_costs_only_time(gpu, tmp_path):
     assert [builds_for(gpu, small_model()) for _ in range(2)] == [1, 1]
 
 
+def test_a_full_disk_costs_only_time(gpu, monkeypatch):
+    monkeypatch.setattr("os.fsync", Mock(side_effect=OSError(errno.ENOSPC, "No space")))
+    assert [builds_for(gpu, small_model()) for _ in range(2)] == [1, 1]
+
+
 def test_closing_dropping_or_failing_gives_everything_back(gpu):
     def held():
         gc.collect()
@@ -73,6 +80,6 @@ def test_a_graph_that_tensorrt_refuses_is_named():
         tensorrt().build(graph.SerializeToString(), [engines.Profile(1, 1)], "site.onnx")
 
 
-def test_a_tensorrt_older_than_jetpack_6s_is_refused():
-    with pytest.raises(DeviceError, match=r"8\.5\.2 is too old"):
-        engines.TensorRt(type("Api", (), {"__version__": "8.5.2"}), "TensorRT")
+def test_a_tensorrt_older_than_jetpack_6_1s_is_refused():
+    with pytest.raises(DeviceError, match=r"8\.6\.2 is too old.*JetPack 6\.1"):
+        engines.TensorRt(type("Api", (), {"__version__": "8.6.2"}), "TensorRT")

@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from reid_sdk.backends import nvidia
+from reid_sdk.backends import installation, nvidia
+from reid_sdk.backends.installation import Package
 from reid_sdk.cli.doctor import doctor
 from reid_sdk.errors import DeviceError, ModelError
 from reid_sdk.evaluation.reference import KEY, with_reference
@@ -60,3 +61,38 @@ def test_doctor_says_why_a_gpu_sits_unused_and_verify_counts_it(
     assert "the GPU sits unused" in text
     assert "tensorrt works: choose it with --device tensorrt" in text
     assert re.search(r"cuda: .*onnxruntime-gpu\[cuda,cudnn\]", text)
+
+
+FOR_13 = {
+    "tensorrt": Package("11.4.0", "tensorrt_cu13==11.4.0"),
+    "tensorrt-cu13": Package("11.4.0"),
+    "cuda-bindings": Package("13.1.0"),
+    "torch": Package("2.14.0", "nvidia-cudnn-cu13==9.20"),
+}
+FOR_12 = {
+    "onnxruntime-gpu": Package("1.23.2", "nvidia-cudnn-cu12~=9.0; extra == 'cudnn'"),
+    "nvidia-cudnn-cu12": Package("9.14.0.64"),
+}
+
+
+@pytest.mark.parametrize(
+    ("capability", "cuda", "packages", "problem"),
+    [
+        ((8, 6), 13, FOR_13, None),
+        ((7, 5), 12, FOR_12, None),
+        ((6, 1), 12, FOR_12 | {"nvidia-cudnn-cu12": Package("9.10.2.21")}, None),
+        ((8, 6), 12, FOR_13, "driver 580 .*'cuda-bindings<13', tensorrt-cu12, PyTorch's cu126"),
+        ((7, 0), 13, FOR_13, "older than Turing.*--device cuda"),
+        ((6, 1), 12, FOR_12, "older than Turing.*nvidia-cudnn-cu12<9.11"),
+        ((8, 6), 13, FOR_12 | {"nvidia-cudnn-cu13": Package("9.20")}, "cu13 overwrite.*separate"),
+    ],
+)
+def test_doctor_names_the_cause_and_cure_even_if_the_device_fails(
+    capability, cuda, packages, problem, monkeypatch, capsys
+):
+    monkeypatch.setattr(nvidia, "gpus", lambda: (nvidia.Gpu(0, "Stand-in", capability, cuda),))
+    monkeypatch.setattr(installation, "installed_packages", lambda: packages)
+    with pytest.raises(DeviceError):
+        doctor(device="cuda:1")
+    found = re.findall("Problem.*", capsys.readouterr().out)
+    assert [bool(re.search(problem or "^$", line)) for line in found] == [True] * bool(problem)
