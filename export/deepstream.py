@@ -19,6 +19,8 @@ from reid_sdk.model import ModelFile
 log = logging.getLogger("export.deepstream")  # under -m, __name__ is "__main__"
 
 CONFIG = "config_tracker_reid.yml"
+HEADER = """# For nvtracker's ll-config-file. For NvDCF, copy the ReID section into its config,
+# set reidType: 2 there, and set enableReAssoc: 1 under TrajectoryManagement."""
 NETWORK_MODES = {"fp32": 0, "fp16": 1, "int8": 2}
 
 Section = dict[str, object]
@@ -97,7 +99,7 @@ def embeddings_only(model: ModelFile) -> ModelFile:
 
 def to_yaml(sections: dict[str, Section]) -> str:
     """Each value is written as JSON, which YAML includes."""
-    lines = ["# For nvtracker's ll-config-file. The ReID section also fits an NvDCF config."]
+    lines = [HEADER]
     for title, values in sections.items():
         lines += ["", f"{title}:"]
         lines += [f"  {key}: {json.dumps(v, ensure_ascii=False)}" for key, v in values.items()]

@@ -12,7 +12,7 @@ from export.source import export_checkpoint
 from reid_sdk.cli.run import run_command
 from reid_sdk.errors import ModelError
 from reid_sdk.model import check_destination
-from reid_sdk.model.manifest import Precision
+from reid_sdk.model.manifest import UNCALIBRATED, Precision
 
 __all__ = ["command", "export_checkpoint"]
 
@@ -34,6 +34,8 @@ def command(
     model, cosine = export_checkpoint(ckpt, out.stem, precision, calibrate)
     model.save(out)
     print(f"Wrote {out}: {precision}, {len(model.data) / 1e6:.1f} MB, lowest cosine {cosine:.5f}")
+    if not model.manifest.calibration:
+        print(UNCALIBRATED.format(model=out))
 
 
 if __name__ == "__main__":

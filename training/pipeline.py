@@ -12,6 +12,7 @@ from pathlib import Path
 import torch
 
 from reid_sdk.errors import DeviceError, ReidError
+from reid_sdk.model.manifest import UNCALIBRATED
 from training.compute.distributed import Distributed, process_group
 from training.compute.hardware import choose_device
 from training.engine.checkpoint import Checkpoint
@@ -42,6 +43,12 @@ def train(
     """
     with on_device(device) as dist:
         complete(run := begin(recipe, data, target, out, dist))
+        if dist.is_main and not Checkpoint.load(run.folder.best).calibration:
+            log.warning(
+                "%s was validated on too few people to learn how strangers score. %s",
+                run.folder.best,
+                UNCALIBRATED.format(model=run.folder.best.with_suffix(".onnx")),
+            )
     return run.folder.best
 
 

@@ -14,10 +14,12 @@ from reid_sdk.cli.run import printable
 from reid_sdk.errors import ModelError
 from reid_sdk.extras import needs_extra
 from reid_sdk.images import Size
-from reid_sdk.model import check_destination
-from reid_sdk.model.presets import PRESETS, Channels, PresetName
+from reid_sdk.model import ModelFile, check_destination
+from reid_sdk.model.manifest import UNCALIBRATED
+from reid_sdk.model.presets import PRESETS, TAO_SWIN, Channels, Preprocessing, PresetName
 
 LONGEST_SIDE = 2048
+ATTENTION = ("Softmax", "Attention")  # which TAO's other network, a ResNet, has neither of
 CHECKPOINT = re.compile(r"\.(pt|pth|ckpt|tar(-\d+)?)", re.IGNORECASE)  # as a suffix
 EXPORTERS = {
     "torchreid": "boxmot export --weights {} --include onnx --dynamic",
@@ -52,6 +54,7 @@ def command(
     terms: Annotated[str, typer.Option(help="Its licence, for reid doctor to show.")] = "",
 ) -> None:
     """Wrap a torchreid, FastReID, NVIDIA TAO or Intel model, and check it against the original."""
+    from export.parity import Reference
     from export.source import convert
     from reid_sdk.model.wrap import wrap
 
@@ -75,9 +78,16 @@ def command(
     elif not preset:
         raise ModelError(f"give --preset, as one of {', '.join(PRESETS)}")
     else:
-        usual = PRESETS[preset]
-        pixels = usual._replace(mean=mean or usual.mean, std=std or usual.std)
-        model, original = wrap(file, preset, pixels, size and Size(*size), output)
+
+        def wrapped(usual: Preprocessing) -> tuple[ModelFile, Reference]:
+            pixels = usual._replace(mean=mean or usual.mean, std=std or usual.std)
+            return wrap(file, preset, pixels, size and Size(*size), output)
+
+        model, original = wrapped(PRESETS[preset])
+        attends = any(node.op_type in ATTENTION for node in model.graph().graph.node)
+        if preset == "tao" and attends and not (mean and std):
+            print("This is TAO's Swin model, whose mean and std are 0.5 unless you give others.")
+            model, original = wrapped(TAO_SWIN)
     model = model.with_manifest(
         name=out.stem, provenance=model.manifest.provenance.model_copy(update={"terms": terms})
     )
@@ -86,9 +96,9 @@ def command(
     manifest = model.manifest
     print(
         f"Wrote {printable(str(out))}: {manifest.precision}, {manifest.height}x{manifest.width} "
-        f"in, {manifest.dimension} values out, lowest cosine {cosine:.5f} to the original.\n"
-        "It can search now. Before identify, run reid calibrate."
+        f"in, {manifest.dimension} values out, lowest cosine {cosine:.5f} to the original."
     )
+    print(UNCALIBRATED.format(model=printable(str(out))))
 
 
 def export_advice(file: Path, preset: str | None) -> str:

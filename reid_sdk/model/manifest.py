@@ -13,6 +13,10 @@ BUNDLED = Path(__file__).parent / "bundled"
 METADATA_KEY = "reid_sdk.manifest"
 FORMAT = 1
 KNOTS = (0.0, 1.28, 2.5)  # standard scores: the median, and the 90th and 99.4th percentiles
+UNCALIBRATED = (
+    "It has no calibration, so it can search and track, but names nobody. Before identify, run: "
+    "reid calibrate --model {model} --out calibrated.onnx, with your videos or --data LABELLED"
+)
 
 Precision: TypeAlias = Literal["fp32", "fp16", "int8"]
 

@@ -33,3 +33,4 @@ PRESETS: dict[PresetName, Preprocessing] = {
     "tao": Preprocessing("rgb", IMAGENET_MEAN, (0.226, 0.226, 0.226)),
     "intel": Preprocessing("bgr", *_RAW),
 }
+TAO_SWIN = Preprocessing("rgb", (0.5, 0.5, 0.5), (0.5, 0.5, 0.5))

@@ -71,6 +71,20 @@ def test_each_preset_at_any_frozen_batch(wrapped, preset, batch, opset):
     assert b"/home/them" not in model.data
 
 
+def test_taos_swin_is_told_by_its_attention_and_gets_its_own_mean_and_std(wrapped, capsys):
+    graph = foreign()
+    graph.graph.node[-1].output[0] = "logits"
+    graph.graph.node.extend(
+        [
+            node("Softmax", ["logits"], ["attention"]),
+            node("ReduceSum", ["attention"], ["one"], axes=[1]),
+            node("Mul", ["logits", "one"], ["embeddings"]),
+        ]
+    )
+    assert_embeds(wrapped(graph, "tao"), small_network(RGB / 127.5 - 1)[0])
+    assert "Swin" in capsys.readouterr().out
+
+
 def test_a_class_token_an_expand_and_a_resize_are_freed_too(wrapped):
     nodes = [
         node("Resize", ["x", "", "", "sizes"], ["same"]),

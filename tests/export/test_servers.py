@@ -80,6 +80,7 @@ def test_nvtrackers_preprocessing_gives_our_embeddings(small, tmp_path):
     out = tmp_path / 'a: "b" #é'
     deepstream.command(out, small)
     config = yaml.safe_load((out / deepstream.CONFIG).read_text(encoding="utf-8"))["ReID"]
+    assert "enableReAssoc: 1" in (out / deepstream.CONFIG).read_text(encoding="utf-8")
     assert (config["keepAspc"], config["inputOrder"], config["networkMode"]) == (0, 0, 0)
     crops = figures(3, config["inferDims"][1:])
     pixels = crops if config["colorFormat"] else crops[..., ::-1]
