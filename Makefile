@@ -12,7 +12,7 @@ BENCHMARKS := accuracy speed strangers rescoring backends tracking linking track
 
 .PHONY: demo test installs lint lock model gpu
 
-demo: .venv/base
+demo: .venv/demo
 	$(BIN)/reid demo
 	@echo "To run reid yourself, first: . $(BIN)/activate"
 
@@ -54,6 +54,10 @@ gpu: .venv/all
 		echo "OpenCV needs libGL. Install it, and run make again:"; \
 		echo "  Debian, Ubuntu: sudo apt-get install libgl1 libglib2.0-0"; \
 		echo "  Fedora, RHEL:   sudo dnf install mesa-libGL glib2"; exit 1; }
+	@touch $@
+
+.venv/demo: .venv/base
+	$(PIP) --editable '.[video,serve]'
 	@touch $@
 
 .venv/all: .venv/base

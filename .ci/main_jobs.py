@@ -12,6 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from reid_sdk.demo.footage import Walk, film
 from reid_sdk.images import Size
 from reid_sdk.images.figures import draw_figure
 
@@ -44,24 +45,11 @@ def crops() -> None:
 
 
 def video() -> None:
-    import av
-
-    boxes = []
-    with av.open("door.mp4", "w") as file:
-        stream = file.add_stream("h264", 10)
-        stream.codec_context.width, stream.codec_context.height = 480, 240
-        for number in range(1, 41):
-            picture = np.full((240, 480, 3), 128, np.uint8)
-            for person, left in enumerate([20 + 2 * number, 400 - 2 * number]):
-                picture[60:188, left : left + 64] = draw_figure(person, size=FIGURE)
-                boxes.append((number, person, left, 60, 64, 128, 1))
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="bgr24")))
-        file.mux(stream.encode())
-    np.savetxt("door.txt", boxes, "%d", ",")
+    film(Path("door.mp4"), 0, [Walk(0, 0, 60), Walk(1, 0, 170, leftwards=True)], seconds=2)
     door = f"door.mp4 --detections door.txt --time {NOON}"
     reid(f"index {door} --gallery video.db")
     best = json.loads(reid("search query.jpg --gallery video.db --json"))[0]
-    assert best["box"][0] < 200, best
+    assert best["box"][1] == 60, best
     reid(f"track {door} --out tracks.jsonl --video drawn.mp4")
     scores = json.loads(reid("evaluate --tracks tracks.jsonl --truth door.txt --json"))["across"]
     assert scores["idf1"] > 80, scores

@@ -38,7 +38,7 @@ class TensorRt:
         self.api, self.version = api, f"{title} {api.__version__}"
         if title == "TensorRT" and int(api.__version__.split(".")[0]) < OLDEST:
             raise DeviceError(
-                f"{self.version} is too old: install {OLDEST} or later; on a Jetson, JetPack 6.1"
+                f"{self.version} is too old: it takes {OLDEST} (JetPack 6.1) or later"
             )
         errors: list[str] = []
 

@@ -15,17 +15,28 @@ def draw_figure(
     person: int, camera: int = 0, shot: int = 0, size: Size | None = None
 ) -> np.ndarray:
     """A BGR crop. `person` sets the clothes, `camera` the light and ground, `shot` the pose."""
-    clothes, scene = np.random.default_rng([1, person]), np.random.default_rng([2, camera])
+    scene = np.random.default_rng([2, camera])
     pose = np.random.default_rng([3, person, camera, shot])
-    top, legs, shoes, trim = (_colour(clothes) for _ in range(4))
-    skin, hair = SKINS[clothes.integers(len(SKINS))], clothes.integers(15, 70, 3).tolist()
-    striped, short_sleeves, shorts, has_bag = clothes.random(4) < 0.35
-
     ground = scene.uniform(90, 170) + scene.uniform(-12, 12, 3)
     shade = np.linspace(1.1, 0.85, HEIGHT)[:, None, None]
     picture = np.ascontiguousarray(np.broadcast_to(ground * shade, (HEIGHT, WIDTH, 3)), np.uint8)
     x, y = WIDTH // 2 + int(pose.integers(-6, 7)), int(pose.integers(-4, 5))
     stride, swing = int(pose.integers(8, 22)), int(pose.integers(26, 36))
+    paint_figure(picture, person, x, y, stride, swing)
+    light = scene.uniform(0.85, 1.1) * scene.uniform(0.96, 1.04, 3)
+    noise = 3 * pose.standard_normal((HEIGHT, WIDTH, 1), np.float32)
+    picture = (cv2.GaussianBlur(picture, (0, 0), 1.2) * light + noise).clip(0, 255).astype(np.uint8)
+    return (
+        picture if size is None else cv2.resize(picture, size[::-1], interpolation=cv2.INTER_AREA)
+    )
+
+
+def paint_figure(picture: np.ndarray, person: int, x: int, y: int, stride: int, swing: int) -> None:
+    """`HEIGHT` tall from `y` down, with feet and hands `stride` and `swing` either side of `x`."""
+    clothes = np.random.default_rng([1, person])
+    top, legs, shoes, trim = (_colour(clothes) for _ in range(4))
+    skin, hair = SKINS[clothes.integers(len(SKINS))], clothes.integers(15, 70, 3).tolist()
+    striped, short_sleeves, shorts, has_bag = clothes.random(4) < 0.35
     for side in (-1, 1):
         hip, foot = (x + side * 10, y + 135), (x + side * stride, y + 232)
         knee = ((hip[0] + foot[0]) // 2, y + 182)
@@ -44,13 +55,6 @@ def draw_figure(
         cv2.rectangle(picture, (x + 14, y + 116), (x + 40, y + 146), trim, -1)
     cv2.ellipse(picture, (x, y + 31), (14, 18), 0, 0, 360, skin, -1, cv2.LINE_AA)
     cv2.ellipse(picture, (x, y + 26), (15, 15), 0, 180, 360, hair, -1, cv2.LINE_AA)
-
-    light = scene.uniform(0.85, 1.1) * scene.uniform(0.96, 1.04, 3)
-    noise = 3 * pose.standard_normal((HEIGHT, WIDTH, 1), np.float32)
-    picture = (cv2.GaussianBlur(picture, (0, 0), 1.2) * light + noise).clip(0, 255).astype(np.uint8)
-    return (
-        picture if size is None else cv2.resize(picture, size[::-1], interpolation=cv2.INTER_AREA)
-    )
 
 
 def _colour(rng: np.random.Generator) -> list[int]:

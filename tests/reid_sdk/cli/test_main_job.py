@@ -1,13 +1,16 @@
 import json
+import re
 import shutil
 
+import numpy as np
 import pytest
 
 from reid_sdk.images import decode
+from reid_sdk.video.files import read_video
 from tests.support import error_of, python, run_reid
 
 
-def test_the_demo_finds_its_figure_and_writes_a_sheet(tmp_path):
+def test_the_demo_finds_its_figure_follows_people_and_reports(tmp_path):
     output = run_reid("demo", cwd=tmp_path).stdout
     assert "draws itself" in output
     assert "reid index my-crops" in output
@@ -15,6 +18,19 @@ def test_the_demo_finds_its_figure_and_writes_a_sheet(tmp_path):
         "figure-00.jpg"
     )
     assert decode(tmp_path / "reid-demo/sheet.png").std() > 20
+
+    drawn = tmp_path / "reid-demo/drawn"
+    routes = re.findall(r"^\d +(Ana|-) +([a-z >]+)$", output, re.MULTILINE)
+    others = [("-", "door"), ("-", "door > yard"), ("-", "yard > door")]
+    assert sorted(routes) == [*others, ("Ana", "door > yard")]
+    assert "4 different people" in output
+    assert output.endswith("reid serve --gallery reid-demo/drawn/people.db\n")
+    assert re.findall(r"<h2>\d\. (\w+)", (drawn / "report.html").read_text()) == ["door", "yard"]
+    plain, tracked = (
+        [*read_video(drawn / name, 1)][3].picture.astype(int)
+        for name in ("door.mp4", "tracked-door.mp4")
+    )
+    assert (np.abs(tracked - plain).max(axis=2) > 40).sum() > 1000  # two boxes and their tags
 
 
 def test_index_then_search(market, tmp_path):
