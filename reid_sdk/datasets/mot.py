@@ -57,8 +57,10 @@ def _rows(path: Path, lines: Iterable[str]) -> Iterator[list[float]]:
 
 
 def _cells(line: str) -> list[str]:
-    line = line.replace('"', "").strip().rstrip(",;|\t ")
+    bare = line.replace('"', "").strip().rstrip(",;|\t ")
     for separator in ";|\t":
-        if line.count(separator) >= 5:  # then a comma is a decimal one
-            return line.replace(",", ".").split(separator)[:COLUMNS]
-    return (line.split(",") if "," in line else line.split())[:COLUMNS]
+        if bare.count(separator) >= 5:  # then a comma is a decimal one
+            return bare.replace(",", ".").split(separator)[:COLUMNS]
+    if any(quoted.count(",") == 1 for quoted in line.split('"')[1::2]):
+        return [line]  # to be refused: "1,200" is one number, and which one is unclear
+    return (bare.split(",") if "," in bare else bare.split())[:COLUMNS]

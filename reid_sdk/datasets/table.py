@@ -10,6 +10,7 @@ from reid_sdk.errors import DatasetError
 from reid_sdk.io.tables import read_table
 
 ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+CONTROL = re.compile(r"[\x00-\x1f]")
 
 
 def read_csv(path: Path) -> Dataset | None:
@@ -45,4 +46,6 @@ def read_listed(path: Path, *, labelled: bool) -> Dataset:
 def _label(cell: str, where: str) -> str:
     if ROUNDED.fullmatch(cell):  # two long IDs may have become one
         raise DatasetError(f"{where}: {cell} is a rounded number; format its column as text")
+    if CONTROL.search(cell):  # unseen, it would make a second label
+        raise DatasetError(f"{where}: {cell!r} holds a control character")
     return label(cell)

@@ -2,6 +2,7 @@ import pytest
 
 from reid_sdk import ReidError
 from reid_sdk.datasets import read_dataset, read_unlabelled
+from reid_sdk.datasets.mot import read_mot
 
 
 def touch(root, *names):
@@ -105,6 +106,7 @@ def test_a_csv_as_a_spreadsheet_saves_it(tmp_path):
         ("path,person,split\na.jpg,1,test", "line 2: split is 'test'"),
         ("path,person\na.jpg,1\n./a.jpg,2", "line 3: .* already listed as person 1"),
         ("path,person\na.jpg,1.23E+11", "line 2: .* is a rounded number"),
+        ("path,person\na.jpg,ana\x1b[0m", "line 2: .* a control character"),
         ("file,id\na.jpg,1", "no header line"),
         ("path,person\n", "no labelled pictures"),
     ],
@@ -172,3 +174,9 @@ def test_labels_that_look_the_same_are_one_and_paths_stay_as_they_are(tmp_path):
     table = touch(tmp_path, "9\u202fAM.jpg") / "set.csv"
     table.write_text("\n".join(["path,person\u200b,camera", *rows]), encoding="utf-8")
     assert labels(read_dataset(table).train) == [("Zoë Li", "front door")] * 4
+
+
+def test_a_quoted_comma_in_mot_text_shifts_no_column(tmp_path):
+    (file := tmp_path / "det.txt").write_text('"1","-1","5",2,3,4\n2,-1,"1,200.5",2,3,4')
+    with pytest.raises(ReidError, match="line 2"):
+        read_mot(file)
