@@ -92,9 +92,10 @@ class IdentityEngine:
         for tracklet in tracklets:
             self._stale[tracklet] = self.bank.changes.tracklets[tracklet] = None
 
-    def cluster(self, unseen: int = 0) -> list[Tracklet]:
+    def cluster(self, guess: np.ndarray | None = None, unseen: int = 0) -> list[Tracklet]:
         """Decide afresh every tracklet that is not frozen, and return them.
 
+        The site's statistics start from the labels in `guess`, or else from the present ones.
         `unseen` is how many more people the loaded ones were picked from, for being alike.
         """
         self._refresh(list(self._stale))
@@ -102,7 +103,7 @@ class IdentityEngine:
         table = self._table
         if not len(rows := np.flatnonzero(~table.columns["frozen"])):
             return []
-        labels = table.columns["label"].copy()
+        labels = table.columns["label"].copy() if guess is None else guess
         telling = table.columns["seconds"] >= BRIEF
         for left in reversed(range(ROUNDS if telling[rows].any() and not self._live else 1)):
             self._evidence.fit_site(labels, unseen)
@@ -114,6 +115,13 @@ class IdentityEngine:
         self.bank.regroup(tracklets := [table.tracklets[row] for row in nodes], found)
         return tracklets[: len(rows)]
 
+    def reconsider(self, own: Sequence[Tracklet], unseen: int) -> None:
+        """Decide `own` again with what was restored since, as if all of it had come at once."""
+        for tracklet in own:
+            self.bank.move(tracklet, None)
+        columns = self._table.columns
+        self.cluster(np.where(columns["frozen"], columns["label"], NOBODY), unseen)
+
     def load(
         self,
         identity: Identity,
@@ -121,14 +129,22 @@ class IdentityEngine:
         clock: int,
         span: tuple[float, float],
         vector: np.ndarray,
+        shift: float = 0.0,
     ) -> Tracklet:
         """Add a tracklet that is known only by its stored vector."""
-        tracklet = Tracklet(next(self.numbers), camera, clock, *span, frozen=True, total=vector)
+        tracklet = Tracklet(
+            next(self.numbers), camera, clock, *span, shift, frozen=True, total=vector
+        )
         tracklet.seconds, tracklet.weight, tracklet.person = LOADED_SECONDS, 1.0, identity.person
-        self._refresh([tracklet])
-        self.bank.move(tracklet, identity)
-        del self.bank.changes.tracklets[tracklet]
+        self.restore(identity, [tracklet])
         return tracklet
+
+    def restore(self, identity: Identity | None, tracklets: list[Tracklet]) -> None:
+        """Add tracklets that an earlier run decided."""
+        self._refresh(tracklets)
+        for tracklet in tracklets:
+            self.bank.move(tracklet, identity)
+            self.bank.changes.tracklets.pop(tracklet, None)
 
     def give(self, tracklet: Tracklet, identity: Identity) -> None:
         """Hand a tracklet to whom it was recognised as, with its whole identity if that can be."""
@@ -154,9 +170,9 @@ class IdentityEngine:
         self._table.columns["lag"] += seconds
 
     @property
-    def is_full(self) -> bool:
-        """Whether its window holds all that it should. Without `slide`, it goes on growing."""
-        return len(self._table) + self._born >= self._window.tracklets
+    def room(self) -> int:
+        """How many more tracklets its window should hold. Without `slide`, it goes on growing."""
+        return max(0, self._window.tracklets - len(self._table) - self._born)
 
     def is_behind(self, now: Callable[[str], float]) -> bool:
         """Whether tracklets are about to pass the link window before they were clustered."""

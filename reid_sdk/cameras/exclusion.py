@@ -36,8 +36,9 @@ def overlaps(
 
     timed = np.equal(*pairs("clock")) & (a["clock"] >= 0)[:, None]
     same = np.equal(*pairs("camera"))
-    # An earlier run may have watched this very recording.
-    i, j = np.nonzero(timed & same & ~np.logical_or(*pairs("loaded")))
+    # A tracker's stored moment may be of this very recording, watched by an earlier run.
+    moments = [one["loaded"] & (one["start"] == one["end"]) for one in (a, b)]
+    i, j = np.nonzero(timed & same & ~moments[0][:, None] & ~moments[1])
     add(i, j, -gaps(i, j, a["shift"], b["shift"]))
     if site and site.has_layout:
         names = table.cameras

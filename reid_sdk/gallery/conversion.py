@@ -57,6 +57,7 @@ def keep_digests(session: Session, crops: Mapping[int, np.ndarray]) -> None:
 def adopt_model(session: Session, index: Index, model: ModelFile) -> None:
     """Once every entry has its vector by `model`."""
     session.run("UPDATE state SET space = ?", model.manifest.space)
+    session.run("UPDATE appearances SET tracklets = NULL WHERE tracklets IS NOT NULL")
     writes.keep_model(session, model.data)
     index.rebuild(session)
     writes.request_scrub(session)

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reid_sdk.errors import ClaimError, GalleryError, ModelError, UnknownEntryError
-from reid_sdk.gallery import checks, drafts, erasure, reads, writes
+from reid_sdk.gallery import checks, drafts, erasure, reads, revisions, writes
 from reid_sdk.gallery import sources as files
 from reid_sdk.gallery.backup import back_up
 from reid_sdk.gallery.camera_biases import CameraBiases
@@ -28,6 +28,7 @@ from reid_sdk.gallery.records import (
     Entry,
     Erasure,
     Filter,
+    Group,
     Match,
     NewEntry,
     Person,
@@ -139,13 +140,28 @@ class Gallery:
             entries = reads.not_held(session, who, entries) if once else entries
             own = [replace(entry, who=who) for entry in entries]
             writes.add_entries(session, self._index, self.model.manifest, own)
-            return reads.person_id(session, who)
+            revisions.confirm(session, [person := reads.person_id(session, who)])
+            return person
 
     def new_people(self, entries: Sequence[NewEntry]) -> list[tuple[int, int]]:
         """Store each entry under a new person with no name. Return their (person, entry) IDs."""
         return [own[0] for own in self.write_people([[replace(e, who=None)] for e in entries])]
 
     # Indexing
+
+    def regroup(self, people: Sequence[Group], nobody: Group, source: Source) -> int:
+        """Store a recording's appearances, and move the earlier ones that are still revisable.
+
+        Return how many were added. See `write` for the `source`.
+        """
+        with self._indexing([source]) as (session, update):
+            *people, nobody = (g._replace(new=update.admit(g.new)) for g in (*people, nobody))
+            return writes.regroup(session, self._index, self.model.manifest, people, nobody)
+
+    def tracklets(self, entries: Collection[int]) -> dict[int, bytes]:
+        """Those of the appearances that are still revisable."""
+        with self.connection.reading() as (session, _):
+            return revisions.tracklets(session, entries)
 
     def recognise(self, source: Source) -> Source | None:
         """What is held of a file, wherever it was and whatever its date. Its entries follow it.

@@ -47,7 +47,7 @@ PERSONAL = {
     "people": ["name"],
     "entries": ["source", "digest"],
     "sources": ["path", "fingerprint"],
-    "appearances": ["path", "pooled"],
+    "appearances": ["path", "pooled", "tracklets"],
     "drafts": ["target"],
     "vectors": ["data"],
     "maps": ["data"],

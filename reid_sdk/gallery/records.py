@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple, TypeAlias
@@ -44,6 +44,15 @@ class NewEntry:
     path: np.ndarray | None = None  # (N, 5): offset, x1, y1, x2, y2
     pooled: np.ndarray | None = None  # (M, 6): each pooled crop's offset, box and weight
     digest: str | None = None  # of a picture's pixels at the model's size
+    tracklets: bytes | None = None  # packed, for indexing to decide its person again
+
+
+class Group(NamedTuple):
+    """The appearances that indexing takes to be one person's: a new one's, if `person` is None."""
+
+    person: int | None
+    new: Sequence[NewEntry]
+    moved: Collection[int]  # entries that were someone else's
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,9 +10,9 @@ from datetime import datetime, timezone
 import numpy as np
 
 from reid_sdk.errors import GalleryError, UnknownPersonError
-from reid_sdk.gallery import checks, reads
+from reid_sdk.gallery import checks, reads, revisions
 from reid_sdk.gallery.fingerprints import digest
-from reid_sdk.gallery.records import Erasure, NewEntry, Who
+from reid_sdk.gallery.records import Erasure, Group, NewEntry, Who
 from reid_sdk.gallery.store import Index, Session
 from reid_sdk.model.manifest import Manifest
 
@@ -49,11 +49,11 @@ def add_entries(
     pictures = [(id_, e.thumbnail, e.crop) for id_, e in pairs if e.thumbnail or e.crop]
     session.insert("pictures", "entry, thumbnail, crop", pictures)
     appearances = [
-        (id_, *(checks.box_rows(getattr(e, name), n, name) for name, n in reads.WIDTHS.items()))
+        (id_, e.tracklets, *(checks.box_rows(getattr(e, k), n, k) for k, n in reads.WIDTHS.items()))
         for id_, e in pairs
         if e.path is not None or e.pooled is not None
     ]
-    session.insert("appearances", "entry, path, pooled", appearances)
+    session.insert("appearances", "entry, tracklets, path, pooled", appearances)
     store_features(session, manifest, ids, vectors, [entry.feature_map for entry in entries])
     session.run("UPDATE state SET entries = entries + ?", len(ids))
     index.add(session, ids, vectors)
@@ -107,6 +107,23 @@ def add_groups(
     return [[(person, next(ids)) for _ in group] for person, group in pairs]
 
 
+def regroup(
+    session: Session, index: Index, manifest: Manifest, people: Sequence[Group], nobody: Group
+) -> int:
+    """Return how many entries were added."""
+    text, value = session.among("id", [group.person for group in people if group.person])
+    held = {row[0] for row in session.run(f"SELECT id FROM people WHERE {text}", value)}
+    new = add_people(session, [None] * sum(group.person not in held for group in people))
+    unused, entries, ids = set(new), [], iter(new)
+    for group in (*people, nobody):
+        person = None if group is nobody else group.person if group.person in held else next(ids)
+        entries += [replace(entry, who=person) for entry in group.new]
+        unused |= revisions.revise(session, group.moved, person) if group.moved else set()
+    add_entries(session, index, manifest, entries)
+    _remove_unused_people(session, unused)
+    return len(entries)
+
+
 def _person_of(session: Session, group: Sequence[NewEntry]) -> int:
     """0 for a group that names nobody, or someone who has gone."""
     if len(whos := {entry.who for entry in group if entry.who is not None}) > 1:
@@ -126,6 +143,7 @@ def assign(session: Session, ids: Sequence[int], who: Who | None, *, new: bool) 
             rename(session, person, checks.label(who, "new person's name"))
     elif not new and who is not None:
         person = reads.person_id(session, who)
+    revisions.confirm(session, {*owners, person} - {None}, ids)
     session.run(f"UPDATE entries SET person = ? WHERE {text}", person, value)
     _remove_unused_people(session, owners - {None})
     return person
@@ -179,6 +197,7 @@ def rename(session: Session, who: Who, name: str) -> None:
 def merge(session: Session, who: Who, into: Who) -> int:
     old, kept = reads.person_id(session, who), reads.person_id(session, into)
     if old != kept:
+        revisions.confirm(session, [old, kept])
         [(name,)] = session.run("SELECT name FROM people WHERE id = ?", old)
         session.run("UPDATE entries SET person = ? WHERE person = ?", kept, old)
         session.run("DELETE FROM people WHERE id = ?", old)

@@ -10,14 +10,17 @@ import numpy as np
 
 from reid_sdk.cameras.association import SURE
 from reid_sdk.cameras.boxes import Boxes
-from reid_sdk.cameras.engine import NO_CLOCK, IdentityEngine
+from reid_sdk.cameras.engine import IdentityEngine
 from reid_sdk.cameras.entries import best_observation, pooled_entry
 from reid_sdk.cameras.fixtures import Places
 from reid_sdk.cameras.manager import TrackletManager, cropper, stranger_baseline
+from reid_sdk.cameras.packing import pack
 from reid_sdk.cameras.settings import TrackerSettings
 from reid_sdk.cameras.site import Site
-from reid_sdk.cameras.tracklets import Tracklet
-from reid_sdk.gallery import Entry, Filter, NewEntry
+from reid_sdk.cameras.tracklets import Identity, Tracklet
+from reid_sdk.gallery import Entry, NewEntry
+from reid_sdk.gallery.records import Group
+from reid_sdk.indexing.neighbours import Neighbours
 from reid_sdk.reidentifier import ReIdentifier
 from reid_sdk.video.detectors.base import Detections
 from reid_sdk.video.frames import Frame
@@ -26,8 +29,6 @@ from reid_sdk.video.recordings import Recording
 SAME_APPEARANCE = 3.0  # seconds out of sight, within which it carries on
 LEAST_SECONDS = 0.25  # good ones, for an appearance to be worth finding
 PATH_STEP = 0.5  # seconds between the boxes that are kept
-NEAREST = 8  # indexed appearances that each person is compared with
-JOURNEY = 3600.0  # seconds around a stretch, in which a candidate's whereabouts are checked
 
 
 class Stretch:
@@ -49,10 +50,12 @@ class Stretch:
         self._engine = IdentityEngine(*model, site, math.inf, TrackerSettings(), live=False)
         self._manager = TrackletManager(self._engine)
         self.first, self.last, self.last_seen = math.inf, -math.inf, -math.inf  # offsets
+        self._own: list[Tracklet] = []
+        self._revised: dict[Entry, list[Tracklet]] = {}
 
     @property
     def is_full(self) -> bool:
-        return self._engine.is_full
+        return not self._engine.room
 
     def add(self, frame: Frame, found: Detections) -> None:
         boxes = Boxes.check(frame.picture, *found).unmasked(self._site, self._camera)
@@ -63,57 +66,46 @@ class Stretch:
 
     def decide(self) -> None:
         self._manager.finish()
+        self._own = self._engine.bank.table.tracklets[:]
 
     def link(self) -> None:
-        """Decide it again, beside the people whom the gallery has indexed already."""
-        gallery, bank = self._reid.gallery, self._engine.bank
-        if not bank.identities or not (entries := self._candidates()):
-            return
-        people = {entry.person: entry.name for entry in entries}
-        identities = {person: bank.new(person, name) for person, name in people.items()}
-        for entry, vector in zip(entries, gallery.vectors([e.entry for e in entries]), strict=True):
-            timed = entry.span if self._recording.start is not None else None
-            first, last = (one.timestamp() for one in timed) if timed else (0.0, 0.0)
-            where = entry.camera or entry.source or "", 0 if timed else NO_CLOCK, (first, last)
-            self._engine.load(identities[entry.person], *where, vector)
-        self._engine.cluster(unseen=round((len(gallery) / len(entries) - 1) * len(people)))
+        """Decide it again, together with what the gallery has indexed near it."""
+        if self._engine.bank.identities:
+            place = self._source, self._recording.start, (self.first, self.last)
+            neighbours = Neighbours(self._reid.gallery, self._engine, *place)
+            unseen, self._revised = neighbours.load(self._named), neighbours.revised
+            if len(self._engine.bank.table) > len(self._own):
+                self._engine.reconsider(self._own, unseen)
 
-    def people(self) -> list[list[NewEntry]]:
-        """Each person's appearances."""
-        groups = []
-        for identity in self._engine.bank.identities.values():
-            own = [one for one in identity.tracklets if not one.loaded]
-            groups.append([*self._entries(own, identity.person)])
-        return sorted(filter(None, groups), key=lambda group: group[0].first or 0)
+    def groups(self) -> tuple[list[Group], Group]:
+        """Each person's appearances, and nobody's."""
+        own, moved = defaultdict(list), defaultdict(list)
+        for tracklet in self._own:
+            own[tracklet.identity].append(tracklet)
+        for entry, tracklets in self._revised.items():
+            seconds = defaultdict[Identity | None, float](float)
+            for tracklet in tracklets:
+                seconds[tracklet.identity] += tracklet.seconds
+            identity = max(seconds, key=seconds.__getitem__)
+            if (identity.person or 0 if identity else None) != entry.person:
+                moved[identity].append(entry.entry)
+        people = [
+            Group(identity.person, [*self._entries(own[identity])], moved[identity])
+            for identity in filter(None, {**own, **moved})
+        ]
+        people = [group for group in people if group.new or group.moved]
+        people.sort(key=lambda group: group.new[0].first or 0 if group.new else 0)
+        return people, Group(None, self._glimpses(own[None]), moved[None])
 
-    def nobodies(self) -> list[NewEntry]:
+    def _glimpses(self, tracklets: Sequence[Tracklet]) -> list[NewEntry]:
         """What the detector was sure of, but was too brief or too still to count as a person."""
         places, groups = Places(), defaultdict(list)
-        for one in self._engine.bank.table.tracklets:
-            if not one.identity and one.scores >= SURE * len(one.path):
+        for one in tracklets:
+            if one.scores >= SURE * len(one.path):
                 groups[places.add(np.mean(one.path, axis=0)[1:], one.seconds)].append(one)
-        return [entry for group in groups.values() for entry in self._entries(group, None)]
+        return [entry for group in groups.values() for entry in self._entries(group)]
 
-    def _candidates(self) -> list[Entry]:
-        gallery, start = self._reid.gallery, self._start
-        pooled = [pooled_entry(one.tracklets) for one in self._engine.bank.identities.values()]
-        maps = (
-            np.array([one.feature_map for one in pooled]) if self._reid.manifest.matcher else None
-        )
-        found = gallery.search(
-            [one.vector for one in pooled], NEAREST, where=Filter(kinds=["indexed"]), maps=maps
-        )
-        entries: list[Entry] = [match for matches in found for match in matches if match.person]
-        if self._named:
-            entries += gallery.entries(Filter(people=self._named, kinds=["enrolled"]))
-        if entries and self._recording.start is not None:
-            since, until = start + self.first - JOURNEY, start + self.last + JOURNEY
-            people = {entry.person or 0 for entry in entries}
-            around = Filter(people=people, kinds=["indexed"], since=max(0, since), until=until)
-            entries += gallery.entries(around)
-        return [*{entry.entry: entry for entry in entries}.values()]
-
-    def _entries(self, tracklets: Sequence[Tracklet], person: int | None) -> Iterator[NewEntry]:
+    def _entries(self, tracklets: Sequence[Tracklet]) -> Iterator[NewEntry]:
         recording, start = self._recording, self._start
         for run in _runs(tracklets):
             if sum(one.seconds for one in run) < LEAST_SECONDS:
@@ -127,11 +119,11 @@ class Stretch:
             steps = np.diff(path[:, 0] // PATH_STEP, prepend=-1) > 0
             steps[-1] = True
             x1, y1, x2, y2 = best.box.round(1).tolist()
-            entry.who, entry.kind, entry.box = person, "indexed", (x1, y1, x2, y2)
+            entry.kind, entry.box = "indexed", (x1, y1, x2, y2)
             entry.camera, entry.source = recording.camera, self._source
             entry.time = None if recording.start is None else best.time
             entry.offset, entry.first, entry.last = round(best.time - start, 6), *path[[0, -1], 0]
-            entry.path, entry.pooled = path[steps], pooled
+            entry.path, entry.pooled, entry.tracklets = path[steps], pooled, pack(run, start)
             yield entry
 
 

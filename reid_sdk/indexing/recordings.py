@@ -103,13 +103,13 @@ def index_recording(
                 is_empty = frame.offset - stretch.last_seen > SAME_APPEARANCE
                 is_long = frame.offset - stretch.first >= (SOONEST if is_empty else LATEST)
                 if stopping or is_long or stretch.is_full:
-                    added += _commit(gallery, stretch, source._replace(position=frame.offset))
+                    added += commit(gallery, stretch, source._replace(position=frame.offset))
                     if stopping:
                         return added
                     stretch = begin()
                 stretch.add(frame, detect(frame))
                 progress(frame.offset)
-        return added + _commit(gallery, stretch, source)
+        return added + commit(gallery, stretch, source)
 
 
 def _is_outdated(gallery: Gallery, held: Source, now: Source) -> bool:
@@ -119,15 +119,12 @@ def _is_outdated(gallery: Gallery, held: Source, now: Source) -> bool:
     return bool(now.settings) or not gallery.entries(Filter(source=now.path), limit=1)
 
 
-def _commit(gallery: Gallery, stretch: Stretch, source: Source) -> int:
+def commit(gallery: Gallery, stretch: Stretch, source: Source) -> int:
+    """Return how many appearances were added."""
     stretch.decide()
     with _in_turn(gallery):
         stretch.link()
-        people, nobodies = stretch.people(), stretch.nobodies()
-        written = gallery.write_people([*people, *filter(None, [nobodies])], [source])
-        if nobodies:
-            gallery.assign([entry for _, entry in written[-1]], None)
-    return sum(map(len, written))
+        return gallery.regroup(*stretch.groups(), source)
 
 
 @contextmanager

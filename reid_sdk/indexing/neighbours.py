@@ -1,0 +1,139 @@
+"""The gallery's appearances that a stretch is decided with: those near it in time, or in looks."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from reid_sdk.cameras.engine import NO_CLOCK, IdentityEngine
+from reid_sdk.cameras.entries import pooled_entry
+from reid_sdk.cameras.packing import unpack
+from reid_sdk.cameras.tracklets import Identity, Tracklet
+from reid_sdk.gallery import Entry, Filter, Gallery
+
+NEAREST = 8  # appearances that are most like each person, and each person's that are nearest
+JOURNEY = 3600.0  # seconds around a stretch, in which appearances are decided again
+REVISED = 8  # the most tracklets that are, for each of the stretch's own
+APART = 1e6  # seconds between the recordings of one camera, or of unknown start, to the engine
+
+
+class Neighbours:
+    """Loads them into the stretch's engine: as tracklets or, if they are final, as anchors."""
+
+    def __init__(
+        self,
+        gallery: Gallery,
+        engine: IdentityEngine,
+        source: str,
+        start: float | None,
+        offsets: tuple[float, float],
+    ) -> None:
+        """The stretch has these `offsets` in `source`, which began at `start` if that is known."""
+        self._gallery, self._engine = gallery, engine
+        self._source, self._start, self._offsets = source, start, offsets
+        self._sources, self._identities = {source: 0}, dict[int, Identity]()
+        self.revised: dict[Entry, list[Tracklet]] = {}
+
+    def load(self, named: Collection[int]) -> int:
+        """`named` people are looked for too. Return how many more people these were picked from."""
+        gallery, alike = self._gallery, self._alike()
+        nearby = {*self._around(), *self._appearances_of(alike)}
+        self._revise(sorted(nearby, key=self._distance))
+        nearby |= {*self._appearances_of(self.revised)}
+        anchors, counts = {*alike}, Counter[int | None]()
+        people = {entry.person for entry in (*alike, *self.revised)} - {None}
+        for entry in sorted(nearby - self.revised.keys(), key=self._distance):
+            counts[entry.person] += 1
+            if entry.person in people and counts[entry.person] <= NEAREST:
+                anchors.add(entry)
+        anchors.update(gallery.entries(Filter(people=named, kinds=["enrolled"])) if named else ())
+        self._anchor(sorted(anchors - self.revised.keys(), key=lambda entry: entry.entry))
+        held = len(anchors | self.revised.keys())
+        return round((len(gallery) / held - 1) * len(self._identities)) if held else 0
+
+    def _alike(self) -> list[Entry]:
+        gallery, identities = self._gallery, self._engine.bank.identities.values()
+        pooled = [pooled_entry(one.tracklets, picture=False) for one in identities]
+        has_maps = gallery.model.manifest.matcher
+        maps = np.array([one.feature_map for one in pooled]) if has_maps else None
+        where = Filter(kinds=["indexed"])
+        found = gallery.search([one.vector for one in pooled], NEAREST, where=where, maps=maps)
+        ids = {match.entry for matches in found for match in matches}
+        theirs = self._appearances_of([match for matches in found for match in matches])
+        return [entry for entry in theirs if entry.entry in ids]
+
+    def _around(self) -> list[Entry]:
+        if self._start is None:
+            return self._gallery.entries(Filter(source=self._source, kinds=["indexed"]))
+        first, last = (self._start + offset for offset in self._offsets)
+        period = Filter(since=max(0, first - JOURNEY), until=last + JOURNEY, kinds=["indexed"])
+        return self._gallery.entries(period)
+
+    def _appearances_of(self, entries: Collection[Entry]) -> list[Entry]:
+        people = {entry.person for entry in entries if entry.person}
+        return self._gallery.entries(Filter(people=people, kinds=["indexed"])) if people else []
+
+    def _distance(self, entry: Entry) -> tuple[float, int]:
+        """Seconds from the stretch, or `JOURNEY` if that is unknown. Later entries come first."""
+        seconds, (first, last) = JOURNEY, self._offsets
+        if self._is_replaced(entry):
+            seconds = math.inf
+        elif entry.source == self._source:
+            seconds = first - (entry.last or 0)
+        elif self._start is not None and entry.span:
+            began, ended = (one.timestamp() - self._start for one in entry.span)
+            seconds = max(0, began - last, first - ended)
+        return seconds, -entry.entry
+
+    def _is_replaced(self, entry: Entry) -> bool:
+        """Whether it is from an earlier index of the same file."""
+        return entry.source == self._source and (entry.last or 0) >= self._offsets[0]
+
+    def _revise(self, entries: Sequence[Entry]) -> None:
+        engine, dimension = self._engine, self._gallery.model.manifest.dimension
+        room = min(engine.room, REVISED * len(engine.bank.table))
+        entries = [entry for entry in entries if self._distance(entry)[0] <= JOURNEY][:room]
+        packed = self._gallery.tracklets([entry.entry for entry in entries])
+        for entry in (entry for entry in entries if entry.entry in packed):
+            camera, clock, origin, shift = self._place(entry)
+            own = unpack(packed[entry.entry], dimension, origin, camera, clock, engine.numbers)
+            if (room := room - len(own)) < 0:
+                break
+            for tracklet in own:
+                tracklet.shift = shift
+            engine.restore(self._identity(entry), own)
+            self.revised[entry] = own
+
+    def _anchor(self, entries: Sequence[Entry]) -> None:
+        vectors = self._gallery.vectors([entry.entry for entry in entries])
+        for entry, vector in zip(entries, vectors, strict=True):
+            camera, clock, origin, shift = self._place(entry)
+            is_timed = entry.first is not None and not self._is_replaced(entry)
+            span = origin + (entry.first or 0), origin + (entry.last or 0)
+            identity = self._identity(entry)
+            assert identity
+            self._engine.load(
+                identity, camera, clock if is_timed else NO_CLOCK, span, vector, shift
+            )
+
+    def _place(self, entry: Entry) -> tuple[str, int, float, float]:
+        """Its camera, its clock, the time of its offset 0, and its tracklets' `shift`.
+
+        Two files of one camera may show the same moment, so neither says who was there at once.
+        """
+        camera, source = entry.camera or entry.source or "", entry.source or ""
+        number = self._sources.setdefault(source, len(self._sources))
+        if number == 0:
+            return camera, 0, self._start or 0.0, 0.0
+        if entry.time is None:
+            return camera, 1 + number, -APART * number, 0.0
+        origin = entry.time.timestamp() - (entry.offset or 0)
+        return camera, int(self._start is None), origin, APART * number
+
+    def _identity(self, entry: Entry) -> Identity | None:
+        if entry.person and entry.person not in self._identities:
+            self._identities[entry.person] = self._engine.bank.new(entry.person, entry.name)
+        return self._identities.get(entry.person or 0)
