@@ -25,7 +25,8 @@ def pack(tracklets: Sequence[Tracklet], origin: float) -> bytes:
     """Times are stored as seconds after `origin`."""
     rows = [
         (
-            (one.start - origin, one.end - origin),
+            one.start - origin,
+            one.end - origin,
             one.seconds,
             one.scores / len(one.path),
             *one.kinematics(),
@@ -45,7 +46,8 @@ def unpack(
             next(numbers),
             camera,
             clock,
-            *(origin + row["span"]).tolist(),
+            origin + float(row["start"]),
+            origin + float(row["end"]),
             frame_size=tuple(row["frame_size"].tolist()),
             trusted=False,
             seconds=float(row["seconds"]),
@@ -61,7 +63,8 @@ def unpack(
 def _row(dimension: int) -> np.dtype:
     return np.dtype(
         [
-            ("span", "<f8", 2),
+            ("start", "<f8"),
+            ("end", "<f8"),
             ("seconds", "<f4"),
             ("score", "<f4"),
             ("ends", "<f4", (2, 5)),

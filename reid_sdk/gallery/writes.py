@@ -143,7 +143,7 @@ def assign(session: Session, ids: Sequence[int], who: Who | None, *, new: bool) 
             rename(session, person, checks.label(who, "new person's name"))
     elif not new and who is not None:
         person = reads.person_id(session, who)
-    revisions.confirm(session, {*owners, person} - {None}, ids)
+    revisions.confirm(session, [one for one in (*owners, person) if one], ids)
     session.run(f"UPDATE entries SET person = ? WHERE {text}", person, value)
     _remove_unused_people(session, owners - {None})
     return person

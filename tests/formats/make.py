@@ -137,6 +137,8 @@ def main(out, earlier=None):
             "query": query,
             "searches": {name: [[m.entry, m.score] for m in row] for name, row in found.items()},
         }
+    if earlier:  # as its file has it, and not as it is read today
+        expected["manifest"] = json.loads((earlier / "expected.json").read_bytes())["manifest"]
     (out / "expected.json").write_text(json.dumps(expected) + "\n", encoding="utf-8")
 
 
