@@ -2,8 +2,8 @@
 
 This is kept over onnxscript's GraphBuilder. Written with that (0.7), `wrap._surround` gave the same
 embeddings in 32 lines against 26, since our work is splicing other people's graphs, not writing new
-ones. It would also add sympy and three more packages, 37 MB, to a base install, and be slow to
-import just when a named model is first used.
+ones. It would also add sympy and three more packages, 37 MB, to a base install, and half a second
+of imports when a named model is first used.
 """
 
 from __future__ import annotations

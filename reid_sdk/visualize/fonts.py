@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 
 from PIL import ImageFont
+
+log = logging.getLogger(__name__)
 
 
 @lru_cache(4096)
@@ -26,6 +29,7 @@ def legible(text: str) -> tuple[str, Path]:
             font = get_font(path)
             if font.scalable and all(font.get_char_index(ord(c)) for c in "".join(text.split())):
                 return text, path
+    _report_missing_font()
     return "".join(c if c == "\n" or has(ord(c)) else anyascii(c) for c in text), own
 
 
@@ -40,6 +44,11 @@ def for_pillow(text: str, size: int) -> tuple[str, ImageFont.FreeTypeFont]:
     """As one line."""
     text, path = legible(" ".join(text.split()))
     return text, _sized(path, size)
+
+
+@cache
+def _report_missing_font() -> None:
+    log.warning("A name is drawn in Latin letters. For its own, install a font such as Noto's.")
 
 
 @cache

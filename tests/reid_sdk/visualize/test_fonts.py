@@ -77,5 +77,7 @@ def test_a_chinese_name_is_legible(drawn, has_font, installed, tmp_path):
     assert np.array_equal(name, latin) != has_font
 
 
-def test_letters_that_our_font_has_stay_as_they_are(installed):
+def test_letters_that_our_font_has_stay_as_they_are(installed, caplog):
+    fonts._report_missing_font.cache_clear()
     assert fonts.legible("Zoë Иван\n王") == ("Zoë Иван\nWang", fonts.own_font())
+    assert "install a font" in caplog.text
