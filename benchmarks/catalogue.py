@@ -15,8 +15,9 @@ from supervision import box_iou_batch
 
 from benchmarks.report import hardware, publish, table
 from benchmarks.research_data import DATA, MARKET
-from benchmarks.sequences import labelled_frames
+from benchmarks.scenes import sequence
 from reid_sdk import ReIdentifier, catalogue
+from reid_sdk.datasets.mot import corners
 from reid_sdk.images import find_images
 from reid_sdk.model import NAMED as BUNDLED
 from reid_sdk.video.detectors import NAMED, SUBSTITUTE, open_detector
@@ -27,13 +28,19 @@ VIDEOS = {"MOT16-09": 1.3, "PETS09-S2L1": 0.2, "TUD-Campus": 8}  # rates that gi
 OTHER_EXPORTS = {"yolox-nano": DATA / "detectors/yolox_nano.onnx"}
 CROPS, FRAMES, ROUNDS = 128, 4, 5
 
-Labelled = Sequence[tuple[Frame, np.ndarray, np.ndarray]]
+Labelled = Sequence[tuple[Frame, np.ndarray]]
+
+
+def labelled_frames(name: str, fps: float) -> Labelled:
+    camera = sequence(name)
+    truth = camera.truth[camera.truth[:, 6] != 0]
+    return [(frame, corners(truth[truth[:, 0] == frame.number])) for frame in camera.frames(fps)]
 
 
 def average_precision(detector: Detector, frames: Labelled) -> float:
     """PASCAL VOC's, over all recalls. A box on someone whom the labels leave out is wrong."""
     scores, hits = [], []
-    for frame, _, true in frames:
+    for frame, true in frames:
         found = detector(frame)
         overlaps = box_iou_batch(found.xyxy, true)
         for at in np.argsort(-found.scores):
@@ -44,7 +51,7 @@ def average_precision(detector: Detector, frames: Labelled) -> float:
     ranked = np.array(hits)[np.argsort(scores)[::-1]]
     precision = ranked.cumsum() / np.arange(1, len(ranked) + 1)
     envelope = np.maximum.accumulate(precision[::-1])[::-1]
-    return 100 * envelope[ranked].sum() / sum(len(true) for _, _, true in frames)
+    return 100 * envelope[ranked].sum() / sum(len(true) for _, true in frames)
 
 
 def milliseconds(work: Callable[[], object]) -> float:
@@ -69,8 +76,8 @@ def measure() -> catalogue.Figures:
         if model.downloaded:
             with ReIdentifier(model.name, device="cpu") as reid:
                 times[model.name] = round(milliseconds(partial(reid.embed, crops)) / CROPS, 2)
-    videos = [list(labelled_frames(name, rate)) for name, rate in VIDEOS.items()]
-    large = [frame for frame, _, _ in videos[0][:FRAMES]]
+    videos = [labelled_frames(name, rate) for name, rate in VIDEOS.items()]
+    large = [frame for frame, _ in videos[0][:FRAMES]]
     for name, named in NAMED.items():
         if name in OTHER_EXPORTS or name == SUBSTITUTE or named.source.is_kept():
             detector = open_detector(str(OTHER_EXPORTS.get(name, name)), "cpu")

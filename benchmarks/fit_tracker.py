@@ -20,7 +20,6 @@ from scipy.optimize import linear_sum_assignment
 
 from benchmarks.linking import crowd, market, pair_scores, shuffled_tracks, validation, ward
 from benchmarks.scenes import IOU, SCENES, Detected, detected
-from benchmarks.sequences import idf1
 from reid_sdk import ReIdentifier
 from reid_sdk.cameras import TrackerSettings
 from reid_sdk.cameras.boxes import Boxes
@@ -50,6 +49,14 @@ FALSE, EXCUSED = -1, -2
 def baseline(model: str) -> tuple[int, float]:
     with ReIdentifier(model) as reid:
         return reid.manifest.dimension, stranger_baseline(reid.embedder)
+
+
+def idf1(pairs: Counter[tuple[int, int]], boxes: int) -> float:
+    """From counts of coinciding (person, ID), and of true and given boxes: quick, for a search."""
+    table = np.zeros(np.max(list(pairs), axis=0) + 1)
+    for (person, given), count in pairs.items():
+        table[person, given] = count
+    return float(200 * table[linear_sum_assignment(table, maximize=True)].sum() / boxes)
 
 
 def identify(

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.research_data import DATA
-from benchmarks.sequences import RETURNS
 from reid_sdk import ReIdentifier
 from reid_sdk.cameras.boxes import Boxes
 from reid_sdk.cameras.overlap import visible_shares
@@ -24,6 +23,8 @@ from reid_sdk.video.recordings import Recording
 IOU = 0.4  # Terrace's boxes are projected from a grid on the ground, and are coarse
 VISIBLE = 0.3  # someone who shows less counts neither way
 TERRACE_FRAMES, TERRACE_SIZE = 3000, (288, 360)
+# PETS09 numbers a person afresh each time that they walk back in. Model-labelled, from crops.
+RETURNS = {"PETS09-S2L1": {19: 1, 11: 3, 9: 5, 13: 2, 10: 6, 12: 4, 14: 8, 15: 8, 18: 8}}
 DETECTORS = {"yolox-nano": str(DATA / "detectors/yolox_nano.onnx")}  # another export of it
 
 
@@ -53,7 +54,7 @@ class Detected(NamedTuple):
     vectors: np.ndarray
 
 
-def _sequence(name: str) -> Camera:
+def sequence(name: str) -> Camera:
     truth = read_mot(DATA / "mot" / name / "gt/gt.txt")
     if name.startswith("MOT16"):
         truth[:, 6] *= (truth[:, 7] == 1) & (truth[:, 8] >= VISIBLE)
@@ -76,15 +77,15 @@ def _terrace(name: str) -> Camera:
 
 
 def _with_blind_strip(name: str, *edges: int) -> dict[str, Camera]:
-    whole = _sequence(name)
+    whole = sequence(name)
     return {"left": whole.narrowed(*edges[:2]), "right": whole.narrowed(*edges[2:])}
 
 
 SCENES: dict[str, Callable[[], dict[str, Camera]]] = {
     "Terrace": lambda: {name: _terrace(name) for name in ("c0", "c1")},
-    "MOT16-09": lambda: {"street": _sequence("MOT16-09")},
+    "MOT16-09": lambda: {"street": sequence("MOT16-09")},
     "MOT16-09, split": lambda: _with_blind_strip("MOT16-09", 0, 860, 1060, 1920),
-    "PETS09": lambda: {"campus": _sequence("PETS09-S2L1")},
+    "PETS09": lambda: {"campus": sequence("PETS09-S2L1")},
     "PETS09, split": lambda: _with_blind_strip("PETS09-S2L1", 0, 360, 460, 768),
 }
 

@@ -14,13 +14,11 @@ from reid_sdk.cli import options, video_options
 from reid_sdk.cli.output import print_skipped
 from reid_sdk.cli.run import printable
 from reid_sdk.errors import ClaimError, ImageError, ReidError
-from reid_sdk.gallery import checks
-from reid_sdk.images import find_images, folders
 from reid_sdk.indexing.crops import IndexReport, describe, index_images
+from reid_sdk.indexing.files import find_files
 from reid_sdk.indexing.recordings import IndexOptions, TakenError, index_recording
 from reid_sdk.video import files as videos
 from reid_sdk.video.detectors import DEFAULT
-from reid_sdk.video.feeds import refuse_addresses
 from reid_sdk.video.frames import DEFAULT_FPS, VideoError
 from reid_sdk.video.recordings import Recording, in_capture_order, prepare_recordings
 
@@ -45,24 +43,11 @@ def index(
     min_height: video_options.MinHeightOption = 0,
 ) -> None:
     """Add pictures and videos to a gallery. Run it again to resume, or to add what is new."""
-    refuse_addresses(paths)
     if camera and camera_folders:
         raise ReidError("give --camera or --camera-folders, not both")
     layout = Site.load(site) if site else None
     chosen = IndexOptions(fps, detector, device, min_score, min_height, layout)
-    files = [
-        (file, _subfolder(file, path) if camera_folders else camera)
-        for path in paths
-        for file in find_images(path, folders.SUFFIXES | videos.SUFFIXES)
-    ]
-    if not files:
-        raise ImageError(f"no pictures or videos in {', '.join(map(str, paths))}")
-    pictures = [pair for pair in files if pair[0].suffix.lower() not in videos.SUFFIXES]
-    films = [
-        Recording(file, checks.camera(its_camera))
-        for file, its_camera in files
-        if file.suffix.lower() in videos.SUFFIXES
-    ]
+    pictures, films = find_files(paths, camera, camera_folders=camera_folders)
     if time and len({film.camera for film in films}) < len(films):
         raise ReidError("--time would start all of a camera's videos at once: use --recordings")
     films = in_capture_order(prepare_recordings(films, recordings, time, detections, frame_rate))
@@ -117,9 +102,3 @@ def _index_videos(
     if taken:
         print(f"Left {taken} of the recordings to other processes, which are indexing them.")
     return read + taken
-
-
-def _subfolder(file: Path, root: Path) -> str | None:
-    """The folder just under `root`, or else the one that holds the file."""
-    parts = file.relative_to(root).parts
-    return parts[0] if len(parts) > 1 else file.parent.resolve().name or None
