@@ -20,6 +20,7 @@ from reid_sdk.errors import ReidError
 from reid_sdk.gallery import Entry, Person
 from reid_sdk.gallery.exchange import exported_model
 from reid_sdk.gallery.records import Kind, Who
+from reid_sdk.io.zones import zone_named
 
 app = new_app("List, change, copy and convert what a gallery holds.")
 
@@ -45,12 +46,13 @@ def list_people(
     every: Annotated[
         bool, typer.Option("--all", help="Also the unnamed people whom indexing found.")
     ] = False,
+    zone: options.ZoneOption = None,
     json: options.JsonOption = False,
 ) -> None:
     """List named and tracked people."""
     with Gallery(gallery, create=False) as opened:
         people = opened.people(indexed=None if every else False, after=after, limit=limit + 1)
-        _print_page(people, limit, json=json)
+        _print_page(people, limit, zone, json=json)
         if not every and opened.people(indexed=True, limit=1):
             typer.echo("Add --all for the unnamed people whom indexing found.", err=True)
 
@@ -62,14 +64,16 @@ def entries(
     in_camera: options.InCameraOption = None,
     since: options.SinceOption = None,
     until: options.UntilOption = None,
+    zone: options.ZoneOption = None,
     after: After = 0,
     limit: Limit = 1000,
     json: options.JsonOption = False,
 ) -> None:
     """List entries."""
+    period = options.period(since, until, zone)
     with Gallery(gallery, create=False) as opened:
-        where = Filter(in_camera or None, since, until, people=_people(opened, who))
-        _print_page(opened.entries(where, after=after, limit=limit + 1), limit, json=json)
+        where = Filter(in_camera or None, *period, people=_people(opened, who))
+        _print_page(opened.entries(where, after=after, limit=limit + 1), limit, zone, json=json)
 
 
 @app.command()
@@ -155,11 +159,13 @@ def _people(gallery: Gallery, who: str | None) -> list[int] | None:
     return None if who is None else [gallery.person(_who(who)).person]
 
 
-def _print_page(records: Sequence[Person | Entry], limit: int, *, json: bool) -> None:
+def _print_page(
+    records: Sequence[Person | Entry], limit: int, zone: str | None, *, json: bool
+) -> None:
     rows = [{f.name: getattr(r, f.name) for f in fields(r)} for r in records[:limit]]
     if json:
         print_json(rows)
     else:
-        print_table(rows)
+        print_table(rows, zone_named(zone))
     if len(records) > limit:
         typer.echo(f"There are more: add --after {next(iter(rows[-1].values()))}", err=True)

@@ -8,8 +8,11 @@ from typing import Annotated
 import typer
 from pydantic import TypeAdapter, ValidationError
 
-from reid_sdk.gallery import Filter
-from reid_sdk.gallery.checks import TypedTime
+from reid_sdk.errors import ReidError
+from reid_sdk.gallery.checks import TypedTime, time_in
+from reid_sdk.io.zones import zone_named
+
+PERIOD = "With --zone, a date or a local time will do."
 
 
 def parse_time(text: str) -> datetime:
@@ -21,8 +24,14 @@ def parse_time(text: str) -> datetime:
         ) from error
 
 
-def _time(description: str) -> object:
-    return typer.Option(parser=parse_time, metavar="TIME", help=description)
+def period(
+    since: str | None, until: str | None, zone: str | None
+) -> tuple[datetime | None, datetime | None]:
+    try:
+        zone_named(zone)
+        return time_in(since, zone), time_in(until, zone)
+    except ReidError as error:
+        raise typer.BadParameter(str(error)) from error
 
 
 ModelOption = Annotated[
@@ -37,9 +46,12 @@ CameraOption = Annotated[str | None, typer.Option(help="The camera that took the
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
 RateOption = Annotated[float, typer.Option(help="The most that strangers may pass, as a share.")]
 PoolOption = Annotated[bool, typer.Option("--pool", help="The pictures are one person: one query.")]
-TimeOption = Annotated[datetime | None, _time("When the pictures were taken.")]
-SinceOption = Annotated[datetime | None, _time("Only entries captured from this time.")]
-UntilOption = Annotated[datetime | None, _time("Only entries captured before this time.")]
+TimeOption = Annotated[
+    datetime | None,
+    typer.Option(parser=parse_time, metavar="TIME", help="When the pictures were taken."),
+]
+SinceOption = Annotated[str | None, typer.Option(metavar="TIME", help=f"Captured from. {PERIOD}")]
+UntilOption = Annotated[str | None, typer.Option(metavar="TIME", help=f"Captured before. {PERIOD}")]
 ZoneOption = Annotated[
     str | None,
     typer.Option(envvar="REID_ZONE", help="Show times in this zone, as in Europe/Paris, not UTC."),
@@ -51,9 +63,3 @@ SetOption = Annotated[
 InCameraOption = Annotated[
     list[str] | None, typer.Option(help="Only entries from this camera. May be repeated.")
 ]
-
-
-def entry_filter(
-    cameras: list[str] | None, since: datetime | None, until: datetime | None
-) -> Filter | None:
-    return Filter(cameras or None, since, until) if cameras or since or until else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, tzinfo
 
 from pydantic_core import to_json
 from rich.cells import cell_len
@@ -20,17 +20,17 @@ def print_skipped(failure: Exception) -> None:
     print(f"skipped {printable(str(failure))}", file=sys.stderr)
 
 
-def print_table(rows: Sequence[Mapping[str, object]]) -> None:
+def print_table(rows: Sequence[Mapping[str, object]], zone: tzinfo | None = None) -> None:
     """Columns that are empty throughout are left out. No cell is cut or wrapped."""
     names = [name for name in (rows[0] if rows else ()) if any(r[name] is not None for r in rows)]
-    lines = [names, *([_cell(row[name]) for name in names] for row in rows)]
+    lines = [names, *([_cell(row[name], zone) for name in names] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines if rows else ():
         cells = (c + " " * (width - cell_len(c)) for c, width in zip(line, widths, strict=True))
         print("  ".join(cells).rstrip())
 
 
-def _cell(value: object) -> str:
+def _cell(value: object, zone: tzinfo | None) -> str:
     if value is None:
         return "-"
     if isinstance(value, bool):
@@ -38,5 +38,5 @@ def _cell(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.3f}"
     if isinstance(value, datetime):
-        return value.isoformat(timespec="seconds")
+        return (value.astimezone(zone) if zone else value).isoformat(timespec="seconds")
     return printable(str(value))

@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from datetime import timezone, tzinfo
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
+import numpy as np
 import typer
 
-from reid_sdk import Match, ReIdentifier, ReidError
+from reid_sdk import Filter, Gallery, Match, ReIdentifier, ReidError
 from reid_sdk.cli import options, video_options
 from reid_sdk.cli.output import print_json, print_table
 from reid_sdk.cli.run import printable
 from reid_sdk.cli.screenshots import BoxOption, PersonOption, person_in
 from reid_sdk.gallery.sightings import Sightings
 from reid_sdk.images import Image, decode, resize
+from reid_sdk.investigation.inquiry import Inquiry, features_of
+from reid_sdk.investigation.ranking import by_person
 from reid_sdk.io.outputs import refuse_overwriting
+from reid_sdk.io.zones import zone_named
 from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.video.detectors import DEFAULT
 from reid_sdk.video.frames import player_time
@@ -32,8 +37,16 @@ REASONS: dict[str | None, str] = {
 
 
 def search(
-    images: Annotated[list[Path], typer.Argument(help="Crops of one person, or one scene.")],
     gallery: options.GalleryOption,
+    images: Annotated[
+        list[Path] | None, typer.Argument(help="Crops of one person, or one scene.")
+    ] = None,
+    entry: Annotated[
+        list[int] | None, typer.Option(help="An entry that shows them too. May be repeated.")
+    ] = None,
+    reject: Annotated[
+        list[int] | None, typer.Option(help="An entry of someone else. May be repeated.")
+    ] = None,
     k: Annotated[int, typer.Option("-k", "--top", help="How many matches.")] = 10,
     every: Annotated[
         bool, typer.Option("--all", help="Every appearance of whoever matches, in time order.")
@@ -48,34 +61,50 @@ def search(
     in_camera: options.InCameraOption = None,
     since: options.SinceOption = None,
     until: options.UntilOption = None,
+    zone: options.ZoneOption = None,
     rerank: Annotated[bool, typer.Option("--rerank", help="Re-rank by shared neighbours.")] = False,
     exact: Annotated[bool, typer.Option("--exact", help="QAConv: score every entry.")] = False,
     rate: options.RateOption = DEFAULT_RATE,
     model: options.ModelOption = None,
     device: options.DeviceOption = "auto",
 ) -> None:
-    """Rank a gallery's entries by likeness to a person. Several crops make one query."""
-    if (box is not None) + (person is not None) + (len(images) > 1) > 1:
+    """Rank a gallery's entries by likeness to a person. Crops and entries make one query."""
+    images, confirmed, rejected = images or [], entry or [], reject or []
+    if not (images or confirmed):
+        raise typer.BadParameter("give a picture of the person, or --entry")
+    if (box is not None) + (person is not None) > (len(images) == 1):
         raise ReidError("give one picture with either --box or --person, or else several crops")
+    period = options.period(since, until, zone)
+    where = Filter(in_camera or None, *period) if in_camera or any(period) else None
     refuse_overwriting([sheet, explain], [*images, gallery, model, detector])
     with ReIdentifier(model, device=device, gallery=gallery, create=False) as reid:
         if reid.manifest.matcher:
             print("Ranking with the model's QAConv matcher.", file=sys.stderr)
-        query: list[Image] = [*images]
-        if len(images) > 1:
-            shown = decode(images[0])
-        else:
-            shown = person_in(images[0], box, person, detector, sheet, device)
-            query = [resize(shown, reid.manifest.size)]
-        where = options.entry_filter(in_camera, since, until)
-        asked: dict[str, Any] = {"camera": camera, "where": where, "rate": rate}
+        reid.gallery.vectors(rejected)  # which names an entry that does not exist
+        pictures: list[Image] = [*images]
+        if len(images) == 1:
+            crop = person_in(images[0], box, person, detector, sheet, device)
+            pictures = [resize(crop, reid.manifest.size)]
+        vectors, maps = features_of(reid, pictures)
+        inquiry = Inquiry(
+            reid.gallery,
+            vectors,
+            confirmed=confirmed,
+            rejected=rejected,
+            maps=maps,
+            camera=camera,
+            rerank=rerank,
+            exact=exact,
+            rate=rate,
+        )
         if every:
-            sightings = reid.sightings(query, rerank=rerank, exact=exact, **asked)
+            sightings = inquiry.sightings(where)
             matches = sightings.matches
             _report_omissions(sightings)
         else:
-            pool = len(images) > 1
-            [matches] = reid.search(query, k, pool=pool, rerank=rerank, exact=exact, **asked)
+            matches = inquiry.matches(k, where, each_camera=0 if json else 1)[: 2 * k]
+        if explain or sheet:
+            shown = crop if len(images) == 1 else _first_picture(reid.gallery, images, confirmed)
         if explain:
             from reid_sdk.visualize.match_regions import write_explanation
 
@@ -86,24 +115,31 @@ def search(
             print(f"Wrote {printable(str(path))}", file=sys.stderr)
     if json:
         print_json(matches)
-    elif every and not matches:
-        print("No confident match.")
+    elif matches:
+        print_matches(matches, zone_named(zone), grouped=not every)
     else:
-        print_matches(matches)
+        print(
+            "No confident match."
+            if every
+            else f"No entries {'pass the filters' if where else 'to search'}."
+        )
 
 
-def print_matches(matches: Sequence[Match]) -> None:
-    print_table(
-        [
-            {"rank": rank}
-            | {name: getattr(match, name) for name in COLUMNS}
-            | {"offset": None if match.offset is None else player_time(match.offset)}
-            | {"span": _span(match), "source": match.source}
-            for rank, match in enumerate(matches, 1)
-        ]
-    )
+def print_matches(
+    matches: Sequence[Match], zone: tzinfo = timezone.utc, *, grouped: bool = True
+) -> None:
+    """A rank is the match's place in `matches`, and so on a sheet."""
+    ranks = {match.entry: rank for rank, match in enumerate(matches, 1)}
+    rows = [
+        {"rank": ranks[match.entry]}
+        | {name: getattr(match, name) for name in COLUMNS}
+        | {"offset": None if match.offset is None else player_time(match.offset)}
+        | {"span": _span(match, zone), "source": match.source}
+        for match in (by_person(matches) if grouped else matches)
+    ]
+    print_table(rows, zone)
     if not any(match.confident for match in matches):
-        print(_no_match(matches[0]) if matches else "No entries to search.")
+        print(f"No confident match. The best, entry {matches[0].entry}: {why_not(matches[0])}.")
 
 
 def why_not(match: Match) -> str:
@@ -112,16 +148,22 @@ def why_not(match: Match) -> str:
     return REASONS[match.reason]
 
 
-def _no_match(best: Match) -> str:
-    return f"No confident match. The best, entry {best.entry}: {why_not(best)}."
+def _first_picture(gallery: Gallery, images: list[Path], entries: list[int]) -> np.ndarray:
+    if (
+        picture := images[0]
+        if images
+        else next(filter(None, map(gallery.thumbnail, entries)), None)
+    ):
+        return decode(picture)
+    raise ReidError(f"entry {entries[0]} kept no picture to show")
 
 
-def _span(match: Match) -> str | None:
+def _span(match: Match, zone: tzinfo) -> str | None:
     """In a recording, where to play from and to. On a live camera, the times of day."""
     if match.first is None or match.last is None:
         return None
     if match.source is None and match.span:
-        return "-".join(f"{moment:%H:%M:%S}" for moment in match.span)
+        return "-".join(f"{moment.astimezone(zone):%H:%M:%S}" for moment in match.span)
     return f"{player_time(match.first)}-{player_time(match.last)}"
 
 

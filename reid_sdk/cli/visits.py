@@ -13,20 +13,18 @@ from reid_sdk import Gallery
 from reid_sdk.cli import options
 from reid_sdk.cli.output import print_json, print_table
 from reid_sdk.cli.run import printable
-from reid_sdk.gallery.checks import time_in
 from reid_sdk.io.outputs import refuse_overwriting
 from reid_sdk.io.tables import write_csv
 from reid_sdk.video.frames import player_time
 from reid_sdk.visits import Every, Visits, count_visits, plot_visits, visits_csv
 
 MOST_LISTED = 50
-PERIOD = "With --zone, a date or a local time will do."
 
 
 def visits(
     gallery: options.GalleryOption,
-    since: Annotated[str | None, typer.Option(metavar="TIME", help=f"From. {PERIOD}")] = None,
-    until: Annotated[str | None, typer.Option(metavar="TIME", help=f"Before. {PERIOD}")] = None,
+    since: options.SinceOption = None,
+    until: options.UntilOption = None,
     zone: options.ZoneOption = None,
     in_camera: options.InCameraOption = None,
     every: Annotated[Every | None, typer.Option(help="By default, as suits the period.")] = None,
@@ -37,7 +35,7 @@ def visits(
 ) -> None:
     """Count the different people in indexed recordings: when, how long, and where they went."""
     refuse_overwriting([csv, plot], [gallery])
-    period = time_in(since, zone), time_in(until, zone)
+    period = options.period(since, until, zone)
     with Gallery(gallery, create=False) as opened:
         found = count_visits(
             opened,

@@ -1,17 +1,48 @@
-"""Keeping every camera in view, when one camera's near copies would fill a list of matches."""
+"""Ordering matches: away from rejected ones, with every camera in view, and by person."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from reid_sdk.gallery import Filter, Gallery, Match, checks
+
+REPULSION = 0.25  # Rocchio's weight for the rejected; `python -m benchmarks.feedback` tries others
+
+
+def away_from(
+    unlike: np.ndarray, query: np.ndarray, matches: Sequence[Match], vectors: np.ndarray
+) -> list[Match]:
+    """Rocchio's relevance feedback, from the mean of the rejected. `query` itself still scores 1.
+
+    `needed` moves with the score, so no verdict changes: the judge of strangers measures a match
+    against its runners-up, and with those pushed down it would pass more strangers.
+    """
+    scores = np.array([match.score for match in matches])
+    moved = (scores - REPULSION * vectors @ unlike) / (1 - REPULSION * query @ unlike) - scores
+    rescored = (
+        replace(m, score=m.score + by, needed=None if m.needed is None else m.needed + by)
+        for m, by in zip(matches, moved.tolist(), strict=True)
+    )
+    return sorted(rescored, key=lambda match: -match.score)
+
+
+def by_person(matches: Sequence[Match]) -> list[Match]:
+    """Each person's together, where their best was, and with their best from each camera first."""
+    groups: dict[int, tuple[dict[str | None, Match], list[Match]]] = {}
+    for match in matches:
+        best, rest = groups.setdefault(match.person or -match.entry, ({}, []))
+        if best.setdefault(match.camera, match) is not match:
+            rest.append(match)
+    return [match for best, rest in groups.values() for match in (*best.values(), *rest)]
 
 
 def best_of_other_cameras(
     gallery: Gallery,
-    search: Callable[[Filter], list[Match]],
+    search: Callable[[int, Filter], list[Match]],
     found: list[Match],
     where: Filter | None,
     each: int,
@@ -31,7 +62,7 @@ def best_of_other_cameras(
         replace(match, confident=match.confident and (match.name is None or match.person in known))
         for camera in dict.fromkeys(cameras)
         if counts[camera] < each
-        for match in search(replace(where, cameras=camera))[:each]
+        for match in search(each, replace(where, cameras=camera))
         if match.entry not in listed
     ]
     return sorted(more, key=lambda match: -match.score)

@@ -1,16 +1,57 @@
-"""Finding the people in a whole scene."""
+"""Finding the person who is meant, in a picture of a whole scene."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import numpy as np
 
-from reid_sdk.cameras.association import SURE
-from reid_sdk.images import clip_boxes
+from reid_sdk.errors import ImageError
+from reid_sdk.images import clip_boxes, cut_boxes
 from reid_sdk.video.detectors.base import Detector
 from reid_sdk.video.frames import Frame
+from reid_sdk.visualize.sheets import Tile, write_sheet
+
+# A doubtful box does no harm where someone picks among them.
+OFFERED = 0.25
 
 
-def people_in(picture: np.ndarray, detector: Detector, least: float = SURE) -> list[list[int]]:
+class SeveralPeopleError(ImageError):
+    """A scene in which someone must be chosen, from `boxes`."""
+
+    def __init__(self, boxes: list[list[int]]) -> None:
+        super().__init__(f"it shows {len(boxes)} people")
+        self.boxes = boxes
+
+
+def people_in(picture: np.ndarray, detector: Detector, least: float = OFFERED) -> list[list[int]]:
     """The boxes that score `least` or more, from left to right."""
     found = detector(Frame(picture, 1, 0.0))
     return sorted(clip_boxes(found.xyxy[found.scores >= least], *picture.shape[:2]).tolist())
+
+
+def find_person(picture: np.ndarray, detector: Detector, number: int | None = None) -> list[int]:
+    """The box of the only person, or of this `number` from the left, counting from 1."""
+    from reid_sdk.cameras.association import SURE  # which a search with a crop does not wait for
+
+    if not (boxes := people_in(picture, detector, SURE)):
+        raise ImageError("found nobody")
+    if number is None and len(boxes) > 1:
+        raise SeveralPeopleError(boxes)
+    if number is not None and not 1 <= number <= len(boxes):
+        raise ImageError(f"it shows {len(boxes)} people, so there is no person {number}")
+    return boxes[(number or 1) - 1]
+
+
+def cut_person(picture: np.ndarray, box: Sequence[float]) -> np.ndarray:
+    if (crop := cut_boxes(picture, box)[0]) is None:
+        corners, (height, width) = ",".join(f"{at:g}" for at in box), picture.shape[:2]
+        raise ImageError(f"the corners {corners} hold none of its {width}x{height} pixels")
+    return crop
+
+
+def write_people(picture: np.ndarray, boxes: Sequence[Sequence[int]], sheet: Path) -> None:
+    """A contact sheet, with the numbers that `find_person` takes."""
+    crops = enumerate(cut_boxes(picture, boxes), 1)
+    write_sheet([[Tile(crop, [f"person {number}"]) for number, crop in crops]], sheet)

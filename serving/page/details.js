@@ -9,14 +9,14 @@ import { entryPhoto, figure, originalPhoto } from "./photo.js";
 import { player } from "./player.js";
 import { searchWith } from "./query.js";
 import { step } from "./steps.js";
-import { cameraOf, clocksOf, momentOf, nameOf, offsetsOf, spanOf, stretchOf } from "./words.js";
+import { cameraOf, clocksOf, momentOf, nameOf, offsetsOf, spanOf, stretchOf, whyNot } from "./words.js";
 
 const MOVES = { ArrowLeft: -1, ArrowRight: 1 };
 
 function factsOf(entry) {
-  const sureness = entry.confident ? "confident" : "not confident";
   const facts = {
-    Score: "score" in entry && `${entry.score.toFixed(3)}, ${sureness}`,
+    Score: entry.score?.toFixed(3),
+    Confident: "score" in entry && (entry.confident ? "Yes" : `No: ${whyNot(entry)}`),
     Camera: cameraOf(entry),
     Time: momentOf(entry.time),
     "In view": entry.time && entry.first !== null && clocksOf(...spanOf(entry).map((at) => 1000 * at)),

@@ -11,12 +11,13 @@ import { exportReport } from "./report.js";
 import { amend, step } from "./steps.js";
 import { timeline } from "./timeline.js";
 import { onChange } from "./watch.js";
-import { cameraOf, counted, momentOf, zone } from "./words.js";
+import { cameraOf, counted, momentOf, whyNot, zone } from "./words.js";
 
 const FIRST = 30; // cards or groups shown; each "Show more" doubles them
 const ASKED = 240; // at least, so that the count and the timeline go beyond what is shown
 const MOST = 7680;
 const EACH_CAMERA = 4;
+const MOST_REJECTED = 256; // that steer the search; any more are only hidden
 const filters = byId("filters");
 const layouts = [...byId("layouts").querySelectorAll("button")];
 const [fresh, isNews] = [latestOnly(), differences()];
@@ -85,7 +86,7 @@ function filterNote(where) {
   return parts.length > 0 && element("span", {}, note, action("Search everything", () => filters.reset(), "link"));
 }
 
-function judge(named, where) {
+function judge(nearest, where) {
   const confident = matches.filter((match) => match.confident);
   const spreadOver = new Set(confident.map((match) => match.camera).filter(Boolean)).size;
   const cutShort = confident.length >= asked ? "At least " : "";
@@ -94,13 +95,15 @@ function judge(named, where) {
   const caution = "Matching goes by clothes and build, so check the pictures.";
   const note = filterNote(where);
   const none = confirmed.length ? "No other confident match" : "No confident match";
-  if (named) {
-    const link = element("a", { href: `#/person/${named.person}` }, "Follow this person");
-    say("good", `Looks like ${named.name}`, confident.length ? `${spread}. ${caution}` : caution, note, link);
+  if (nearest?.confident) {
+    const link = element("a", { href: `#/person/${nearest.person}` }, "Follow this person");
+    say("good", `Looks like ${nearest.name}`, confident.length ? `${spread}. ${caution}` : caution, note, link);
   } else if (confident.length) {
     say("good", spread, caution, note);
   } else if (matches.length) {
-    say("warn", none, "These are only the nearest pictures, and may all be other people.", note);
+    const why = (who, match) => element("span", { dir: "auto" }, `${who}: ${whyNot(match)}.`);
+    const reasons = [matches[0] !== nearest && why("The best match", matches[0]), nearest && why(`The nearest known person, ${nearest.name}`, nearest)];
+    say("warn", none, "These are only the nearest pictures, and may all be other people.", reasons, note);
   } else {
     const why = note ? "No picture passes these filters." : "The gallery has no other pictures to compare.";
     say("warn", none, why, note);
@@ -109,15 +112,17 @@ function judge(named, where) {
 
 async function find(where, signal) {
   const sure = await marks.confirmedEntries(signal);
-  const fields = { ...query.queryFields(sure), ...where };
+  const fields = { ...query.queryFields(sure), ...where, rejected: marks.marked("rejected").slice(-MOST_REJECTED) };
   const ask = async (more) => (await api.upload("search", { ...fields, ...more }, { signal })).matches[0];
   const isOpen = (match) => !marks.markOf(match);
+  const nearestOf = (found) => {
+    const theirs = found.filter((match) => isOpen(match) && match.name && match.reason !== "someone else is nearer");
+    return theirs.find((match) => match.confident) ?? theirs[0];
+  };
   const all = await ask({ k: asked, each_camera: EACH_CAMERA });
-  let named = all.filter(isOpen).find((match) => match.confident && match.name);
-  if (!named && all.length >= asked) { // unnamed pictures may have crowded the person out
-    named = (await ask({ k: 1, named: true })).filter(isOpen).find((match) => match.confident);
-  }
-  return { sure, named, found: all.filter(isOpen), isCut: all.length >= asked };
+  const isCut = all.length >= asked; // and then unnamed pictures may have crowded the person out
+  const nearest = nearestOf(all) ?? (isCut ? nearestOf(await ask({ k: FIRST, named: true })) : undefined);
+  return { sure, nearest, found: all.filter(isOpen), isCut };
 }
 
 /** Show a message, and no results. */
@@ -148,10 +153,10 @@ async function search({ quietly, reveal } = {}) {
     if (!query.queryFields()) return tell(banner("", "Matches appear here", "Drop, paste or choose a picture of the person."));
     const where = checkedFilters();
     if (!where) return;
-    const { sure, named, found, isCut } = await find(where, signal);
-    if (!isNews([sure, named, found, marks.marked("rejected")])) return;
+    const { sure, nearest, found, isCut } = await find(where, signal);
+    if (!isNews([sure, nearest, found, marks.marked("rejected")])) return;
     [matches, confirmed, hasMore] = [found, sure, isCut && asked < MOST];
-    judge(named, where);
+    judge(nearest, where);
     render();
   } catch (error) {
     if (signal.aborted) return;

@@ -14,6 +14,17 @@ export const nameOf = ({ name, person }) => name ?? (person ? `Person ${person}`
 export const cameraOf = ({ camera }) => camera ?? "Camera unknown";
 export const fileOf = ({ source }) => source?.split(/[\\/]/).pop();
 
+const REASONS = {
+  "someone else is nearer": "another known person is nearer",
+  "poor query": "your picture is too dark, washed out or hidden to tell people apart",
+  "poor entry": "the gallery's picture is too dark, washed out or hidden to tell people apart",
+  "not calibrated": "the model is not calibrated",
+};
+
+/** Why a match is not confident. */
+export const whyNot = ({ reason, score, needed }) =>
+  REASONS[reason] ?? `it scores ${score.toFixed(3)} and needs ${needed.toFixed(3)}`;
+
 export const counted = (count, one, many = `${one}s`) =>
   `${count.toLocaleString()} ${count === 1 ? one : many}`;
 

@@ -139,6 +139,7 @@ class Search(Identification):
     """Give `images`, a `frame` and its `boxes`, or `entries`. With `pool`, entries join either."""
 
     entries: list[Id] | None = Field(None, description="Search with these, and leave them out.")
+    rejected: list[Id] | None = Field(None, description="Leave these out, and lower their like.")
     k: int = Field(10, ge=1, le=MATCHES)
     rerank: bool = False
     exact: bool = Field(False, description="For a model with a matcher: score every entry.")
@@ -148,9 +149,17 @@ class Search(Identification):
 
     @model_validator(mode="after")
     def _one_query(self) -> Search:
-        if self.each_camera and self.count > 1 and not self.pool:
-            raise ValueError("each_camera is for one query")
+        if (self.each_camera or self.rejected) and not self.is_one_query:
+            raise ValueError("each_camera and rejected are for one query")
         return self
+
+    @property
+    def is_one_query(self) -> bool:
+        return self.pool or self.count == 1
+
+    @property
+    def ranking(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("camera", "rerank", "exact", "rate")}
 
     def _sources(self) -> dict[str, Any]:
         joining = self.pool and (self.images or self.frame)

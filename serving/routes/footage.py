@@ -20,7 +20,6 @@ from serving.service.forms import documented
 from serving.service.pictures import frame_of
 
 PREVIEW_SIDE = 1920
-OFFERED = 0.25  # a doubtful box does no harm where someone picks among them
 REPORTS = {"html": "text/html", "csv": "text/csv", "zip": "application/zip"}
 
 router = APIRouter()
@@ -62,7 +61,7 @@ async def detect(request: Request) -> schemas.Detected:
 
     def find(_: Gallery) -> schemas.Detected:
         with frame_of(form.frame, service.limits) as picture:
-            return schemas.Detected(boxes=people_in(picture, service.detector, OFFERED))
+            return schemas.Detected(boxes=people_in(picture, service.detector))
 
     with service.queue.taking(1):
         return await service.aside(find)

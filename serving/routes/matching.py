@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-import numpy as np
+import orjson
 from fastapi import APIRouter, Request, Response
-from pydantic_core import to_json
 
 from reid_sdk.errors import ImageError
-from reid_sdk.gallery import Filter, Gallery, Match, NewEntry
+from reid_sdk.gallery import Gallery, Match, NewEntry
 from reid_sdk.gallery.enrolment import Embedded, enrolled_entries
-from reid_sdk.investigation.ranking import best_of_other_cameras
+from reid_sdk.investigation.inquiry import Inquiry, with_entries
 from reid_sdk.matching.pooling import pool_query
 from serving.protocol import schemas
 from serving.protocol.errors import LimitError, NoGalleryError
@@ -43,7 +42,9 @@ async def embed(request: Request) -> Response:
     if request.headers.get("accept", "").startswith(RAW):
         shape = {"X-Shape": "{},{}".format(*vectors.shape)}
         return Response(vectors.astype("<f4", copy=False).tobytes(), 200, shape, RAW)
-    return Response(to_json({"embeddings": vectors.tolist()}), media_type="application/json")
+    # As float32, which has half the digits of a Python float for the client to parse.
+    text = orjson.dumps({"embeddings": vectors}, option=orjson.OPT_SERIALIZE_NUMPY)
+    return Response(text, media_type="application/json")
 
 
 @router.post("/enroll", openapi_extra=documented(schemas.Enrolment))
@@ -72,30 +73,8 @@ async def search(request: Request) -> schemas.Found:
         raise LimitError(f"k times the queries is over the limit of {MATCHES:,} matches")
 
     def rank(gallery: Gallery, features: EmbeddedCrops) -> schemas.Found:
-        own = form.entries or []
         with audited("search", request) as line:
-            vectors, maps = _with_stored(gallery, own, features)
-            queries, agreement = _queries(form, vectors, maps)
-
-            def best(k: int, where: Filter | None) -> list[list[Match]]:
-                ranked = gallery.search(
-                    queries,
-                    k + len(own),
-                    camera=form.camera,
-                    where=where,
-                    rerank=form.rerank,
-                    rate=form.rate,
-                    maps=maps,
-                    exact=form.exact,
-                    agreement=agreement,
-                )
-                return [[m for m in row if m.entry not in own][:k] for row in ranked]
-
-            found, each = best(form.k, form.where), form.each_camera
-            if each and found and len(found[0]) == form.k:
-                found[0] += best_of_other_cameras(
-                    gallery, lambda where: best(each, where)[0], found[0], form.where, each
-                )
+            found = (_as_one if form.is_one_query else _each)(gallery, form, features)
             line |= {"queries": form.count, "people": _people(m for row in found for m in row)}
         return schemas.Found(matches=found)
 
@@ -110,7 +89,9 @@ async def identify(request: Request) -> schemas.Identified:
 
     def name(gallery: Gallery, features: EmbeddedCrops) -> schemas.Identified:
         with audited("identify", request) as line:
-            queries, agreement = _queries(form, features.vectors, features.maps)
+            queries, agreement = features.vectors, 1.0
+            if form.pool:
+                queries, agreement = pool_query(queries, has_maps=features.maps is not None)
             nearest = gallery.nearest(
                 queries,
                 camera=form.camera,
@@ -138,20 +119,25 @@ def _new_entries(form: schemas.Enrolment, features: EmbeddedCrops) -> list[NewEn
     return enrolled_entries(pictures, form.camera, form.time, keep_pictures=form.keep_pictures)
 
 
-def _with_stored(
-    gallery: Gallery, entries: list[int], features: EmbeddedCrops
-) -> tuple[np.ndarray, np.ndarray | None]:
-    maps = features.maps
-    if maps is not None and entries:
-        maps = np.stack([*maps, *map(gallery.feature_map, entries)])
-    return np.vstack([features.vectors, gallery.vectors(entries)]), maps
+def _as_one(gallery: Gallery, form: schemas.Search, features: EmbeddedCrops) -> list[list[Match]]:
+    inquiry = Inquiry(
+        gallery,
+        features.vectors,
+        confirmed=form.entries or (),
+        rejected=form.rejected or (),
+        maps=features.maps,
+        **form.ranking,
+    )
+    return [inquiry.matches(form.k, form.where, each_camera=form.each_camera)]
 
 
-def _queries(
-    form: schemas.Identification, vectors: np.ndarray, maps: np.ndarray | None
-) -> tuple[np.ndarray, float]:
-    """The rows to search with, and how well the pictures of a pooled one agree."""
-    return pool_query(vectors, has_maps=maps is not None) if form.pool else (vectors, 1.0)
+def _each(gallery: Gallery, form: schemas.Search, features: EmbeddedCrops) -> list[list[Match]]:
+    own = form.entries or []
+    queries, maps, lengths = with_entries(gallery, features.vectors, features.maps, own)
+    ranked = gallery.search(
+        queries, form.k + len(own), where=form.where, maps=maps, agreement=lengths, **form.ranking
+    )
+    return [[match for match in row if match.entry not in own][: form.k] for row in ranked]
 
 
 def _people(matches: Iterable[Match | None]) -> list[int]:

@@ -25,7 +25,9 @@ def test_the_bundled_model_answers_as_the_library_does():
             accept = {"Accept": "application/octet-stream"}
             raw = server.http.post("/v1/embed", files=images(*part), headers=accept)
             shape = [int(n) for n in raw.headers["X-Shape"].split(",")]
-            assert np.frombuffer(raw.content, "<f4").reshape(shape).tolist() == text["embeddings"]
+            assert np.array_equal(
+                np.frombuffer(raw.content, "<f4").reshape(shape), np.float32(text["embeddings"])
+            )
 
 
 @pytest.mark.parametrize(

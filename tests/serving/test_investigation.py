@@ -42,6 +42,8 @@ def test_each_cameras_best_follow_the_nearest_and_entries_join_a_picture(server)
     [[best]] = search(k=1, entries=7, pool=True).json()["matches"]
     assert (best["entry"], best["score"]) == (6, pytest.approx(1))
     assert refusal(search(entries=7))[0] == 422
+    [[best]] = search(k=1, rejected=[1, 2, 3, 4, 5, 99]).json()["matches"]
+    assert best["entry"] == 6
 
 
 def test_merging_moving_and_what_forget_would_erase(server):

@@ -2,6 +2,7 @@ import re
 
 import pytest
 from playwright.sync_api import expect
+from scipy.linalg import null_space
 
 from reid_sdk.gallery import NewEntry
 from tests.serving.page.driving import FRAME, MARKUP, NOON, choose, give, press, press_on, visit
@@ -17,6 +18,7 @@ def test_search_filter_and_follow(page, server):
 
     give(page, png(50), "drop")
     expect(verdict).to_contain_text("No confident match")
+    expect(verdict).to_contain_text(re.compile(r"nearest known person, \w+: it scores .* needs 0"))
     expect(cards).to_have_count(5)
     expect(page.locator(".confident")).to_have_count(0)
 
@@ -56,6 +58,21 @@ def test_search_filter_and_follow(page, server):
     )
     page.get_by_role("button", name="Find elsewhere").click()
     expect(cards).to_have_text([re.compile("Bo")])
+
+
+def test_a_rejection_lowers_its_like_and_a_match_says_why_it_is_not_confident(page, server):
+    [coat] = server.reid.embed(png(1))
+    bag, hat = null_space([coat]).T[:2]
+    server.reid.gallery.add(["Bo", "Bo", "Ana"], [coat + 0.8 * bag] * 2 + [coat + 0.9 * hat])
+    visit(page, server)
+    give(page, png(1))
+    expect(page.locator(".group h2")).to_have_text(["Bo", "Ana"])
+    page.locator(".card").last.click()
+    expect(page.locator("dialog")).to_contain_text("No: another known person is nearer")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("dialog h2")).to_have_text("Bo")
+    press(page, "Not them")
+    expect(page.locator(".group h2")).to_have_text(["Ana", "Bo"])
 
 
 def test_a_name_is_found_behind_a_crowd_of_unnamed_pictures(page, server):

@@ -1,0 +1,49 @@
+import json
+
+import numpy as np
+import pytest
+
+from reid_sdk import Gallery
+from reid_sdk.gallery import NewEntry
+from reid_sdk.images import decode
+from tests.serving.support import fingerprint_model, jpeg
+from tests.support import error_of, run_reid
+
+NOON = 1_777_636_800  # UTC, on 1 May 2026
+
+
+@pytest.fixture(scope="module")
+def gallery(tmp_path_factory):
+    coat, bag, hat = np.eye(96)[:3]
+    people = [
+        [(coat, "door"), (coat + 0.1 * hat, "door"), (hat, "yard")],
+        [(coat + 0.9 * bag, "door")] * 2,
+        [(coat + hat, "door")],
+    ]
+    more = {"time": NOON, "offset": 5, "first": 5, "last": 9, "thumbnail": jpeg(1)}
+    with Gallery(path := tmp_path_factory.mktemp("search") / "g.db", fingerprint_model()) as opened:
+        opened.write_people(
+            [[NewEntry(v, None, "tracked", camera, **more) for v, camera in own] for own in people]
+        )
+    return "--gallery", path
+
+
+def rows_of(table):
+    names, *lines = map(str.split, table.splitlines())
+    return [dict(zip(names, cells, strict=True)) for cells in lines]
+
+
+def test_the_table_is_by_person_with_every_camera_and_in_the_zone(gallery, tmp_path):
+    local = "--zone", "Asia/Tokyo", "--since", "2026-05-01T21:00"
+    sheet = "--sheet", tmp_path / "s.png"
+    rows = rows_of(run_reid("search", "--entry", 1, "-k", 2, *gallery, *local, *sheet).stdout)
+    assert [(row["entry"], row["rank"]) for row in rows] == [("2", "1"), ("3", "3"), ("4", "2")]
+    assert (rows[0]["time"], rows[0]["span"]) == ("2026-05-01T21:00:00+09:00", "21:00:00-21:00:04")
+    assert decode(sheet[1]).shape[1] == 12 + 4 * 124
+    assert run_reid("gallery", "entries", *gallery, *local).stdout.count("T21:00:00+09:00") >= 6
+
+
+def test_a_rejection_lowers_its_like_and_must_name_an_entry(gallery):
+    search = "search", "--entry", 1, *gallery, "--json", "-k", 2, "--reject"
+    assert [match["entry"] for match in json.loads(run_reid(*search, 4).stdout)] == [2, 6]
+    assert "no entry 44" in error_of(*search, 44)
