@@ -7,7 +7,7 @@ PROGRAMS ?= $(if $(filter 0,$(shell id -u)),/opt/reid-sdk-tests,$(CURDIR)/.venv/
 # Test files are shared out among this many processes. 0 runs them in one, as a debugger needs.
 WORKERS ?= 2
 # The benchmarks whose figures depend on the bundled weights.
-BENCHMARKS := accuracy speed strangers rescoring backends tracking linking tracker_speed adapting \
+BENCHMARKS := accuracy speed strangers rescoring feedback backends tracking linking tracker_speed adapting \
 	gallery_scale tracker_month server server_overload interfaces
 
 .PHONY: demo test installs lint lock model gpu

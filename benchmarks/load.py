@@ -7,6 +7,7 @@ import re
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import cycle, islice
 from typing import Any
@@ -49,6 +50,26 @@ def requests_of(crops: Sequence[bytes], each: int, path: str, accept: str = "*/*
         head = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
         made.append(f"POST {path} HTTP/1.1\r\n{head}\r\n".encode() + request.read())
     return made
+
+
+def httpx_load(
+    url: str, crops: Sequence[bytes], each: int, clients: int, seconds: float
+) -> Outcome:
+    """As a user's program asks: it also pays for encoding each request and parsing its JSON."""
+    outcome, files = Outcome(latencies={"200": []}), [("images", ("a.jpg", c)) for c in crops]
+    supply = cycle([files[at : at + each] for at in range(0, len(files), each)])
+
+    def ask(_: int) -> None:
+        while (sent := time.perf_counter()) < start + seconds:
+            http.post("/v1/embed", files=next(supply)).raise_for_status().json()
+            outcome.latencies["200"].append(time.perf_counter() - sent)
+
+    with httpx.Client(base_url=url, trust_env=False) as http, ThreadPoolExecutor(clients) as pool:
+        start = time.perf_counter()
+        list(pool.map(ask, range(clients)))
+        outcome.seconds = time.perf_counter() - start
+    outcome.statuses["200"] = len(outcome.latencies["200"])
+    return outcome
 
 
 class _Connection(asyncio.Protocol):

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import statistics
+from functools import partial
 
-from benchmarks.load import Outcome, apply_load, market_crops, requests_of
+from benchmarks.load import Outcome, apply_load, httpx_load, market_crops, requests_of
 from benchmarks.report import hardware, publish, table
 from benchmarks.server_process import ServerProcess
 from reid_sdk import ReIdentifier
@@ -21,11 +22,18 @@ def main() -> None:
         ServerProcess(module="benchmarks.bare_server") as bare,
         ReIdentifier() as reid,
     ):
+
+        def raw(
+            port: int, path: str, accept: str, each: int, clients: int, seconds: float
+        ) -> Outcome:
+            return apply_load(port, requests_of(crops, each, path, accept), clients, seconds)
+
         targets = {
-            "reid serve, JSON": (ours.port, "/v1/embed", "*/*"),
-            "reid serve, float32": (ours.port, "/v1/embed", "application/octet-stream"),
-            "Bare `def` handler": (bare.port, "/def", "*/*"),
-            "Bare `async def` handler": (bare.port, "/async", "*/*"),
+            "float32": partial(raw, ours.port, "/v1/embed", "application/octet-stream"),
+            "JSON": partial(raw, ours.port, "/v1/embed", "*/*"),
+            "JSON, from httpx": partial(httpx_load, ours.url, crops),
+            "Bare `def`": partial(raw, bare.port, "/def", "*/*"),
+            "Bare `async def`": partial(raw, bare.port, "/async", "*/*"),
         }
         runs: dict[tuple[int, int, str], list[Outcome]] = {
             (*load, name): [] for load in LOADS for name in targets
@@ -33,28 +41,17 @@ def main() -> None:
         for round_ in range(ROUNDS + 1):  # rounds alternate, and the first only warms up
             library.append(CROPS / median_seconds(lambda: reid.embed(crops), 0))
             for (each, clients, name), outcomes in runs.items():
-                port, path, accept = targets[name]
-                requests = requests_of(crops, each, path, accept)
-                outcomes.append(apply_load(port, requests, clients, SECONDS if round_ else 0.15))
+                outcomes.append(targets[name](each, clients, SECONDS if round_ else 0.15))
                 assert set(outcomes[-1].statuses) == {"200"}, outcomes[-1].statuses
     alone = statistics.median(library[1:])
-    middle = {k: sorted(v[1:], key=lambda o: o.rate)[ROUNDS // 2] for k, v in runs.items()}
-    rows = []
-    for (each, clients, name), outcome in middle.items():
-        best_bare = max(middle[each, clients, n].rate for n in targets if n.startswith("Bare"))
-        rows.append(
-            {
-                "Load": f"{each} crop{'s' * (each > 1)} a request, {clients} clients",
-                "Server": name,
-                "Crops/s": f"{each * outcome.rate:,.0f}",
-                "Of the library": f"{each * outcome.rate / alone:.0%}",
-                "Against the better bare one": f"{outcome.rate / best_bare:.2f}",
-                "p50 ms": f"{outcome.milliseconds(50):.1f}",
-                "p99 ms": f"{outcome.milliseconds(99):.1f}",
-            }
-        )
-    note = f"The library alone, on {CROPS:,} of the same JPEGs in one call: {alone:,.0f} crops/s."
-    publish("server-speed", f"{table(rows)}\n\n{note} Measured on {hardware()}.")
+    rows = {name: {"Crops/s (of the library), p50/p99 ms": name} for name in targets}
+    for (each, clients, name), outcomes in runs.items():
+        middle = sorted(outcomes[1:], key=lambda outcome: outcome.rate)[ROUNDS // 2]
+        rate, times = each * middle.rate, (f"{middle.milliseconds(p):.0f}" for p in (50, 99))
+        load = f"{each} crop{'s' * (each > 1)}, {clients} clients"
+        rows[name][load] = f"{rate:,.0f} ({rate / alone:.0%}), {'/'.join(times)}"
+    note = f"The library alone: {alone:,.0f} crops/s. Measured on {hardware()}."
+    publish("server-speed", f"{table([*rows.values()])}\n\n{note}")
 
 
 if __name__ == "__main__":

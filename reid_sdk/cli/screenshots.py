@@ -18,7 +18,13 @@ from reid_sdk.cli.run import printable
 from reid_sdk.errors import ImageError, ModelError
 from reid_sdk.images import decode
 from reid_sdk.images.scenes import is_scene
-from reid_sdk.investigation.scenes import SeveralPeopleError, cut_person, find_person, write_people
+from reid_sdk.investigation.scenes import (
+    ROOMY,
+    SeveralPeopleError,
+    cut_person,
+    find_person,
+    write_people,
+)
 from reid_sdk.video.detectors import open_detector
 
 BoxOption = Annotated[str | None, typer.Option(help="The person in a scene: X1,Y1,X2,Y2.")]
@@ -30,7 +36,12 @@ def person_in(
 ) -> np.ndarray:
     """A crop as it is, or the chosen part of a scene. With no choice, show the people in it."""
     picture = decode(path)
-    if box == "all" or (box is None and person is None and not is_scene(picture)):
+    if box == "all":
+        return picture
+    if box is None and person is None and not is_scene(picture):
+        if picture.shape[1] >= ROOMY:
+            note = f"Taking all of {path} as one person. If it is a scene, add --person or --box."
+            print(printable(note), file=sys.stderr)
         return picture
     corners = None if box is None else _corners(box)
     try:

@@ -29,7 +29,7 @@ from reid_sdk.visualize.sheets import match_tiles, write_sheet
 
 COLUMNS = ("score", "confident", "entry", "person", "name", "camera", "time")
 REASONS: dict[str | None, str] = {
-    "someone else is nearer": "another enrolled person is nearer",
+    "someone else is nearer": "someone else is a better match",
     "poor query": "the picture is too dark, washed out or hidden to tell people apart",
     "poor entry": "the gallery's picture is too dark, washed out or hidden to tell people apart",
     "not calibrated": "the model needs reid calibrate",

@@ -15,7 +15,7 @@ from reid_sdk.gallery import Filter, Gallery, Match, checks
 from reid_sdk.gallery.gallery import MAX_K, MAX_RERANKED
 from reid_sdk.gallery.sightings import Sightings, find_sightings
 from reid_sdk.images import Images
-from reid_sdk.investigation.ranking import away_from, best_of_other_cameras
+from reid_sdk.investigation.ranking import away_from, best_of_other_cameras, not_beside
 from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.matching.pooling import pool_query
 from reid_sdk.reidentifier import ReIdentifier
@@ -76,7 +76,7 @@ class Inquiry:
         found = best(checks.count(k, "k", self._most), where)
         if each_camera and len(found) == k:
             found += best_of_other_cameras(self._gallery, best, found, where, each_camera)
-        return found
+        return not_beside([*map(self._gallery.entry, self._confirmed)], found)
 
     def sightings(self, where: Filter | None = None) -> Sightings:
         """Every appearance of whoever is confirmed or matches confidently, in time order."""

@@ -43,6 +43,7 @@ body, td { overflow-wrap: anywhere }
 section { padding: 4px 0 16px; border-top: 1px solid #ccc; break-inside: avoid }
 section div { display: flex; flex-wrap: wrap; align-items: start; gap: 12px }
 h2 { font-size: 17px } img { max-width: 100%; max-height: 256px } table { flex: 1 1 240px }
+img[alt="The scene"] { max-height: 400px }
 th { width: 6em; color: #555; font-weight: 400; text-align: left; vertical-align: top }
 </style>"""
 

@@ -13,8 +13,8 @@ from reid_sdk.video.detectors.base import Detector
 from reid_sdk.video.frames import Frame
 from reid_sdk.visualize.sheets import Tile, write_sheet
 
-# A doubtful box does no harm where someone picks among them.
-OFFERED = 0.25
+OFFERED = 0.25  # the least score: a doubtful box does no harm where someone picks among them
+ROOMY = 240  # pixels across, from which even an upright picture may be a scene
 
 
 class SeveralPeopleError(ImageError):
@@ -25,17 +25,15 @@ class SeveralPeopleError(ImageError):
         self.boxes = boxes
 
 
-def people_in(picture: np.ndarray, detector: Detector, least: float = OFFERED) -> list[list[int]]:
-    """The boxes that score `least` or more, from left to right."""
+def people_in(picture: np.ndarray, detector: Detector) -> list[list[int]]:
+    """Their boxes, from left to right."""
     found = detector(Frame(picture, 1, 0.0))
-    return sorted(clip_boxes(found.xyxy[found.scores >= least], *picture.shape[:2]).tolist())
+    return sorted(clip_boxes(found.xyxy[found.scores >= OFFERED], *picture.shape[:2]).tolist())
 
 
 def find_person(picture: np.ndarray, detector: Detector, number: int | None = None) -> list[int]:
     """The box of the only person, or of this `number` from the left, counting from 1."""
-    from reid_sdk.cameras.association import SURE  # which a search with a crop does not wait for
-
-    if not (boxes := people_in(picture, detector, SURE)):
+    if not (boxes := people_in(picture, detector)):
         raise ImageError("found nobody")
     if number is None and len(boxes) > 1:
         raise SeveralPeopleError(boxes)

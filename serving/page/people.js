@@ -31,7 +31,7 @@ function render() {
   const isWanted = nameFinder(kind === "named" ? byId("name-filter").value : "");
   const kept = people.filter((person) => isWanted(nameOf(person)));
   const none = kind === "named"
-    ? "Nobody is enrolled yet. Choose a picture under Search, and then Enrol."
+    ? "Nobody has a name yet. Enrol a picture under Search, or name someone under Unnamed or In recordings."
     : `Nobody here. People that ${kind === "indexed" ? "indexing finds" : "the tracker follows"} have no name until you give them one.`;
   const count = `${hasMore ? "The first " : ""}${counted(kept.length, "person", "people")}`;
   byId("people-note").replaceChildren(quiet(people.length ? count : none));

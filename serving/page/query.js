@@ -19,6 +19,7 @@ const HINTS = {
 let query = {}; // { id, upload, box, whole } or { id, entries, about }
 let shown = null; // { of, file, size, isScene, people }
 let changed;
+let becameScene;
 let mostPooled;
 
 export const awaitsBox = () => Boolean(shown?.file && shown.isScene && !query.box && !query.whole);
@@ -70,7 +71,12 @@ async function findPeople(scene) {
   } catch (error) {
     scene.hint = `${HINTS.none} ${error.message}`;
   }
-  if (scene === shown) draw();
+  // Its shape may be a crop's, but whoever a crop shows fills most of its height.
+  const isWide = !scene.isScene && scene.people?.length && scene.people.every(([, top, , bottom]) => bottom - top < scene.size[1] / 2);
+  scene.isScene ||= Boolean(isWide);
+  if (scene !== shown) return;
+  draw();
+  if (isWide && awaitsBox()) becameScene();
 }
 
 export function hideQuery() {
@@ -129,8 +135,8 @@ function toggleBox() {
 }
 
 /** `onChange(query, how)` is called with each new query, which is shown only by `showQuery`. */
-export function startQuery(info, onChange) {
-  changed = onChange;
+export function startQuery(info, onChange, onScene) {
+  [changed, becameScene] = [onChange, onScene];
   mostPooled = info.matcher ? 1 : Math.max(1, Math.min(POOLED, Math.floor(info.limits.images / 2)));
   startBox(choose);
   byId("toggle-box").onclick = toggleBox;

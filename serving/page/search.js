@@ -90,7 +90,8 @@ function judge(nearest, where) {
   const confident = matches.filter((match) => match.confident);
   const spreadOver = new Set(confident.map((match) => match.camera).filter(Boolean)).size;
   const cutShort = confident.length >= asked ? "At least " : "";
-  const count = cutShort + counted(confident.length, "confident match", "confident matches");
+  const kind = `${confirmed.length ? "more " : ""}confident match`;
+  const count = cutShort + counted(confident.length, kind, `${kind}es`);
   const spread = spreadOver ? `${count} on ${counted(spreadOver, "camera")}` : count;
   const caution = "Matching goes by clothes and build, so check the pictures.";
   const note = filterNote(where);
@@ -235,5 +236,5 @@ export function startSearch(info) {
   onEdit(filters, refilter);
   filters.onreset = () => setTimeout(refilter); // the fields are cleared after the event
   onChange(() => searched && search({ quietly: true }));
-  query.startQuery(info, (next, how) => go({ query: next }, how));
+  query.startQuery(info, (next, how) => go({ query: next }, how), search);
 }

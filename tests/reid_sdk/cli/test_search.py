@@ -5,7 +5,7 @@ import pytest
 
 from reid_sdk import Gallery
 from reid_sdk.gallery import NewEntry
-from reid_sdk.images import decode
+from reid_sdk.images import decode, encode_png
 from tests.serving.support import fingerprint_model, jpeg
 from tests.support import error_of, run_reid
 
@@ -41,6 +41,11 @@ def test_the_table_is_by_person_with_every_camera_and_in_the_zone(gallery, tmp_p
     assert (rows[0]["time"], rows[0]["span"]) == ("2026-05-01T21:00:00+09:00", "21:00:00-21:00:04")
     assert decode(sheet[1]).shape[1] == 12 + 4 * 124
     assert run_reid("gallery", "entries", *gallery, *local).stdout.count("T21:00:00+09:00") >= 6
+
+
+def test_a_large_upright_picture_is_said_to_be_taken_whole(gallery, tmp_path):
+    (frame := tmp_path / "frame.png").write_bytes(encode_png(np.zeros((576, 360, 3), np.uint8)))
+    assert "as one person" in run_reid("search", frame, *gallery).stderr
 
 
 def test_a_rejection_lowers_its_like_and_must_name_an_entry(gallery):

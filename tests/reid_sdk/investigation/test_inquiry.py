@@ -60,6 +60,22 @@ def test_sightings_follow_a_confirmed_entrys_person_and_leave_out_the_rejected(g
     assert entries_of(inquiry.sightings().matches) == [3, 1]
 
 
+def test_whoever_stood_beside_a_confirmed_match_is_not_confident(gallery):
+    [coat] = unit_vectors(1, 96)
+
+    def seen(*starts):
+        return [
+            NewEntry(coat, kind="indexed", source="/a.mp4", offset=at, first=at, last=at + 5)
+            for at in starts
+        ]
+
+    gallery.write_people([seen(0), seen(2, 50), seen(20)])
+    gallery.add(None, unit_vectors(30, 96, 1))
+    for confirmed, confident in [([], [1, 2, 3, 4]), ([1], [4])]:
+        found = Inquiry(gallery, coat, confirmed=confirmed).matches()
+        assert [match.entry for match in found if match.confident] == confident
+
+
 def test_each_persons_best_from_each_camera_come_first(gallery):
     query, other = np.eye(96)[:2]
     names = ["Ana", None, "Ana", "Bo", "Ana", None]

@@ -42,7 +42,20 @@ def test_firefox_searches_plays_and_exports(site, tmp_path):
             tab.click(button)
         report = tmp_path / "sightings.html"
         until(lambda: report.exists() and report.read_text().endswith("</section>"))
-    assert re.findall('alt="(.*?)"', report.read_text()) == ["The query", "The person", "The scene"]
+    assert re.findall('<img alt="(.*?)"', report.read_text()) == [
+        "The query",
+        "The person",
+        "The scene",
+    ]
+
+
+def test_an_upright_frame_is_not_left_searched_as_one_person(page, site):
+    server, _ = site
+    visit(page, server)
+    choose(page, encode_png(np.full((576, 360, 3), 99, np.uint8)))
+    expect(page.locator("#verdict")).to_contain_text("Pick the person")
+    press(page, "Person 1 from the left")
+    expect(page.locator(".card")).to_have_count(4)
 
 
 def test_from_a_screenshot_to_a_report_and_the_visits(page, site):
