@@ -110,7 +110,7 @@ def search(
 
             write_explanation(reid, shown, matches, explain)
         if sheet:
-            write_sheet([match_tiles(reid.gallery, shown, matches)], sheet)
+            write_sheet([match_tiles(reid.gallery, shown, matches, zone_named(zone))], sheet)
         for path in filter(None, (explain, sheet)):
             print(f"Wrote {printable(str(path))}", file=sys.stderr)
     if json:

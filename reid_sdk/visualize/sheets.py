@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import timezone, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,8 +19,9 @@ from reid_sdk.video.frames import player_time
 from reid_sdk.visualize.fonts import for_pillow
 
 TILE = Size(224, 112)
-GAP, LINE, CAPTION_LINES = 12, 14, 5
+GAP, LINE, CAPTION_LINES = 12, 14, 6
 COLUMNS, MAX_TILES = 11, 2_000
+TIME = "%Y-%m-%d\n%H:%M:%S %Z"
 PAPER, BLANK, INK, FAINT = "#ffffff", "#e8eaed", "#202124", "#5f6368"
 QUERY, CONFIDENT = "#1a73e8", "#188038"
 
@@ -30,7 +32,9 @@ class Tile(NamedTuple):
     frame: str | None = None  # a colour
 
 
-def match_tiles(gallery: Gallery, query: Image, matches: Sequence[Match]) -> list[Tile]:
+def match_tiles(
+    gallery: Gallery, query: Image, matches: Sequence[Match], zone: tzinfo = timezone.utc
+) -> list[Tile]:
     """The query, and then its matches, with the confident ones framed in green."""
     verdict = "" if any(match.confident for match in matches) else "no confident match"
     tiles = [Tile(decode(query), ["query", verdict], QUERY)]
@@ -41,7 +45,7 @@ def match_tiles(gallery: Gallery, query: Image, matches: Sequence[Match]) -> lis
             match.name or (match.source and Path(match.source).name),
             None if match.offset is None else f"at {player_time(match.offset)}",
             match.camera,
-            match.time.strftime("%y-%m-%d %H:%M:%SZ") if match.time else None,
+            *(match.time.astimezone(zone).strftime(TIME).split("\n") if match.time else ()),
         ]
         picture = decode(thumbnail) if thumbnail else None
         tiles.append(

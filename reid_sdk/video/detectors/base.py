@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 
 LOWEST_SCORE = 0.1  # a faint box can still carry a track through a crowd
 SAME_BOX = 0.6  # IoU
+PADDING = 114
 
 
 class Detections(NamedTuple):
@@ -40,6 +41,13 @@ def note_cpu_only(name: object, device: str) -> None:
             name,
             device,
         )
+
+
+def letterbox(picture: np.ndarray, used: tuple[int, int], size: tuple[int, int]) -> np.ndarray:
+    """A batch of one, with the picture resized into its top left. Sizes are width and height."""
+    padded = np.full((1, *size[::-1], 3), PADDING, np.uint8)
+    padded[0, : used[1], : used[0]] = cv2.resize(picture, used)
+    return padded
 
 
 def corners(centred: np.ndarray) -> np.ndarray:

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import re
 from pathlib import Path
 
-import cv2
 import numpy as np
 import openvino as ov
 
 from reid_sdk.errors import ModelError, one_line
-from reid_sdk.video.detectors.base import Detections, note_cpu_only, on_cpu, within
+from reid_sdk.video.detectors.base import Detections, letterbox, note_cpu_only, on_cpu, within
 from reid_sdk.video.frames import Frame
 
 # The files name no classes. Intel's pages give these, for its networks that find other things too.
@@ -20,6 +20,8 @@ PERSON_LABELS = {
     r"person-vehicle-bike-detection-crossroad-0078": 1,
     r"person-vehicle-bike-detection-crossroad-1016": 2,
 }
+# A frame of an ordinary shape is stretched, as in training. Stretching others loses up to 20 of AP.
+NARROWEST, WIDEST = 5 / 4, 16 / 9
 
 
 class Ssd:
@@ -37,12 +39,16 @@ class Ssd:
             raise ModelError(f"{path}: OpenVINO cannot run it as a detector: {reason}") from error
 
     def __call__(self, frame: Frame) -> Detections:
-        picture = frame.picture
-        rows = self._backend.run(cv2.resize(picture, self._size)[None])[0][0, 0]
+        picture, (across, down) = frame.picture, self._size
+        height, width = picture.shape[:2]
+        narrowest, widest = min(NARROWEST, across / down), max(WIDEST, across / down)
+        padded = max(width, narrowest * height), max(height, width / widest)
+        used = math.ceil(across * width / padded[0]), math.ceil(down * height / padded[1])
+        rows = self._backend.run(letterbox(picture, used, self._size))[0][0, 0]
         rows = rows[np.logical_and.accumulate(rows[:, 0] >= 0)]  # an image of -1 ends them
         if self._label is not None:
             rows = rows[rows[:, 1] == self._label]
-        return within(rows[:, 3:] * (picture.shape[1::-1] * 2), rows[:, 2], picture)
+        return within(rows[:, 3:] * (padded * 2), rows[:, 2], picture)
 
 
 def _size(graph: ov.Model, path: Path) -> tuple[int, int]:

@@ -6,7 +6,6 @@ import ast
 import logging
 from pathlib import Path
 
-import cv2
 import numpy as np
 import onnx
 import openvino as ov
@@ -16,14 +15,13 @@ from reid_sdk.backends import Network, open_backend
 from reid_sdk.errors import ModelError, one_line
 from reid_sdk.images import Size
 from reid_sdk.model import dimensions
-from reid_sdk.video.detectors.base import LOWEST_SCORE, Detections, best_boxes, corners
+from reid_sdk.video.detectors.base import LOWEST_SCORE, Detections, best_boxes, corners, letterbox
 from reid_sdk.video.frames import Frame
 
 log = logging.getLogger(__name__)
 
 SIDE = 640  # for a file that takes any size
 STRIDES = ((8, 16, 32), (4, 8, 16, 32), (8, 16, 32, 64))  # the usual head, P2 and P6
-PADDING = 114
 MOST_FINISHED = 1_000  # boxes from a file that picks its own
 FINISHED_COLUMNS = (6, 6 + 32, 6 + 17 * 3)  # a box alone, with a mask, or with a pose
 PEOPLE = ("person", "persons", "people", "pedestrian", "pedestrians", "human")
@@ -57,8 +55,7 @@ class Yolo:
         picture = frame.picture
         scale = min(np.divide(self._size, picture.shape[:2]))
         height, width = (max(1, round(side * scale)) for side in picture.shape[:2])
-        padded = np.full((1, *self._size, 3), PADDING, np.uint8)
-        padded[0, :height, :width] = cv2.resize(picture, (width, height))
+        padded = letterbox(picture, (width, height), self._size[::-1])
         xyxy, scores = self._read(self._backend.run(padded)[0][0])
         return best_boxes(xyxy / scale, scores, picture)
 

@@ -169,6 +169,15 @@ def test_an_ssd_takes_bgr_and_gives_pixels(tmp_path, warnings):
         open_detector(str(tmp_path / "ssd.xml"))
 
 
+@pytest.mark.parametrize(
+    ("shape", "box"), [((400, 200), [125, 200, 200, 400]), ((300, 800), [200, 200, 400, 300])]
+)
+def test_an_ssd_is_given_an_upright_or_panoramic_frame_padded(tmp_path, shape, box):
+    frame = BLUE._replace(picture=np.full((*shape, 3), (255, 0, 0), np.uint8))
+    found = open_detector(write_ssd(tmp_path / "ssd.xml"))(frame)
+    assert found.xyxy == pytest.approx(np.array([box]), abs=0.01)
+
+
 def test_an_ssd_of_several_classes_gives_people_or_is_refused(tmp_path):
     known = write_ssd(tmp_path / "person-vehicle-bike-detection-crossroad-0078.xml", 4)
     assert open_detector(known)(BLUE).scores == pytest.approx([0.9])
