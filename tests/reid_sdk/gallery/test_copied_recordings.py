@@ -31,8 +31,7 @@ def test_forget_reaches_a_copy_of_the_recording(reid, video, tmp_path):
     shutil.copy(video, copy := tmp_path / "copy.mp4")
     assert [index(reid, path, video) for path in (video, copy)] == [2, 2]
     [[first, second]] = reid.search(crop(1), k=2)
-    if first.person == second.person:
-        reid.gallery.assign([second.entry], None, new=True)
+    reid.gallery.assign([second.entry], None, new=True)  # as if indexing had not linked them
     assert reid.forget(first.person).sources == sorted([str(video), str(copy)])
     assert [match.score > 0.9 for match in reid.search(crop(2))[0]] == [True, True]
 
