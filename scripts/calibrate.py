@@ -22,14 +22,13 @@ from reid_sdk.images import Images
 from reid_sdk.matching.calibration import DomainScores, fit_calibration
 from reid_sdk.matching.nearest import cosine
 from reid_sdk.matching.open_set import Judge
-from reid_sdk.matching.quality import GROUP, fit_quality, spoiled_groups
+from reid_sdk.matching.quality import fit_quality, spoiled_groups
 from reid_sdk.model import NAMED, ModelFile
 from reid_sdk.model.manifest import BUNDLED, Calibration, Manifest
 from reid_sdk.model.named import MANIFESTS, manifests
 from training.data.sets import Identities, read_sets
 from training.engine.checkpoint import Checkpoint
-
-FEWEST_PEOPLE = 2 * GROUP  # of a set whose pictures are spoiled
+from training.engine.validation import large_sets
 
 
 def calibrate(
@@ -41,9 +40,8 @@ def calibrate(
         vectors = embed([sample.path for sample in samples])
         domains.append(DomainScores.score(cosine(vectors, vectors), samples))
     calibration = fit_calibration(domains)
-    large = [people for people in _by_set(training) if len(people) >= FEWEST_PEOPLE]
-    paths = [[[sample.path for sample in pictures] for pictures in people] for people in large]
-    groups = ((vectors, vectors @ vectors.T) for vectors in map(embed, spoiled_groups(paths)))
+    spoiled = map(embed, spoiled_groups(large_sets(training)))
+    groups = ((vectors, vectors @ vectors.T) for vectors in spoiled)
     quality = fit_quality(Judge(calibration, cosine=True), groups)
     return calibration.model_copy(update={"quality": quality})
 

@@ -20,6 +20,7 @@ from training.engine.loop import Run
 from training.engine.recipe import Recipe
 from training.engine.run_data import read_run_data
 from training.engine.run_folder import RunFolder
+from training.engine.validation import with_quality
 from training.methods.base import Method, RunContext
 from training.methods.distillation import Distillation, Teacher
 from training.networks.base import ProjectionNet
@@ -43,12 +44,14 @@ def train(
     """
     with on_device(device) as dist:
         complete(run := begin(recipe, data, target, out, dist))
-        if dist.is_main and not Checkpoint.load(run.folder.best).calibration:
+        if dist.is_main and not (best := Checkpoint.load(run.folder.best)).calibration:
             log.warning(
                 "%s was validated on too few people to learn how strangers score. %s",
                 run.folder.best,
                 UNCALIBRATED.format(model=run.folder.best.with_suffix(".onnx")),
             )
+        elif dist.is_main:
+            with_quality(best, run.data, dist.device).save(run.folder.best)
     return run.folder.best
 
 

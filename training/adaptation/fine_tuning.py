@@ -17,6 +17,7 @@ from training.adaptation.result import Adaptation, Comparison
 from training.compute.encoder import BATCH
 from training.engine.checkpoint import Checkpoint
 from training.engine.loop import Run
+from training.engine.validation import with_quality
 from training.methods.mcrn.method import Mcrn
 from training.pipeline import complete
 from training.postprocess import discriminants
@@ -40,14 +41,15 @@ def fine_tune(run: Run, original: Checkpoint | None, deadline: float) -> Adaptat
     complete(run, seconds)
     groups = run.method.groups() if isinstance(run.method, Mcrn) else people.labels
     if not (original and run.recipe.epochs):
-        return Adaptation(original, Checkpoint.load(run.folder.best), samples, groups)
+        best = with_quality(Checkpoint.load(run.folder.best), run.data, run.dist.device)
+        return Adaptation(original, best, samples, groups)
 
     original.fill(start)
     if not teacher:  # which moves the student to another space than the start's
         regularise.regularise(run.encoder, start, groups)
         if people:
             regularise.recentre(run.encoder, len(groups), regularise.trusted_share(groups))
-    adapted, comparisons = run.checkpoint(), []
+    adapted, comparisons = with_quality(run.checkpoint(), run.data, run.dist.device), []
     if original.calibration and not adapted.calibration and not teacher:
         rows = regularise.sample(groups, regularise.MOST_PAIRED)
         before, after = (

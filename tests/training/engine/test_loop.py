@@ -37,6 +37,15 @@ def test_a_run_learns_and_leaves_its_recipe_metrics_plot_and_best_epoch(market, 
     assert np.ptp(PIL.Image.open(tmp_path / "curves.png")) == 255
 
 
+@pytest.mark.parametrize("name", ["default", "qaconv-gs-small"])
+def test_a_trained_model_measures_picture_quality(name, tmp_path, no_plots):
+    data = write_market(tmp_path / "data", train=20, test=0)
+    best = Checkpoint.load(run(name, data, tmp_path / "run", "epochs=1", "validation_share=0.6"))
+    weights = best.calibration.quality.weights
+    assert len(weights) == best.recipe.network.dimension
+    assert any(weights)
+
+
 @pytest.mark.parametrize("name", METHODS)
 def test_no_epochs_write_the_untrained_start(name, market, tmp_path, no_plots):
     checkpoint = Checkpoint.load(run(name, market, tmp_path / "a", "epochs=0"))
