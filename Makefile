@@ -8,7 +8,7 @@ PROGRAMS ?= $(if $(filter 0,$(shell id -u)),/opt/reid-sdk-tests,$(CURDIR)/.venv/
 WORKERS ?= 2
 # The benchmarks whose figures depend on the bundled weights.
 BENCHMARKS := accuracy speed strangers rescoring feedback backends tracking linking tracker_speed adapting \
-	gallery_scale tracker_month server server_overload interfaces
+	site_matching gallery_scale tracker_month server server_overload interfaces
 
 .PHONY: demo test installs lint lock model gpu
 

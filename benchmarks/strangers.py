@@ -25,6 +25,7 @@ from reid_sdk.matching.degradations import DEGRADATIONS
 from reid_sdk.model import ModelFile
 
 POOR = {"grey": 0.0, "infrared": 0.4, "blurred": 0.65, "small": 0.9, "upper": 0.55}  # strengths
+SIZES = ("One enrolled", "Nine", "Half")
 STEP = 0.05
 
 Rates = dict[tuple[str, int], list[tuple[float, float]]]  # within a camera, and then across
@@ -76,11 +77,14 @@ def main() -> None:
         model, sites = reid.gallery.model, dict(trials(reid))
     if "--select" in sys.argv:
         return select(model, sites)
-    rows: list[dict[str, object]] = [
-        {"Site": title, "Enrolled": size, "Named": f"{named:.1f}", "Found": f"{found:.1f}"}
-        | {"Named on the enrolling camera": f"{same:.1f}"}
-        for (title, size), [(same, _), (named, found)] in rates(model, sites).items()
-    ]
+    found = rates(model, sites)
+    rows: list[dict[str, object]] = []
+    for title in sites:
+        own = [both for (site, _), both in found.items() if site == title]
+        cells = (f"{named:.1f} / {known:.0f}" for _, (named, known) in own)
+        worst = max(named for (named, _), _ in own)
+        rows.append({"Site": title} | dict(zip(SIZES, cells, strict=True)))
+        rows[-1]["Most named on one camera"] = f"{worst:.1f}"
     return publish("strangers", table(rows))
 
 

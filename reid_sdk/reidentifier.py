@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +14,8 @@ from reid_sdk.embedder import Embedder
 from reid_sdk.gallery import Erasure, Filter, Gallery, Match
 from reid_sdk.gallery.connection import Location
 from reid_sdk.gallery.enrolment import Embedded, enrolled_entries
-from reid_sdk.gallery.gallery import MAX_K, MAX_RERANKED
 from reid_sdk.gallery.records import Time, Who
-from reid_sdk.gallery.sightings import Sightings, find_sightings
+from reid_sdk.gallery.sightings import Sightings
 from reid_sdk.images import Color, Image, Images, each_image
 from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.matching.pooling import pool_query
@@ -22,6 +23,8 @@ from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Manifest
 
 QUERIES_AT_ONCE = 256
+
+T = TypeVar("T")
 
 
 class ReIdentifier:
@@ -103,21 +106,16 @@ class ReIdentifier:
 
         `camera` took `images`. With `pool`, they are of one person and give one list.
         """
-        return [
-            matches
-            for vectors, maps, agreement in self._features(images, color, pool=pool)
-            for matches in self.gallery.search(
-                vectors,
-                k,
-                camera=camera,
-                where=where,
-                rerank=rerank,
-                rate=rate,
-                maps=maps,
-                exact=exact,
-                agreement=agreement,
-            )
-        ]
+        ask = partial(
+            self.gallery.search,
+            k=k,
+            camera=camera,
+            where=where,
+            rerank=rerank,
+            rate=rate,
+            exact=exact,
+        )
+        return self._each(ask, images, color, pool=pool)
 
     def sightings(
         self,
@@ -130,24 +128,19 @@ class ReIdentifier:
         rate: float = DEFAULT_RATE,
         color: Color = "bgr",
     ) -> Sightings:
-        """Every confident match for the one person in `images`, and those just under the bar."""
+        """Every entry of the one person in `images`, and the other matches just under the bar."""
         pictures = list(each_image(images))
         [(vectors, maps, agreement)] = self._features(pictures, color, pool=len(pictures) != 1)
-
-        def best(k: int, kept: Filter | None) -> list[Match]:
-            return self.gallery.search(
-                vectors,
-                k,
-                camera=camera,
-                where=kept,
-                rerank=rerank,
-                rate=rate,
-                maps=maps,
-                exact=exact,
-                agreement=agreement,
-            )[0]
-
-        return find_sightings(best, where, MAX_RERANKED if rerank else MAX_K)
+        return self.gallery.sightings(
+            vectors,
+            camera=camera,
+            where=where,
+            rerank=rerank,
+            rate=rate,
+            maps=maps,
+            exact=exact,
+            agreement=agreement,
+        )
 
     def identify(
         self,
@@ -163,10 +156,8 @@ class ReIdentifier:
 
         Naming the `camera` finds more of the people who were enrolled from other cameras.
         """
-        nearest = self.nearest(
-            images, camera=camera, where=where, pool=pool, rate=rate, color=color
-        )
-        return [match if match and match.confident else None for match in nearest]
+        ask = partial(self.gallery.identify, camera=camera, where=where, rate=rate)
+        return self._each(ask, images, color, pool=pool)
 
     def nearest(
         self,
@@ -179,13 +170,8 @@ class ReIdentifier:
         color: Color = "bgr",
     ) -> list[Match | None]:
         """As `identify`, but an unknown image gets its nearest person, and the `reason`."""
-        return [
-            match
-            for vectors, maps, agreement in self._features(images, color, pool=pool)
-            for match in self.gallery.nearest(
-                vectors, camera=camera, where=where, rate=rate, maps=maps, agreement=agreement
-            )
-        ]
+        ask = partial(self.gallery.nearest, camera=camera, where=where, rate=rate)
+        return self._each(ask, images, color, pool=pool)
 
     def forget(self, who: Who) -> Erasure:
         """Erase a person, by name or ID, and list the files that would bring them back."""
@@ -200,6 +186,15 @@ class ReIdentifier:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _each(
+        self, ask: Callable[..., list[T]], images: Images, color: Color, *, pool: bool
+    ) -> list[T]:
+        return [
+            answer
+            for vectors, maps, agreement in self._features(images, color, pool=pool)
+            for answer in ask(vectors, maps=maps, agreement=agreement)
+        ]
 
     def _features(
         self, images: Images, color: Color, *, pool: bool

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,21 +12,23 @@ import numpy as np
 from reid_sdk.datasets import Sample
 from reid_sdk.embedder import Embedder
 from reid_sdk.errors import DatasetError
-from reid_sdk.evaluation.models import ExtractedFeatures, extract, similarity
+from reid_sdk.evaluation.models import ExtractedFeatures, extract, extract_pictures, similarity
 from reid_sdk.evaluation.open_set import Excess, Trial
 from reid_sdk.images import Image
 from reid_sdk.matching.calibration import DomainScores, fit_calibration, thin
 from reid_sdk.matching.open_set import DEFAULT_RATE, Judge
 from reid_sdk.matching.quality import fit_quality, spoiled_groups
+from reid_sdk.matching.site_space import SiteSpace
 from reid_sdk.model import ModelFile
-from reid_sdk.model.manifest import Calibration, Quality
+from reid_sdk.model.manifest import Calibration, Manifest, Margins, Site
 
 SIZES = (1, 3, 9, 32, 128)
 FEWEST_PAIRS, VIEWS = 20, 3  # in footage a pair is seen in many poses, and counts as a few trials
-AIM = 0.8  # of the rate, so that the rate is a ceiling
+AIM = 0.7  # of the rate, so that the rate is a ceiling
 BEYOND = 3  # times the largest group tried, where no bar is under the curve's own any more
 TAIL_PAIRS = 1_500  # of people, which show strangers' upper tail: ten of them lie in it
-DOUBT = 1.2  # the error, in standard scores, of a quantile that is read from one person
+MOST_LOWERED = 1.5  # standard scores under the curve's own bar
+DOUBT = 1.6  # the error, in standard scores, of a level that is read from one person
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ class SitePeople:
     @property
     def people(self) -> np.ndarray:
         return np.unique([str(sample.person) for sample in self.samples], return_inverse=True)[1]
+
+    def by_person(self) -> list[list[Image]]:
+        people = self.people
+        own = (np.flatnonzero(people == person) for person in range(people.max() + 1))
+        return [[self.pictures[at] for at in rows.tolist()] for rows in own]
 
     def trials(self) -> list[Trial]:
         """One within cameras and then, if people cross them, one that asks from another camera."""
@@ -85,11 +92,66 @@ def calibrate_site(
     rate: float = DEFAULT_RATE,
     embedder: Embedder | None = None,
 ) -> SiteCalibration:
-    """With an `embedder`, a model that has no measure of picture quality gains one.
+    """Raises if the people are too few to show `rate`, or if the result finds none of them.
 
-    Raises if the people are too few to show `rate`, or if the result finds none of them.
+    An `embedder` measures what poor pictures do here. Only with that can cosines be judged in the
+    site's own space, which finds more people.
     """
-    manifest, features = model.manifest, site.features
+    manifest = model.manifest
+    general = manifest.calibration or _curve(manifest, site, site.features, rate)
+    space, features = None, site.features
+    if embedder and not manifest.matcher:
+        space = SiteSpace.within_people(features.vectors, site.people)
+        features = ExtractedFeatures(space.project(features.vectors), None)
+    own, quality = _curve(manifest, site, features, rate), general.quality
+    if embedder and (space or not quality):
+        groups = [*_spoiled(embedder, site)]
+        quality = fit_quality(Judge(own, not manifest.matcher, space), groups)
+        if not general.quality:
+            plain = fit_quality(Judge(general, not manifest.matcher), groups)
+            general = general.model_copy(update={"quality": plain})
+    if quality:  # the site's own pictures are what its curve has allowed for already
+        bias = -float(site.features.vectors.mean(axis=0) @ quality.weights)
+        quality = quality.model_copy(update={"bias": round(bias, 4)})
+
+    def calibrated(margins: Margins) -> ModelFile:
+        fitted = own.model_copy(update={"drift": 0.0, "quality": quality, "margins": margins})
+        if space:
+            mean, axes = (part.astype(float).round(4).tolist() for part in space)
+            nested = Site(mean=mean, axes=axes, calibration=fitted)
+            fitted = general.model_copy(update={"site": nested, "lowest_rate": own.lowest_rate})
+        return model.with_manifest(calibration=fitted)
+
+    trials, count, rate = site.trials(), int(site.people.max()) + 1, min(rate, DEFAULT_RATE)
+    draft, sizes = calibrated(()), sorted({min(size, count // 2) for size in SIZES})
+    results = [result for trial in trials if (result := trial.run(draft, sizes, rate))]
+    margins = _margins(results[0], results[-1], rate, int(trials[0].apart.sum()) // 2)
+    after = {n: results[-1][n].rates(margin) for n, margin, _ in margins[:-1]}
+    if not any(found for _, found in after.values()):
+        raise DatasetError(
+            f"at a rate of {rate:g}, this model finds none of these people, so nothing was "
+            "written: check their labels, or use another model"
+        )
+    before = {}
+    if manifest.calibration and manifest.calibration.lowest_rate <= rate:
+        before = trials[len(results) - 1].run(model, list(after), rate)
+    return SiteCalibration(
+        calibrated(margins),
+        [Change(n, before[n].rates() if before else None, rates) for n, rates in after.items()],
+        len(results) > 1,
+        results[-1],
+    )
+
+
+def _spoiled(embedder: Embedder, site: SitePeople) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for pictures in spoiled_groups([site.by_person()]):
+        group = extract_pictures(embedder, pictures)
+        yield group.vectors, similarity(embedder.model.manifest.matcher, group, group)(slice(None))
+
+
+def _curve(
+    manifest: Manifest, site: SitePeople, features: ExtractedFeatures, rate: float
+) -> Calibration:
     scores = similarity(manifest.matcher, features, features)
     strangers = DomainScores.score(scores, site.samples, site.apart)
     if site.apart is not None:
@@ -101,70 +163,36 @@ def calibrate_site(
         strangers = replace(strangers, pairs=VIEWS * strangers.pairs)
     fitted = fit_calibration([strangers], rate)
     if manifest.calibration and strangers.pairs < TAIL_PAIRS:
-        fitted = _with_tail_of(manifest.calibration, fitted, not manifest.matcher)
-    quality = _quality(model, fitted, site, embedder)
-    fitted = fitted.model_copy(update={"drift": 0.0, "quality": quality})
-
-    trials, rate = site.trials(), min(rate, DEFAULT_RATE)
-    draft, count = model.with_manifest(calibration=fitted), int(site.people.max()) + 1
-    sizes = sorted({min(size, count // 2) for size in SIZES})
-    results = [trial.run(draft, sizes, rate) for trial in trials]
-    results = [result for result in results if result]
-    # Each bar is moved to where these strangers pass at the rate, and raised by its likely error.
-    margins = [
-        {size: _margin(excess, rate) + DOUBT / math.sqrt(count) for size, excess in result.items()}
-        for result in results
-    ]
-    after = {size: excess.rates(margins[-1][size]) for size, excess in results[-1].items()}
-    if not any(found for _, found in after.values()):
-        raise DatasetError(
-            f"at a rate of {rate:g}, this model finds none of these people, so nothing was "
-            "written: check their labels, or use another model"
-        )
-    rows = tuple(
-        (size, round(other, 3), round(max(other, margins[0].get(size, other)), 3))
-        for size, other in margins[-1].items()
-    )
-    size, *last = rows[-1]
-    other, same = (max(margin, round(DOUBT / math.sqrt(count), 3)) for margin in last)
-    rows += ((BEYOND * size, other, same),)
-    before = {}
-    if manifest.calibration and manifest.calibration.lowest_rate <= rate:
-        before = trials[len(results) - 1].run(model, list(after), rate)
-    return SiteCalibration(
-        model.with_manifest(calibration=fitted.model_copy(update={"margins": rows})),
-        [Change(n, before[n].rates() if before else None, rates) for n, rates in after.items()],
-        len(results) > 1,
-        results[-1],
-    )
+        trust = strangers.pairs / TAIL_PAIRS
+        return _with_tail_of(manifest.calibration, fitted, trust, not manifest.matcher)
+    return fitted
 
 
-def _with_tail_of(earlier: Calibration, fitted: Calibration, cosine: bool) -> Calibration:
-    """Few people seldom hold a look-alike, so their tail is made as long as the earlier one."""
+def _with_tail_of(
+    earlier: Calibration, fitted: Calibration, trust: float, cosine: bool
+) -> Calibration:
+    """Among few people the tail is one look-alike or none, so it is at least the earlier one's."""
     straight, bent = (np.arctanh, np.tanh) if cosine else (np.asarray, np.asarray)
     with np.errstate(all="ignore"):
-        (_, low, high), start = straight(earlier.scores), straight(fitted.scores[1])
-    top = float(np.fmax(fitted.scores[2], bent(start + high - low)))
-    return fitted.model_copy(update={"scores": (*fitted.scores[:2], round(top, 4))})
+        (_, low, high), (_, start, end) = straight(earlier.scores), straight(fitted.scores)
+        top = bent(start + high - low + trust * np.fmax(0, end - start - high + low))
+    return fitted.model_copy(update={"scores": (*fitted.scores[:2], round(float(top), 4))})
 
 
-def _margin(excess: Excess, rate: float) -> float:
-    """Never far below the curve's own bar, whatever few or poor pictures say."""
-    return float(np.quantile(excess.strangers.clip(min=-1.5), 1 - AIM * rate))
+def _margins(
+    within: dict[int, Excess], across: dict[int, Excess], rate: float, pairs: int
+) -> Margins:
+    """Each bar is moved to where these strangers pass at the rate, and raised by its likely error.
 
+    Few `pairs` can raise a bar, but hardly lower it. A gallery's own cohort lessens the error.
+    """
+    lowest, people = -min(MOST_LOWERED, pairs / TAIL_PAIRS), math.sqrt(2 * pairs)
 
-def _quality(
-    model: ModelFile, fitted: Calibration, site: SitePeople, embedder: Embedder | None
-) -> Quality | None:
-    """Measured from the site's own pictures, which the new curve has allowed for already."""
-    manifest, people = model.manifest, site.people
-    quality = manifest.calibration.quality if manifest.calibration else None
-    if quality is None and embedder and not manifest.matcher:
-        own = [np.flatnonzero(people == person).tolist() for person in range(people.max() + 1)]
-        groups = spoiled_groups([[[site.pictures[at] for at in rows] for rows in own]])
-        scored = ((vectors, vectors @ vectors.T) for vectors in map(embedder.embed, groups))
-        quality = fit_quality(Judge(fitted, cosine=True), scored)
-    if quality is None:
-        return None
-    bias = -float(site.features.vectors.mean(axis=0) @ quality.weights)
-    return quality.model_copy(update={"bias": round(bias, 4)})
+    def margin(size: int, excess: Excess) -> float:
+        moved = np.quantile(excess.strangers.clip(min=lowest), 1 - AIM * rate)
+        return round(float(moved) + DOUBT / math.sqrt(people) / size**0.25, 3)
+
+    rows = [(n, margin(n, one), margin(n, within.get(n, one))) for n, one in across.items()]
+    size, other, same = rows[-1]
+    rows.append((BEYOND * size, max(other, 0), same))
+    return tuple((size, other, max(other, same)) for size, other, same in rows)

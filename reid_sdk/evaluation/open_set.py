@@ -80,10 +80,10 @@ class Trial:
             )
             for person, match in zip(self.people[rows], matches, strict=True):
                 if person not in chosen:
-                    strangers.append(_excess(judge, match))
+                    strangers.append(_excess(judge.on_site, match))
                 else:
                     right = match and match.person == ids[person]
-                    known.append(_excess(judge, match if right else None))
+                    known.append(_excess(judge.on_site, match if right else None))
         return Excess(np.array(strangers), np.array(known))
 
 

@@ -10,7 +10,6 @@ import numpy as np
 from reid_sdk.gallery import reads
 from reid_sdk.gallery.records import Filter
 from reid_sdk.gallery.store import Session, State
-from reid_sdk.matching.nearest import unit
 from reid_sdk.matching.open_set import MOST_PEOPLE
 
 TEMPLATE = 32  # a person's latest entries
@@ -18,7 +17,7 @@ MOST_TEMPLATES = 4_096
 
 
 class Template(NamedTuple):
-    vector: np.ndarray  # the mean of a person's entries, at unit length
+    mean: np.ndarray  # of a person's crops, and so shorter the more they differ
     entries: int
 
 
@@ -48,8 +47,11 @@ class Cohorts:
             self._templates.clear()
         new = [person for person in people if person not in self._templates]
         if own := [reads.latest_entries(session, one, self._where, TEMPLATE) for one in new]:
-            vectors = reads.vectors(session, [entry for ids in own for entry in ids])
-            parts = np.split(vectors, np.cumsum([len(ids) for ids in own])[:-1])
-            for person, part in zip(new, parts, strict=True):
-                self._templates[person] = Template(unit(part.mean(axis=0)), len(part))
+            ids, crops, agreements = zip(*(row for rows in own for row in rows), strict=True)
+            means = reads.vectors(session, ids) * np.array(agreements, np.float32)[:, None]
+            weights, end = np.sqrt(crops, dtype=np.float32), 0  # one appearance's crops are alike
+            for person, rows in zip(new, own, strict=True):
+                part = slice(end, end := end + len(rows))
+                mean = weights[part] @ means[part] / weights[part].sum()
+                self._templates[person] = Template(mean, len(rows))
         return [self._templates[person] for person in people]

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -38,8 +39,10 @@ from reid_sdk.gallery.records import (
     Who,
 )
 from reid_sdk.gallery.search import Search, query_batches
+from reid_sdk.gallery.sightings import Sightings, find_sightings
 from reid_sdk.gallery.store import ClaimCheck, Session
 from reid_sdk.matching.open_set import DEFAULT_RATE, check_rate, judge_of
+from reid_sdk.matching.standings import Standings
 from reid_sdk.model import ModelFile
 
 MAX_K = 100_000
@@ -220,6 +223,42 @@ class Gallery:
             with self._searching(camera, where, rate) as search:
                 found += search.rank(queries, k, rerank=rerank, exact=exact)
         return found
+
+    def sightings(
+        self,
+        embedding: ArrayLike,
+        *,
+        camera: str | None = None,
+        where: Filter | None = None,
+        rerank: bool = False,
+        rate: float = DEFAULT_RATE,
+        maps: np.ndarray | None = None,
+        exact: bool = False,
+        agreement: float = 1.0,
+    ) -> Sightings:
+        """Every entry of whoever one query matches, and the other matches just under the bar."""
+        standings = self.standings(embedding, where=where, rate=rate, agreement=agreement)
+        asked = partial(self.search, camera=camera, rerank=rerank, rate=rate, exact=exact)
+
+        def best(k: int, kept: Filter | None) -> list[Match]:
+            return asked(embedding, k, where=kept, maps=maps, agreement=agreement)[0]
+
+        return find_sightings(best, standings, where, MAX_RERANKED if rerank else MAX_K)
+
+    def standings(
+        self,
+        embedding: ArrayLike,
+        *,
+        where: Filter | None = None,
+        rate: float = DEFAULT_RATE,
+        agreement: float = 1.0,
+    ) -> Standings:
+        """How one query compares with the people of the gallery's appearances, if it can tell."""
+        vectors = checks.unit_rows(embedding, self.model.manifest.dimension)
+        if len(vectors) != 1:
+            raise GalleryError(f"give one embedding, and not {len(vectors)}")
+        with self._searching(None, where, rate) as search:
+            return search.standings(vectors[0] * agreement)
 
     def identify(
         self,

@@ -229,10 +229,20 @@ def cohort_sample(session: Session, where: Filter, besides: Collection[int]) -> 
     return [row[0] for person in others for row in session.run(query, person, *values)]
 
 
-def latest_entries(session: Session, person: int, where: Filter | None, limit: int) -> list[int]:
+def latest_people(session: Session, where: Filter, limit: int) -> list[int]:
+    """Those, named or not, who have an entry that meets `where`."""
     text, values = conditions(session, where)
-    query = f"SELECT id FROM entries e WHERE person = ? AND {text} ORDER BY id DESC LIMIT ?"
-    return [row[0] for row in session.run(query, person, *values, limit)]
+    own = f"SELECT 1 FROM entries e WHERE person = p.id AND {text}"
+    query = f"SELECT id FROM people p WHERE EXISTS ({own}) ORDER BY id DESC LIMIT ?"
+    return [row[0] for row in session.run(query, *values, limit)]
+
+
+def latest_entries(session: Session, person: int, where: Filter | None, limit: int) -> list[Any]:
+    """Rows of ID, crops and agreement."""
+    text, values = conditions(session, where)
+    query = f"""SELECT id, crops, COALESCE(agreement, 1) FROM entries e
+    WHERE person = ? AND {text} ORDER BY id DESC LIMIT ?"""
+    return session.run(query, person, *values, limit)
 
 
 def people(

@@ -14,7 +14,7 @@ from reid_sdk.errors import GalleryError
 from reid_sdk.gallery import checks, reads
 from reid_sdk.gallery.camera_biases import CameraBiases
 from reid_sdk.gallery.cohorts import Cohorts
-from reid_sdk.gallery.records import Filter, Match
+from reid_sdk.gallery.records import Filter, Kind, Match
 from reid_sdk.gallery.store import Index, Session, State
 from reid_sdk.gallery.verdicts import (
     CAMERA,
@@ -26,14 +26,18 @@ from reid_sdk.gallery.verdicts import (
     Verdict,
     Verdicts,
 )
+from reid_sdk.matching.nearest import unit
 from reid_sdk.matching.open_set import COHORT, Judge
 from reid_sdk.matching.qaconv import qaconv_scores
+from reid_sdk.matching.standings import FEWEST_PEOPLE, Standings, standings
 from reid_sdk.model.manifest import Manifest
 
 SPARE = 4  # beyond k, since an index orders near ties, and codes, only roughly
 RESCORED = 200  # the shortlist for a matcher, camera normalisation or re-ranking
 COHORT_ENTRIES = 32  # the first try at a shortlist that holds enough people
 WIDER = (40, RESCORED, 1_000)
+APPEARANCES: tuple[Kind, ...] = ("indexed", "tracked")
+SITE_PEOPLE, MOST_COUNTED = 48, 100_000  # who show a site's space, and who count as chances
 MAPS_AT_ONCE = 128
 QUERIES_AT_ONCE = 256  # in one transaction, so that a long search lets writers in
 
@@ -102,6 +106,26 @@ class Search:
             at, verdict = self._verdicts.on_people(query, found)
             yield _match(found.rows[at], found.scores[at], verdict)
 
+    def standings(self, mean: np.ndarray) -> Standings:
+        """Of the people whose appearances the gallery holds, if they are enough to say."""
+        if self.judge is None or not self.judge.cosine or not mean.any():
+            return {}
+        where = self.where or Filter()
+        kinds = [kind for kind in APPEARANCES if where.kinds is None or kind in where.kinds]
+        where = replace(where, kinds=kinds)
+        everyone = reads.latest_people(self.session, where, MOST_COUNTED)
+        if len(everyone) < FEWEST_PEOPLE:
+            return {}
+        [(_, found)] = self._shortlists([Query(unit(mean), None, 1)], RESCORED, where)
+        owners = (found.rows[at][PERSON] for at in np.argsort(-found.scores, kind="stable"))
+        near = [*dict.fromkeys(filter(None, owners))][: 2 * COHORT]
+        people = [*dict.fromkeys(near + everyone[:SITE_PEOPLE])][:SITE_PEOPLE]
+        cohorts = Cohorts()
+        cohorts.follow(self.session, self.state, where)
+        templates = zip(people, cohorts.templates(self.session, people), strict=True)
+        means = {person: template.mean for person, template in templates}
+        return standings(self.judge, mean, means, len(everyone), self.rate)
+
     @property
     def _named(self) -> Filter:
         return replace(self.where or Filter(), named=True)
@@ -110,7 +134,8 @@ class Search:
     def _verdicts(self) -> Verdicts:
         assert self.judge
         self.cohorts.follow(self.session, self.state, self.where)
-        return Verdicts(self.session, self.state, self.cohorts, self.judge, self.camera, self.rate)
+        judge = self.judge.on_site
+        return Verdicts(self.session, self.state, self.cohorts, judge, self.camera, self.rate)
 
     @property
     def _cohort_entries(self) -> int:

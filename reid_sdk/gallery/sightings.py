@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import product
+from itertools import islice, product
 from typing import NamedTuple
 
 from reid_sdk.gallery.records import Entry, Filter, Match
+from reid_sdk.matching.standings import Standings
 
 FIRST_TRY = 64  # matches
 NEARLY = 0.1  # of the score that is needed
@@ -22,9 +23,12 @@ class Sightings(NamedTuple):
 
 
 def find_sightings(
-    best: Callable[[int, Filter | None], list[Match]], where: Filter | None, limit: int
+    best: Callable[[int, Filter | None], list[Match]],
+    standings: Standings,
+    where: Filter | None,
+    limit: int,
 ) -> Sightings:
-    """`best` gives a query's leading matches. A confident one brings its person's other entries.
+    """`best` gives a query's leading matches. Whoever is chosen brings all their entries.
 
     Whoever was seen beside a better match is someone else, however well they score.
     """
@@ -36,14 +40,14 @@ def find_sightings(
             break
         count = min(4 * count, limit)
     found = [match for match in ranked if match.confident and match.person is None]
-    people = [*dict.fromkeys(m.person for m in ranked if m.confident and m.person is not None)]
-    theirs = best(limit, replace(where or Filter(), people=people)) if people else []
+    people = _chosen(ranked, standings)
+    theirs = best(limit, replace(where or Filter(), people=[*people])) if people else []
     judged = {match.entry: match for match in ranked}
     kept: list[Match] = []
-    for person in people:
+    for person, shortfall in people.items():
         own = [judged.get(match.entry, match) for match in theirs if match.person == person]
         if not any(seen_together(*pair) for pair in product(own, kept)):
-            kept += [replace(match, confident=True, reason=None) for match in own]
+            kept += [_as_its_person(match, shortfall) for match in own]
     near = [m for m in ranked if _is_near(m) and not m.confident and m.person not in people]
     return Sightings(sorted(found + kept, key=_when), near, not more and len(theirs) < limit)
 
@@ -54,6 +58,28 @@ def seen_together(one: Entry, other: Entry) -> bool:
     if one.first is None or one.last is None or other.first is None or other.last is None:
         return False
     return min(one.last, other.last) - max(one.first, other.first) >= TOGETHER
+
+
+def _chosen(ranked: list[Match], standings: Standings) -> Standings:
+    """Those who are confident as people, then by one entry, and then the likeliest.
+
+    Beside someone who is confident as a person, an unlikely one only dresses like them.
+    """
+    sure = {person: 0.0 for person, shortfall in standings.items() if not shortfall}
+    chosen = dict(sure)
+    for match in (match for match in ranked if match.confident):
+        if match.person and (match.name or not sure or standings.get(match.person, 0) < math.inf):
+            chosen[match.person] = 0.0
+    for person, shortfall in islice(standings.items(), 1):
+        if shortfall < math.inf:
+            chosen.setdefault(person, shortfall)
+    return chosen
+
+
+def _as_its_person(match: Match, shortfall: float) -> Match:
+    if shortfall:
+        return replace(match, confident=False, reason="low score", needed=match.score + shortfall)
+    return replace(match, confident=True, reason=None)
 
 
 def _is_near(match: Match) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from reid_sdk.gallery.cohorts import Cohorts
 from reid_sdk.gallery.records import Reason
 from reid_sdk.gallery.store import Session, State
 from reid_sdk.matching.cameras import alike
+from reid_sdk.matching.nearest import unit
 from reid_sdk.matching.open_set import COHORT, MOST_PEOPLE, TOO_POOR, Judge
 
 PERSON, NAME, CAMERA, AGREEMENT = 1, 2, 4, 17  # places in a row of `reads.ENTRY`
@@ -26,12 +28,21 @@ class Query:
     feature_map: np.ndarray | None
     agreement: float  # the length of the mean, if it pools pictures: scaling it up raises scores
 
+    @property
+    def mean(self) -> np.ndarray:
+        return self.vector * self.agreement
+
 
 @dataclass(frozen=True)
 class Shortlist:
     rows: list[Any]  # of `reads.ENTRY`
     vectors: np.ndarray
     scores: np.ndarray  # the model's own: cosine, or its matcher's
+
+    def means(self, places: Sequence[int]) -> np.ndarray:
+        """These entries as they were before they were scaled to unit length."""
+        lengths = np.array([self.rows[at][AGREEMENT] or 1 for at in places], np.float32)
+        return self.vectors[list(places)] * lengths[:, None]
 
     def best_by_person(self) -> list[int]:
         """The place of each named person's best entry, best first."""
@@ -70,16 +81,17 @@ class Verdicts:
         A person is scored by the mean of their entries. One entry can also name them, at a higher
         bar, since they may be enrolled in several outfits. Feature maps have only that way.
         """
-        judge, places = self.judge, np.array(found.best_by_person()[: COHORT + 1])
+        judge, places = self.judge, found.best_by_person()[: COHORT + 1]
         people = self.people if len(places) > COHORT else len(places)
         templates = self.cohorts.templates(self.session, [found.rows[at][PERSON] for at in places])
-        means = np.array([template.vector for template in templates])
-        scores = np.einsum("ij,j", means, query.vector) if judge.cosine else found.scores[places]
-        own, theirs = float(judge.shifts(query.vector)), judge.shifts(means)
+        means = np.array([template.mean for template in templates])
+        by_entry = self._scores(query, found, places)
+        scores = self._cosines(query, means) if judge.cosine else by_entry
+        own, theirs = float(judge.shifts(query.vector)), judge.shifts(unit(means))
 
         def verdict(first: int) -> Verdict:
             at = places[first]
-            if poor := self._too_poor(query, found, at):
+            if poor := self._too_poor(query, found.means([at])[0]):
                 return poor
             order = [first, *(one for one in np.argsort(-scores, kind="stable") if one != first)]
             needed = partial(
@@ -87,54 +99,69 @@ class Verdicts:
                 shift=(own + theirs[first]) / 2,
                 cohort=judge.runners_up(scores[order], people, np.minimum(own, theirs[order])),
                 same_camera=self._same_camera(found.rows[at]),
-                agreement=query.agreement,
+                agreement=judge.agreement(query.mean),
             )
             chances = people * templates[first].entries
-            if not judge.cosine:
-                return Verdict.of(found.scores[at], needed(self.rate, chances))
-            by_mean = needed(self.rate, people) + float(found.scores[at] - scores[first])
-            return Verdict.of(
-                found.scores[at], min(by_mean, needed(ONE_ENTRY * self.rate, chances))
-            )
+            ways = [
+                (needed(ONE_ENTRY * self.rate if judge.cosine else self.rate, chances), by_entry)
+            ]
+            ways += [(needed(self.rate, people), scores)] if judge.cosine else []
+            shown = found.scores[at]
+            return Verdict.of(shown, min(judge.restate(bar, by[first], shown) for bar, by in ways))
 
-        best = int(scores.argmax())
-        by_mean = verdict(best)
-        if best and by_mean.reason and not (by_entry := verdict(0)).reason:
-            return places[0], by_entry
-        return places[best], by_mean
+        best, rival = int(scores.argmax()), int(by_entry.argmax())
+        on_best = verdict(best)
+        if rival != best and on_best.reason and not (on_rival := verdict(rival)).reason:
+            return places[rival], on_rival
+        return places[best], on_best
 
     def on_entries(self, query: Query, found: Shortlist, places: list[int]) -> dict[int, Verdict]:
         """For entries with no name. Runners-up may be one person, so they are grouped first."""
-        judge, nearest = self.judge, np.argsort(-found.scores, kind="stable")[:GROUPED]
+        judge, means = self.judge, found.means(range(len(found.rows)))
+        scores = self._scores(query, found, range(len(found.rows)))
+        nearest = np.argsort(-found.scores, kind="stable")[:GROUPED]  # as in any length of list
+        nearest = nearest[np.argsort(-scores[nearest], kind="stable")]
         own, theirs = float(judge.shifts(query.vector)), judge.shifts(found.vectors)
-        leaders = self._leaders(found, nearest, theirs)
+        leaders = self._leaders(found, nearest, judge.project(means[nearest]), theirs[nearest])
         entries = self.state.entries if len(nearest) == GROUPED else len(nearest)
         if len(leaders) > 1:
             entries = min(MOST_PEOPLE, round(entries * len(leaders) / len(nearest)))
-        cohort = judge.runners_up(found.scores[leaders], entries, np.minimum(own, theirs[leaders]))
-        return {
-            at: self._too_poor(query, found, at)
-            or Verdict.of(
-                found.scores[at],
-                judge.needed(
-                    self.rate,
-                    entries,
-                    (own + theirs[at]) / 2,
-                    cohort,
-                    same_camera=self._same_camera(found.rows[at]),
-                    agreement=query.agreement * (found.rows[at][AGREEMENT] or 1),
-                ),
-            )
-            for at in places
-        }
+        cohort = judge.runners_up(scores[leaders], entries, np.minimum(own, theirs[leaders]))
+        agreement = judge.agreement(query.mean)
 
-    def _leaders(self, found: Shortlist, nearest: np.ndarray, shifts: np.ndarray) -> list[int]:
+        def verdict(at: int) -> Verdict:
+            needed = judge.needed(
+                self.rate,
+                entries,
+                (own + theirs[at]) / 2,
+                cohort,
+                same_camera=self._same_camera(found.rows[at]),
+                agreement=agreement * judge.agreement(means[at]),
+            )
+            if judge.space:
+                needed = judge.restate(needed, scores[at], found.scores[at])
+            return Verdict.of(found.scores[at], needed)
+
+        return {at: self._too_poor(query, means[at]) or verdict(at) for at in places}
+
+    def _scores(self, query: Query, found: Shortlist, places: Sequence[int]) -> np.ndarray:
+        """Those that the judge's calibration describes."""
+        if self.judge.space:
+            return self._cosines(query, found.means(places))
+        return found.scores[list(places)]
+
+    def _cosines(self, query: Query, means: np.ndarray) -> np.ndarray:
+        return np.einsum("ij,j", self.judge.project(means), self.judge.project(query.mean))
+
+    def _leaders(
+        self, found: Shortlist, nearest: np.ndarray, vectors: np.ndarray, shifts: np.ndarray
+    ) -> list[int]:
         """The best entry of each group that has one person's ID, or looks like one person."""
-        vectors, left, leaders = found.vectors[nearest], np.ones(len(nearest), bool), []
+        left, leaders = np.ones(len(nearest), bool), []
         people = np.array([found.rows[at][PERSON] or -1 - at for at in nearest])
         cosines = vectors @ vectors.T
         if self.judge.cosine:
-            same = self.judge.standard(cosines) >= ONE_PERSON + shifts[nearest, None]
+            same = self.judge.standard(cosines) >= ONE_PERSON + shifts[:, None]
         else:
             same = alike(cosines)
         same |= people[:, None] == people
@@ -144,11 +171,11 @@ class Verdicts:
                 left &= ~same[rank]
         return leaders
 
-    def _too_poor(self, query: Query, found: Shortlist, at: int) -> Verdict | None:
+    def _too_poor(self, query: Query, mean: np.ndarray) -> Verdict | None:
         """It judges their crops, and so each mean as it was before it was scaled to unit length."""
-        if self.judge.shifts(query.vector * query.agreement) >= TOO_POOR:
+        if self.judge.shifts(query.mean) >= TOO_POOR:
             return Verdict(None, "poor query")
-        if self.judge.shifts(found.vectors[at] * (found.rows[at][AGREEMENT] or 1)) >= TOO_POOR:
+        if self.judge.shifts(mean) >= TOO_POOR:
             return Verdict(None, "poor entry")
         return None
 

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from reid_sdk.errors import ReidError, UnknownEntryError
-from reid_sdk.gallery import Filter, Gallery, Match, checks
+from reid_sdk.gallery import Entry, Filter, Gallery, Match, checks
 from reid_sdk.gallery.gallery import MAX_K, MAX_RERANKED
 from reid_sdk.gallery.sightings import Sightings, find_sightings
 from reid_sdk.images import Images
@@ -64,6 +64,7 @@ class Inquiry:
             maps=maps,
             agreement=agreement,
         )
+        self._standings = partial(gallery.standings, query, rate=rate, agreement=agreement)
         self._query = checks.unit_rows(query, query.shape[1])[0]
         # A matcher's scores are not cosines, so there a rejection only leaves its entry out.
         self._unlike = _mean_of(gallery, self._rejected) if maps is None else None
@@ -87,7 +88,11 @@ class Inquiry:
             rest = [m for m in found if m.entry not in self._confirmed]
             return [replace(m, confident=True, reason=None) for m in sure] + rest
 
-        return find_sightings(best, where, self._most)
+        others = {entry.person for entry in _held(self._gallery, self._rejected)}
+        own = {e.person: 0.0 for e in _held(self._gallery, self._confirmed) if e.person}
+        judged = self._standings(where=where).items()
+        standings = own | {who: short for who, short in judged if who not in others} | own
+        return find_sightings(best, standings, where, self._most)
 
     def _best(self, k: int, where: Filter | None, leave_out: Collection[int] = ()) -> list[Match]:
         marked = {*leave_out, *self._rejected}
@@ -121,8 +126,13 @@ def with_entries(
 
 
 def _mean_of(gallery: Gallery, entries: Collection[int]) -> np.ndarray | None:
+    held = [entry.entry for entry in _held(gallery, entries)]
+    return gallery.vectors(held).mean(axis=0) if held else None
+
+
+def _held(gallery: Gallery, entries: Collection[int]) -> list[Entry]:
     held = []
     for entry in sorted(entries):
         with suppress(UnknownEntryError):
-            held.append(gallery.entry(entry).entry)
-    return gallery.vectors(held).mean(axis=0) if held else None
+            held.append(gallery.entry(entry))
+    return held

@@ -61,6 +61,12 @@ def _hide(crop: np.ndarray, strength: float) -> np.ndarray:
     return hidden
 
 
+def _drown(crop: np.ndarray, strength: float) -> np.ndarray:
+    """A sensor at its highest gain, with less and less to see."""
+    noise = np.random.default_rng(int(crop.sum())).normal(0, 30 + 40 * strength, crop.shape)
+    return (120 + (crop - 120.0) * 0.6 * (1 - strength) + noise).clip(0, 255).astype(np.uint8)
+
+
 def _noisy(picture: np.ndarray, level: float) -> np.ndarray:
     noise = np.random.default_rng(int(picture.sum())).normal(0, level, (*picture.shape[:2], 1))
     return (picture + noise).clip(0, 255).astype(np.uint8)
@@ -83,4 +89,6 @@ DEGRADATIONS: dict[str, Degradation] = {
     "upper": lambda crop, strength: crop[: round(len(crop) * (0.7 - 0.35 * strength))],
     "lower": lambda crop, strength: crop[round(len(crop) * (0.3 + 0.35 * strength)) :],
     "blank": lambda crop, strength: _noisy(crop * 0.02 + 250 * strength**2, 1),
+    "flat": lambda crop, strength: np.full_like(crop, round(255 * strength**2)),
+    "drowned": _drown,
 }

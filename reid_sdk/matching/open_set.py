@@ -11,7 +11,7 @@ from __future__ import annotations
 import math
 import numbers
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -19,13 +19,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from reid_sdk.errors import ReidError
+from reid_sdk.matching.nearest import unit
+from reid_sdk.matching.site_space import SiteSpace
 from reid_sdk.model.manifest import KNOTS, Calibration, Manifest
 
 DEFAULT_RATE, HIGHEST_RATE = 0.05, 0.5
 COHORT = 8  # the runners-up that a named person is measured from
 MOST_PEOPLE = 512  # past this many, a stranger's margin over the cohort hardly changes
 COHORT_PRIOR = 0.25  # how many of the cohort the pictures' quality counts for
-TOO_POOR = 2.5  # the shift from which a picture supports no decision
+TOO_POOR = 3.0  # the shift from which a picture supports no decision
+CHANCE_BLANK = 1.5  # how much of a shift a good picture may show by its nearest blank
 UNMEASURED = 0.5  # every picture's shift, by a calibration that has no quality measure
 FAR = 100.0  # a standard score that nothing reaches
 
@@ -37,10 +40,11 @@ class Transfer(NamedTuple):
     """
 
     level: float = 0.3  # other cameras move the curve by this much on average,
-    deviation: float = 0.85  # give or take this much
+    deviation: float = 0.85  # give or take this much,
+    poorer: float = 0.15  # and this much more for each unit of the pictures' own shift
     moved: float = 0.19  # it widens by this share for each unit that it moves,
     same_camera: float = 0.15  # by this if both may be from one camera,
-    pooled: float = 0.3  # and by this times the share of their length that pooling averaged away
+    pooled: float = 0.4  # and by this times the share of their length that pooling averaged away
 
 
 TRANSFER = Transfer()
@@ -60,6 +64,23 @@ NO_COHORT = Cohort()
 class Judge:
     calibration: Calibration
     cosine: bool  # cosines are straightened by Fisher's z, so that no bar passes 1
+    space: SiteSpace | None = None  # in which its scores are taken, if not the model's own
+
+    @cached_property
+    def on_site(self) -> Judge:
+        """The one that decides: the site's, if it was calibrated on one."""
+        if (site := self.calibration.site) is None:
+            return self
+        mean = np.array(site.mean, np.float32)
+        axes = np.array(site.axes, np.float32).reshape(-1, len(mean))
+        return Judge(site.calibration, self.cosine, SiteSpace(mean, axes))
+
+    def project(self, means: np.ndarray) -> np.ndarray:
+        """The unit vectors whose cosines it judges."""
+        return self.space.project(means) if self.space else unit(means)
+
+    def agreement(self, mean: np.ndarray) -> float:
+        return self.space.agreement(mean) if self.space else float(np.linalg.norm(mean))
 
     def standard(self, scores: ArrayLike) -> np.ndarray:
         return np.interp(self._straight(scores), *self._curve)
@@ -68,11 +89,22 @@ class Judge:
         score = float(np.interp(standard, *self._curve[::-1]))
         return math.tanh(score) if self.cosine else score
 
+    def restate(self, needed: float, judged: float, shown: float) -> float:
+        """The bar for a score that is `shown`, as far from it as `needed` is from `judged`."""
+        return self.score_at(float(self.standard([needed, judged, shown]) @ (1, -1, 1)))
+
     def shifts(self, vectors: np.ndarray) -> np.ndarray:
         """For unit vectors, how much higher strangers score among pictures of their quality."""
-        if self.calibration.quality is None:
+        if (quality := self.calibration.quality) is None:
             return np.full(vectors.shape[:-1], UNMEASURED)
-        return np.einsum("...j,j", vectors, self._weights) + self.calibration.quality.bias
+        weights, blanks = self._quality
+        shifts = np.einsum("...j,j", vectors, weights) + quality.bias
+        if not len(blanks):
+            return shifts
+        # Two pictures at a cosine of c to one blank share c², whoever they show.
+        judged = self.space.project(vectors) if self.space else vectors
+        shared = np.einsum("...j,kj", judged, blanks).max(axis=-1).clip(0) ** 2
+        return np.maximum(shifts, self.standard(shared) - CHANCE_BLANK)
 
     def runners_up(self, scores: np.ndarray, people: int, shifts: np.ndarray) -> Cohort:
         """From the leading `scores` among so many `people`, best first, and their pairs' `shifts`.
@@ -97,10 +129,12 @@ class Judge:
         agreement: float = 1.0,
     ) -> float:
         """The score that the best of `chances` strangers reaches at most `rate` of the time."""
-        transfer, drift = TRANSFER, self.calibration.drift
+        # To a site's calibration, pictures much poorer than its own are as another camera's.
+        transfer, drift = TRANSFER, max(self.calibration.drift, min(1.0, shift))
         trust = cohort.size / (cohort.size + COHORT_PRIOR)
         level = trust * cohort.level + (1 - trust) * (shift + drift * transfer.level)
-        doubt = _above(rate) * drift * transfer.deviation * math.sqrt(1 - trust)
+        deviation = drift * transfer.deviation + transfer.poorer * max(0, shift)
+        doubt = _above(rate) * deviation * math.sqrt(1 - trust)
         usual, rare = (_above(-math.expm1(math.log1p(-share) / chances)) for share in (0.5, rate))
         width = 1 + transfer.moved * max(0, (shift + level) / 2) + transfer.pooled * (1 - agreement)
         width += drift * transfer.same_camera * same_camera
@@ -124,13 +158,19 @@ class Judge:
         return middle + FAR * np.array([-below, 0, above]), KNOTS[1] + FAR * np.arange(-1, 2)
 
     @cached_property
-    def _weights(self) -> np.ndarray:
-        assert self.calibration.quality
-        return np.array(self.calibration.quality.weights, np.float32)
+    def _quality(self) -> tuple[np.ndarray, np.ndarray]:
+        quality = self.calibration.quality
+        assert quality
+        return np.array(quality.weights, np.float32), np.array(quality.blanks, np.float32)
 
 
 def judge_of(manifest: Manifest) -> Judge | None:
-    return Judge(manifest.calibration, not manifest.matcher) if manifest.calibration else None
+    return _judge(manifest.calibration, not manifest.matcher) if manifest.calibration else None
+
+
+@lru_cache(maxsize=8)
+def _judge(calibration: Calibration, cosine: bool) -> Judge:
+    return Judge(calibration, cosine)
 
 
 def expected_ranks(first: int, count: int) -> np.ndarray:

@@ -19,6 +19,8 @@ UNCALIBRATED = (
 )
 
 Precision: TypeAlias = Literal["fp32", "fp16", "int8"]
+# People enrolled, and what a site adds to the bar across cameras and within one.
+Margins: TypeAlias = tuple[tuple[PositiveInt, float, float], ...]
 
 
 class Frozen(BaseModel):
@@ -49,6 +51,7 @@ class Quality(Frozen):
     weights: tuple[float, ...]
     bias: float
     error: float  # its standard deviation about the truth
+    blanks: tuple[tuple[float, ...], ...] = ()  # where pictures that show next to nothing gather
 
 
 class Calibration(Frozen):
@@ -57,9 +60,9 @@ class Calibration(Frozen):
     scores: tuple[float, float, float]  # of pairs of strangers, at `KNOTS`
     lowest_rate: float  # that its people were enough to show
     drift: float = 1.0  # 1 allows for cameras other than those that it was fitted on; 0 does not
-    # People enrolled, and what a site adds to the bar across cameras and within one.
-    margins: tuple[tuple[PositiveInt, float, float], ...] = ()
+    margins: Margins = ()
     quality: Quality | None = None
+    site: Site | None = None  # decides in its place
 
     @model_validator(mode="before")
     @classmethod
@@ -74,6 +77,14 @@ class Calibration(Frozen):
             "drift": old.drift,
             "margins": [] if old.drift else [(1, 0.5, 0.5)],  # as its tables had, for few people
         }
+
+
+class Site(Frozen):
+    """A `matching.site_space.SiteSpace`, and how well strangers score in it."""
+
+    mean: tuple[float, ...]
+    axes: tuple[tuple[float, ...], ...]
+    calibration: Calibration
 
 
 class _Tables(Frozen):
@@ -106,9 +117,13 @@ class Manifest(Frozen):
     tolerates_bf16: bool = False  # it scores the same in bfloat16, so "auto" may compute in that
 
     @model_validator(mode="after")
-    def _check_quality(self) -> Manifest:
-        quality = self.calibration and self.calibration.quality
-        if quality and len(quality.weights) != self.dimension:
+    def _check_calibration(self) -> Manifest:
+        site = self.calibration and self.calibration.site
+        both = (self.calibration, site.calibration if site else None)
+        qualities = [one.quality for one in both if one and one.quality]
+        vectors = [vector for one in qualities for vector in (one.weights, *one.blanks)]
+        vectors += [site.mean, *site.axes] if site else []
+        if any(len(vector) != self.dimension for vector in vectors):
             raise ValueError("its calibration is for embeddings of another length")
         return self
 

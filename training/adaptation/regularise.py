@@ -66,7 +66,7 @@ def carry_calibration(
         change, bias = ridge(after, (before - after) @ quality.weights + quality.bias)
         weights = tuple((quality.weights + change).round(4).tolist())
         quality = quality.model_copy(update={"weights": weights, "bias": round(bias, 4)})
-    return calibration.model_copy(update={"scores": scores, "quality": quality})
+    return calibration.model_copy(update={"scores": scores, "quality": quality, "site": None})
 
 
 def sample(groups: np.ndarray, most: int) -> np.ndarray:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
 
 from reid_sdk.calibrating import SitePeople, calibrate_site
 from reid_sdk.datasets import read_dataset
+from reid_sdk.embedder import Embedder
 from reid_sdk.errors import DatasetError
 from reid_sdk.evaluation.models import ExtractedFeatures
 from reid_sdk.evaluation.ranking import score_ranking
@@ -52,7 +53,9 @@ class Validator:
         """None with too few people."""
         samples = thin(list(self._rows))
         vectors = vectors[[self._rows[sample] for sample in samples]]
-        with suppress(DatasetError):
+        measured = model.manifest.calibration and model.manifest.calibration.quality
+        with suppress(DatasetError), closing(Embedder(model, "cpu")) as embedder:
             site = SitePeople(samples, ExtractedFeatures(vectors, None), [s.path for s in samples])
-            return calibrate_site(model, site).model.manifest.calibration
+            fitted = calibrate_site(model, site, embedder=None if measured else embedder)
+            return fitted.model.manifest.calibration
         return None

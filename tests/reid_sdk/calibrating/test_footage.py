@@ -20,7 +20,9 @@ def test_unlabelled_footage_calibrates_a_model_that_had_none(tmp_path, model):
     done = run_reid("calibrate", video, "--detections", boxes, "--model", model, "--out", out)
     assert "of 24 people" in done.stdout
     assert "two cameras" in done.stderr
-    assert ModelFile.load(out).manifest.calibration.quality
+    calibration = ModelFile.load(out).manifest.calibration
+    assert calibration.quality
+    assert calibration.site.calibration.quality
     with ReIdentifier(out) as reid:
         reid.enroll("ana", crop(100))
         ana, *strangers = reid.identify([crop(person) for person in range(100, 200)])

@@ -43,7 +43,7 @@ def test_calibrate_writes_a_model_of_the_same_space(shared_reid, market, tmp_pat
     for reid in (ReIdentifier(out), ReIdentifier(gallery=gallery)):
         with reid:
             assert reid.manifest.space == shared_reid.manifest.space
-            assert reid.manifest.calibration.drift == 0
+            assert reid.manifest.calibration.site.calibration.drift == 0
     assert decode(tmp_path / "p.png").std() > 5
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from reid_sdk import Gallery, ReIdentifier, ReidError
+from reid_sdk import Filter, Gallery, ReIdentifier, ReidError
 from reid_sdk.calibrating import SitePeople, calibrate_site
 from reid_sdk.datasets import Sample
 from reid_sdk.evaluation.models import ExtractedFeatures
@@ -19,13 +19,13 @@ from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import METADATA_KEY
 
 
-def pictures(people, each, seed, bias=0.0):
+def pictures(people, each, seed, bias=0.0, noise=0.6):
     """(people, each, 256). `bias` is what a new site adds to everyone."""
     rng = np.random.default_rng(seed)
     looks = np.zeros((people, 1, 256))
     looks[..., :64] = unit(rng.standard_normal((people, 1, 64)))
-    noise = 0.6 * unit(rng.standard_normal((people, each, 256)))
-    return unit(looks + noise + bias * np.eye(256)[-1]).astype(np.float32)
+    poses = noise * unit(rng.standard_normal((people, each, 256)))
+    return unit(looks + poses + bias * np.eye(256)[-1]).astype(np.float32)
 
 
 @cache
@@ -134,8 +134,9 @@ def test_an_unknown_answer_has_the_nearest_person_and_the_score_that_they_needed
     assert {(m.name, m.reason) for m in nearest} == {("ana", None), ("ana", "low score")}
 
 
-def test_a_blank_picture_is_ranked_but_never_confident():
-    blank = np.full((128, 64, 3), 128, np.uint8)
+@pytest.mark.parametrize("pixels", [(0, 1), (128, 129), (255, 256), (0, 256)])
+def test_a_blank_picture_is_ranked_but_never_confident(pixels):
+    blank = np.random.default_rng(0).integers(*pixels, (128, 64, 3), np.uint8)
     with ReIdentifier() as reid:
         reid.enroll("ana", blank)
         [[match]], [other] = reid.search(blank), reid.nearest(draw_figure(0))
@@ -143,16 +144,25 @@ def test_a_blank_picture_is_ranked_but_never_confident():
     assert (match.reason, other.reason) == ("poor query", "poor entry")
 
 
-def test_drawn_strangers_pass_at_most_at_the_rate_with_no_calibration(shared_reid):
-    held, asked = (shared_reid.embed([draw_figure(p, at) for p in range(80)]) for at in (0, 3))
-    with Gallery() as named, Gallery() as unnamed:
-        named.add([*map(str, range(20))], held[:20])
-        unnamed.add(None, held[:20])
-        answers = [match is not None for match in named.identify(asked)]
-        confident = [matches[0].confident for matches in unnamed.search(asked)]
-    for passed in (answers, confident):
-        assert np.mean(passed[20:]) <= 0.05
-        assert np.mean(passed[:20]) >= 0.6
+@pytest.mark.parametrize(("size", "draws"), [(1, 40), (3, 20), (20, 5)])
+def test_drawn_strangers_pass_at_most_at_the_rate_with_no_calibration(shared_reid, size, draws):
+    rng, passed = np.random.default_rng(size), []
+    for _ in range(draws):
+        people, (first, second) = rng.permutation(80)[: size + 20], rng.permutation(4)[:2]
+        held, asked = drawn(shared_reid, first)[people[:size]], drawn(shared_reid, second)[people]
+        with Gallery(None, shared_reid.gallery.model) as named:
+            named.add([*map(str, range(size))], held)
+            named.add(None, held)
+            answers = [match is not None for match in named.identify(asked)]
+            best = named.search(asked, 1, where=Filter(named=False))
+        passed.append([answers, [match.confident for [match] in best]])
+    assert np.mean(passed, axis=0)[:, size:].mean(axis=1).max() <= 0.05
+    assert np.mean(passed, axis=0)[:, :size].mean(axis=1).min() >= 0.5
+
+
+@cache
+def drawn(reid, camera):
+    return reid.embed([draw_figure(person, camera) for person in range(80)])
 
 
 @pytest.mark.parametrize("drift", [0, 1])

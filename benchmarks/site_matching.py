@@ -1,0 +1,118 @@
+"""`search --all` and `calibrate` on footage: `python -m benchmarks.site_matching [MODEL]`.
+
+Each scene is indexed with the default settings, and the queries are cut at its true boxes.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.report import publish, table
+from benchmarks.scenes import IOU, SCENES, Camera
+from reid_sdk import Filter, Gallery, ReIdentifier
+from reid_sdk.calibrating import SitePeople, calibrate_site
+from reid_sdk.calibrating.footage import people_in_footage
+from reid_sdk.cameras.overlap import iou
+from reid_sdk.datasets import Sample
+from reid_sdk.datasets.mot import corners
+from reid_sdk.evaluation.models import ExtractedFeatures
+from reid_sdk.gallery import Entry
+from reid_sdk.indexing.recordings import IndexOptions, index_recording
+from reid_sdk.video.frames import DEFAULT_FPS
+from reid_sdk.video.recordings import Recording
+
+QUERIES, CROPS = 200, 600
+
+
+@dataclass(frozen=True)
+class Truth:
+    """Every box that counts, on the frames that indexing reads."""
+
+    cameras: np.ndarray
+    offsets: np.ndarray
+    people: np.ndarray
+    boxes: np.ndarray
+    vectors: np.ndarray  # of a seeded sample; the rest are zero
+
+    @classmethod
+    def read(cls, reid: ReIdentifier, cameras: dict[str, Camera]) -> Truth:
+        rng, rows = np.random.default_rng(0), []
+        for name, camera in cameras.items():
+            truth = camera.truth[camera.truth[:, 6] > 0]
+            for frame in camera.frames(DEFAULT_FPS):
+                own = truth[truth[:, 0] == frame.number]
+                step = frame.number / max(1, DEFAULT_FPS * frame.offset)
+                chosen = rng.random(len(own)) < CROPS * step / len(truth) / len(cameras)
+                vectors = reid.embed_boxes(frame.picture, corners(own) * chosen[:, None])
+                each = zip(own[:, 1], corners(own), vectors, strict=True)
+                rows += [(name, frame.offset, *one) for one in each]
+        return cls(*map(np.array, zip(*rows, strict=True)))
+
+    def during(self, entry: Entry) -> np.ndarray:
+        times = (self.offsets >= (entry.first or 0) - 1e-3) & (self.offsets <= (entry.last or 0))
+        return times & (self.cameras == entry.camera)
+
+    def person_of(self, gallery: Gallery, entry: Entry) -> float | None:
+        votes, during = Counter[float](), self.during(entry)
+        for row in gallery.path(entry.entry):
+            now = during & (np.abs(self.offsets - row[0]) < 1e-3)
+            if now.any() and (overlaps := iou(row[None, 1:], self.boxes[now])[0]).max() >= IOU:
+                votes[self.people[now][overlaps.argmax()]] += 1
+        return votes.most_common(1)[0][0] if votes else None
+
+
+def search_all(gallery: Gallery, truth: Truth) -> dict[str, str]:
+    """Each crop is also looked for among everyone but its own person."""
+    entries, embedded = gallery.entries(), np.flatnonzero(truth.vectors.any(axis=1))
+    shown = {entry.entry: truth.person_of(gallery, entry) for entry in entries}
+    right, rows = [], []
+    for at in np.random.default_rng(0).permutation(embedded)[:QUERIES]:
+        person, covered = truth.people[at], np.zeros(len(truth.people), bool)
+        for match in gallery.sightings(truth.vectors[at]).matches:
+            right.append(shown[match.entry] == person)
+            covered |= truth.during(match) & right[-1]
+        own = {entry.person for entry in entries if shown[entry.entry] == person}
+        others = Filter(people={entry.person or 0 for entry in entries if entry.person not in own})
+        wrong = gallery.sightings(truth.vectors[at], where=others).matches
+        share = covered[truth.people == person].mean()
+        rows.append((share, any(match.confident for match in wrong), bool(wrong)))
+    titles = "Precision", "Time in view found", "If absent, confident", "If absent, listed"
+    shares = np.mean(right), *np.mean(rows, axis=0)
+    return {title: f"{100 * share:.0f}" for title, share in zip(titles, shares, strict=True)}
+
+
+def calibrating(reid: ReIdentifier, truth: Truth) -> dict[str, str]:
+    """People are asked for from another camera if there is one, and otherwise later on."""
+    before, rows = reid.gallery.model, np.flatnonzero(truth.vectors.any(axis=1))
+    after = calibrate_site(before, people_in_footage(reid, reid.gallery), embedder=reid.embedder)
+    samples = [Sample(Path(), str(truth.people[at]), truth.cameras[at]) for at in rows]
+    trial = SitePeople(samples, ExtractedFeatures(truth.vectors[rows], None), []).trials()[-1]
+    results = [trial.run(model, (1, 4)) for model in (before, after.model)]
+    return {
+        f"{title}, {size} enrolled": " → ".join(f"{one[size].rates()[at]:.1f}" for one in results)
+        for size in results[0]
+        for at, title in enumerate(("Named", "Found"))
+    }
+
+
+def main() -> None:
+    model = next((word for word in sys.argv[1:] if word != "--publish"), "default")
+    searches, calibrations = [], []
+    for scene in ("Terrace", "PETS09"):
+        with ReIdentifier(model) as reid:
+            for name, camera in (cameras := SCENES[scene]()).items():
+                index_recording(reid, Recording(camera.path, name), IndexOptions())
+            truth = Truth.read(reid, cameras)
+            searches.append({"Scene": scene} | search_all(reid.gallery, truth))
+            calibrations.append({"Scene": scene} | calibrating(reid, truth))
+    publish("search-all", table(searches))
+    publish("calibrated", table(calibrations))
+
+
+if __name__ == "__main__":
+    main()
