@@ -67,10 +67,16 @@ def test_with_no_cluster_it_trains_on_the_source_or_says_what_to_change(market, 
         train(recipe, [], tmp_path / "c", "cpu", [market / "query"])
 
 
-@pytest.mark.parametrize("change", ["centroids=1", "negatives=all", "domain_norms=false"])
-def test_an_ablation_trains(change, market, tmp_path):
-    values = tiny.begin(NAME, market, tmp_path, f"method.{change}").train_epoch()
-    assert 0 < values["target_loss"] < np.inf
+def test_a_step_with_one_centroid_and_shared_norms_moves_its_own_classes_alone(market, tmp_path):
+    run = tiny.begin(NAME, market, tmp_path, "method.centroids=1", "method.domain_norms=false")
+    rows = run.method.batches(0, np.random.default_rng(0))[0]
+    before, images = run.method.memory.centroids.clone(), run.encoder.load(rows)
+    run.step.train()
+    features = run.method.encode(images, rows)
+    torch.testing.assert_close(features.vectors, run.network(images))
+    run.method(features, rows)
+    moved = (run.method.memory.centroids != before).any(dim=2)
+    assert moved.nonzero().tolist() == [[c, 0] for c in np.unique(run.method.labels[rows])]
 
 
 def test_the_bundled_weights_adapt_with_no_source(market, tmp_path):

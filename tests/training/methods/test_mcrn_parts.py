@@ -42,7 +42,7 @@ def slow_loss(settings, query, label, centroids, domain):
     own = sorted((query @ c for c in centroids[label]), reverse=True)
     positive = {"most": own[0], "middle": own[1], "least": own[3]}[settings.positive]
     classes = [c for c in (domain if settings.scope == "dscl" else range(15)) if c != label]
-    negatives = [centroids[c].mean(0) for c in classes]
+    negatives = [centroids[c].sum(0) / centroids[c].sum(0).norm() for c in classes]
     if settings.negatives == "all":
         negatives = [centroid for c in classes for centroid in centroids[c]]
     if domain is TARGET and settings.synthesis != "none":
@@ -50,7 +50,7 @@ def slow_loss(settings, query, label, centroids, domain):
         for h in hard:
             partner = max((other for other in hard if other is not h), key=lambda n: h @ n)
             one, two = (h, partner) if settings.synthesis == "soni" else (query.detach(), hard[0])
-            negatives.append(0.3 * one + 0.7 * two)
+            negatives.append((3 * one + 7 * two) / (3 * one + 7 * two).norm())
     terms = [torch.exp(value / 0.05) for value in (positive, *(query @ n for n in negatives))]
     return -torch.log(terms[0] / sum(terms))
 
@@ -82,10 +82,16 @@ def test_the_loss_and_its_gradient_against_loops(ablation, domain):
     torch.testing.assert_close(*(torch.autograd.grad(v.sum(), queries) for v in (losses, expected)))
 
 
+def test_soni_makes_a_negative_harder_than_both_parents():
+    query, hard = torch.tensor([[1.0, 0]]), torch.tensor([[[0.8, 0.6], [0.8, -0.6]]])
+    mixed = Contrast().synthesise(query, hard, np.random.default_rng(0))
+    assert (mixed @ query[0]).min() > 0.9
+
+
 def test_rnni_mixes_two_different_members_by_a_share_in_its_range():
     hard = torch.eye(3).expand(200, 3, 3)
     mixed = Contrast(synthesis="rnni").synthesise(hard[:, 0], hard, np.random.default_rng(0))
-    shares, members = mixed.flatten(0, 1).sort(dim=1)
+    shares, members = (mixed / mixed.sum(dim=2, keepdim=True)).flatten(0, 1).sort(dim=1)
     assert not shares[:, 0].any()
     assert (shares[:, 1].min(), shares[:, 1].max()) == pytest.approx((0.2, 0.5), abs=0.01)
     assert len(members.unique(dim=0)) == math.perm(3, 2)

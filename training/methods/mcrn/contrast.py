@@ -8,7 +8,9 @@ import numpy as np
 import torch
 from pydantic import Field, PositiveFloat, field_validator
 from torch import Tensor
+from torch.nn import functional
 
+from training.data.transfer import send
 from training.settings import Settings
 
 
@@ -43,7 +45,7 @@ class Contrast(Settings):
         classes = domain if self.scope == "dscl" else range(len(centroids))
         rivals = centroids[classes.start : classes.stop]  # (classes, K, D)
         if self.negatives == "mean":
-            rivals = rivals.mean(dim=1, keepdim=True)
+            rivals = functional.normalize(rivals.mean(dim=1, keepdim=True), dim=2)
         owners = torch.arange(classes.start, classes.stop, device=labels.device)
         own = labels[:, None] == owners.repeat_interleave(rivals.shape[1])
         bank = rivals.flatten(0, 1).clone()  # the memory changes before the backward pass
@@ -61,23 +63,23 @@ class Contrast(Settings):
         return logits.logsumexp(dim=1) - logits[:, 0]
 
     def synthesise(self, queries: Tensor, hard: Tensor, rng: np.random.Generator) -> Tensor:
-        """beta h + (1 - beta) h', given each query's G nearest negatives (N, G, D) in order."""
+        """unit(beta h + (1 - beta) h'), from each query's G nearest negatives (N, G, D) in order.
+
+        Left short, a mix would score between its parents, and never be the harder negative.
+        """
         shape, count = (*hard.shape[:2], 1), hard.shape[1]
-        beta = torch.from_numpy(rng.uniform(*self.beta, shape)).to(hard)
+        beta = send(rng.uniform(*self.beta, shape), hard.device).to(hard)
         if self.synthesis == "qnni":
             first, second = queries[:, None], hard[:, :1]
         elif self.synthesis == "rnni":
             one = rng.integers(count, size=shape)
             other = (one + rng.integers(1, count, size=shape)) % count
-            first, second = (
-                hard.take_along_dim(torch.from_numpy(at).to(hard.device), dim=1)
-                for at in (one, other)
-            )
+            first, second = (hard.take_along_dim(send(at, hard.device), 1) for at in (one, other))
         else:
             alike = hard @ hard.mT
             alike.diagonal(dim1=1, dim2=2).fill_(-torch.inf)
             first, second = hard, hard.take_along_dim(alike.argmax(dim=2, keepdim=True), dim=1)
-        return beta * first + (1 - beta) * second
+        return functional.normalize(beta * first + (1 - beta) * second, dim=2)
 
 
 def _dots(queries: Tensor, others: Tensor) -> Tensor:

@@ -8,6 +8,8 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 from torch.nn import functional
 
+from training.data.transfer import send
+
 
 class Memory:
     """K centroids for each class. They all start at the class's mean."""
@@ -33,4 +35,4 @@ def hungarian(similarities: Tensor) -> Tensor:
     """For (P, K, K), each row's column in the one-to-one matching with the largest sum."""
     squares = similarities.nan_to_num().cpu().numpy()  # the loop reports a run that has diverged
     columns = [linear_sum_assignment(square, maximize=True)[1] for square in squares]
-    return torch.from_numpy(np.array(columns)).to(similarities.device)
+    return send(np.array(columns), similarities.device)

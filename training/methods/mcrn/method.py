@@ -112,20 +112,20 @@ class Mcrn(Method):
 
     def forward(self, features: Embeddings, rows: np.ndarray) -> dict[str, Tensor]:
         settings, memory, people = self.settings, self.memory, len(self.context.people)
-        labels, losses = self.labels[rows], {}
+        labels, losses, tensor = self.labels[rows], {}, self.context.tensor
         domains = {
             "source": (range(people), None),
             "target": (range(people, len(memory.centroids)), self._rng),
         }
         for name, (domain, rng) in domains.items():
-            own = (domain.start <= labels) & (labels < domain.stop)
-            if own.any():
-                queries, classes = features.vectors[own], self.context.tensor(labels[own])
+            own = np.flatnonzero((domain.start <= labels) & (labels < domain.stop))
+            if len(own):
+                queries, classes = features.vectors[tensor(own)], tensor(labels[own])
                 losses[name] = settings.losses(queries, classes, memory.centroids, domain, rng)
-        kept = labels != OUTLIER
+        kept = np.flatnonzero(labels != OUTLIER)
         memory.update(
-            features.vectors[kept].unflatten(0, (-1, settings.pictures)),
-            self.context.tensor(labels[kept][:: settings.pictures]),
+            features.vectors[tensor(kept)].unflatten(0, (-1, settings.pictures)),
+            tensor(labels[kept][:: settings.pictures]),
         )
         means = {f"{name}_loss": each.mean() for name, each in losses.items()}
         return {"loss": torch.cat(list(losses.values())).mean(), **means}
