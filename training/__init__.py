@@ -1,1 +1,1 @@
-"""Trains re-identification networks. `training.engine.loop.train` is the one loop."""
+"""Trains re-identification networks. `training.pipeline.train` runs a recipe."""

@@ -10,6 +10,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
@@ -19,12 +20,17 @@ from reid_sdk.errors import DeviceError, ReidError
 
 T = TypeVar("T")
 
+# Decoding or clustering a large set outlasts NCCL's ten minutes, which training steps still keep.
+LONGEST_WAIT = timedelta(days=1)
+
 
 @dataclass(frozen=True)
 class Distributed:
     device: torch.device
     rank: int = 0
     world_size: int = 1
+    local_rank: int = 0  # among this machine's processes, whose ranks are consecutive
+    waiting: distributed.ProcessGroup | None = None  # for collectives that wait on others' work
 
     @property
     def is_main(self) -> bool:
@@ -51,16 +57,21 @@ class Distributed:
         """Do `work` on rank 0 alone, and broadcast its result or its error."""
         if self.world_size == 1:
             return work()
-        outcome: list[Any] = [None, None]
-        if self.is_main:
-            try:
-                outcome[0] = work()
-            except ReidError as error:
-                outcome[1] = error
-        distributed.broadcast_object_list(outcome)
-        if outcome[1]:
-            raise outcome[1]
-        return outcome[0]
+        outcome = [_attempt(work) if self.is_main else None]
+        distributed.broadcast_object_list(outcome, 0, self.waiting)
+        return _results(outcome)[0]
+
+    def on_each_machine(self, work: Callable[[], T]) -> T:
+        """Do `work` in each machine's first process, and give its result to that machine's others.
+
+        An error on one machine reaches all.
+        """
+        if self.world_size == 1:
+            return work()
+        outcomes: list[Any] = [None] * self.world_size
+        own = None if self.local_rank else _attempt(work)
+        distributed.all_gather_object(outcomes, own, self.waiting)
+        return _results(outcomes)[self.rank - self.local_rank]
 
     def broadcast_buffers(self, module: nn.Module) -> None:
         """Give every process the BatchNorm statistics of rank 0."""
@@ -75,7 +86,7 @@ class Distributed:
 def process_group(device: torch.device) -> Iterator[Distributed]:
     """Join the other processes, if `torchrun` started any."""
     if distributed.is_initialized():  # by the caller, who also ends it
-        yield Distributed(device, distributed.get_rank(), distributed.get_world_size())
+        yield _joined(device)
         return
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Distributed(device)
@@ -87,6 +98,28 @@ def process_group(device: torch.device) -> Iterator[Distributed]:
         torch.cuda.set_device(device)
     distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
-        yield Distributed(device, distributed.get_rank(), distributed.get_world_size())
+        yield _joined(device)
     finally:
         distributed.destroy_process_group()
+
+
+def _joined(device: torch.device) -> Distributed:
+    waiting = distributed.new_group(timeout=LONGEST_WAIT)
+    # NCCL connects a group at its first use, and that must not wait on anyone's work.
+    distributed.all_reduce(torch.zeros(1, device=device), group=waiting)
+    rank, local_rank = distributed.get_rank(), int(os.environ.get("LOCAL_RANK", 0))
+    return Distributed(device, rank, distributed.get_world_size(), local_rank, waiting)
+
+
+def _attempt(work: Callable[[], T]) -> T | ReidError:
+    try:
+        return work()
+    except ReidError as error:
+        return error
+
+
+def _results(outcomes: list[Any]) -> list[Any]:
+    for outcome in outcomes:
+        if isinstance(outcome, ReidError):
+            raise outcome
+    return outcomes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from reid_sdk.images.resize import IMAGENET_MEAN
+from training.data.transfer import send
 from training.settings import Settings
 
 LUMA = (0.299, 0.587, 0.114)
@@ -61,7 +63,7 @@ class Augmentation(Settings):
             (self.low_resolution, _lower_resolution),
             (self.jpeg, _compress),
         ):
-            for row in _chance(chance, len(images)).nonzero()[:, 0] if chance else ():
+            for row in _chance(chance, len(images)).nonzero()[:, 0].tolist() if chance else ():
                 images[row] = degrade(images[row, None], images)[0]
         return images
 
@@ -77,7 +79,7 @@ class Augmentation(Settings):
         cos, sin, aspect = angle.cos(), angle.sin(), height / width
         across = [mirror * zoom * stretch * cos, -sin * aspect, shift[0]]
         down = [mirror * sin / aspect, zoom * cos, shift[1]]
-        matrix = torch.stack(across + down, dim=1).view(count, 2, 3).to(images.device)
+        matrix = send(torch.stack(across + down, dim=1).view(count, 2, 3), images.device)
         grid = functional.affine_grid(matrix, list(images.shape), align_corners=False)
         outside = "zeros" if self.pad else "border"
         return functional.grid_sample(images, grid, padding_mode=outside, align_corners=False)
@@ -87,8 +89,9 @@ class Augmentation(Settings):
         count, _, height, width = images.shape
         shares = 0.15 + torch.rand(count, 2) * torch.tensor([0.35, 0.55])
         mask = _boxes(images, shares * torch.tensor([height, width]))
-        hit = _chance(self.occlude, count).nonzero()[:, 0]
-        covers = images[torch.randint(count, hit.shape)].roll((height // 2, width // 2), (2, 3))
+        hit = _hit(self.occlude, images)
+        others = send(torch.randint(count, hit.shape), images.device)
+        covers = images[others].roll((height // 2, width // 2), (2, 3))
         images[hit] = torch.where(mask[hit], covers, images[hit])
 
     def _erase(self, images: Tensor) -> Tensor:
@@ -97,7 +100,7 @@ class Augmentation(Settings):
         area = height * width * (0.02 + 0.38 * torch.rand(count)) * _chance(self.erase, count)
         aspect = _factor(10 / 3, count)
         mask = _boxes(images, torch.stack([area * aspect, area / aspect], dim=1).sqrt())
-        return torch.where(mask, images.new_tensor(IMAGENET_MEAN).view(3, 1, 1), images)
+        return torch.where(mask, _channels(IMAGENET_MEAN, images), images)
 
     def _square(self, images: Tensor) -> Tensor:
         side = torch.randint(1, min(self.square, *images.shape[2:]) + 1, (len(images), 1))
@@ -105,7 +108,7 @@ class Augmentation(Settings):
 
     def _blur(self, images: Tensor) -> None:
         """Lose resolution, as a distant person does."""
-        hit = _chance(self.blur, len(images)).nonzero()[:, 0]
+        hit = _hit(self.blur, images)
         scale = 0.3 + 0.4 * torch.rand(()).item()
         if len(hit):
             small = functional.interpolate(images[hit], scale_factor=scale, mode="bilinear")
@@ -113,9 +116,9 @@ class Augmentation(Settings):
 
     def _relight(self, images: Tensor) -> None:
         """Neither change is linear over the whole picture, so an InstanceNorm cannot undo them."""
-        hit = _chance(self.relight, len(images)).nonzero()[:, 0]
-        gamma = _factor(self.gamma, len(hit), 1, 1, 1).to(images.device)
-        gains = _factor(self.shade, len(hit), 1, 3, 2).to(images.device)
+        hit = _hit(self.relight, images)
+        gamma = send(_factor(self.gamma, len(hit), 1, 1, 1), images.device)
+        gains = send(_factor(self.shade, len(hit), 1, 3, 2), images.device)
         gains = functional.interpolate(gains, images.shape[2:], mode="bilinear")
         images[hit] = (gamma * (gains * images[hit]).clamp_(1e-4, 1).log_()).exp_()
 
@@ -134,8 +137,8 @@ class Augmentation(Settings):
             matrix = matrix @ _turn_about_grey(_uniform(math.tau * self.hue, count, 1, 1) * on)
         pixels = images.permute(0, 2, 3, 1).flatten(1, 2)  # (N, H * W, 3)
         level = images.mean(dim=(1, 2, 3)).view(count, 1, 1)
-        offset = level * ((1 - contrast) * gain).to(images.device)
-        pixels = torch.baddbmm(offset, pixels, matrix.to(images.device)).clamp_(0, 1)
+        offset = level * send((1 - contrast) * gain, images.device)
+        pixels = torch.baddbmm(offset, pixels, send(matrix, images.device)).clamp_(0, 1)
         return pixels.unflatten(1, images.shape[2:]).permute(0, 3, 1, 2)
 
 
@@ -152,12 +155,12 @@ def _hide_half(image: Tensor, batch: Tensor) -> Tensor:
     side = image.shape[axis]
     depth = int(side * (0.3 + 0.25 * torch.rand(())))
     entering, covered = (0, side - depth)[::sign]
-    cover = batch[torch.randint(len(batch), (1,))].narrow(axis, entering, depth)
+    cover = batch[int(torch.randint(len(batch), ())), None].narrow(axis, entering, depth)
     return image.slice_scatter(cover, axis, covered, covered + depth)
 
 
 def _to_grey(image: Tensor, _: Tensor) -> Tensor:
-    return (image * image.new_tensor(LUMA).view(3, 1, 1)).sum(dim=1, keepdim=True)
+    return (image * _channels(LUMA, image)).sum(dim=1, keepdim=True)
 
 
 def _lower_resolution(image: Tensor, _: Tensor) -> Tensor:
@@ -170,7 +173,7 @@ def _compress(image: Tensor, _: Tensor) -> Tensor:
     small = _resize(image, JPEG_HEIGHT, JPEG_HEIGHT // 2)[0].flip(0).permute(1, 2, 0)
     quality = [cv2.IMWRITE_JPEG_QUALITY, int(torch.randint(*JPEG_QUALITIES, ()))]
     encoded = cv2.imencode(".jpg", (255 * small).round().byte().cpu().numpy(), quality)[1]
-    decoded = torch.from_numpy(cv2.imdecode(encoded, cv2.IMREAD_COLOR)).to(image) / 255
+    decoded = send(torch.from_numpy(cv2.imdecode(encoded, cv2.IMREAD_COLOR)), image.device) / 255
     return _resize(decoded.permute(2, 0, 1).flip(0)[None], *image.shape[2:])
 
 
@@ -184,10 +187,8 @@ def _boxes(images: Tensor, sizes: Tensor) -> Tensor:
     sizes = sizes.int().minimum(sides)
     corners = ((sides - sizes) * torch.rand(len(sizes), 2)).int()
     rows, columns = (
-        ((torch.arange(side) - corners[:, axis, None]) % side < sizes[:, axis, None]).to(
-            images.device
-        )
-        for axis, side in enumerate(images.shape[2:])
+        send((torch.arange(side) - corners[:, at, None]) % side < sizes[:, at, None], images.device)
+        for at, side in enumerate(images.shape[2:])
     )
     return rows[:, None, :, None] & columns[:, None, None, :]
 
@@ -196,6 +197,15 @@ def _turn_about_grey(angle: Tensor) -> Tensor:
     """Rodrigues' rotation about the axis R = G = B. A third of a turn takes red to green."""
     cross = torch.tensor([[0, 1, -1], [-1, 0, 1], [1, -1, 0]]) / math.sqrt(3)
     return angle.cos() * torch.eye(3) + angle.sin() * cross + (1 - angle.cos()) / 3
+
+
+def _channels(values: Sequence[float], images: Tensor) -> Tensor:
+    return send(torch.tensor(values).view(3, 1, 1), images.device)
+
+
+def _hit(probability: float, images: Tensor) -> Tensor:
+    """The numbers of the pictures that a change falls on."""
+    return send(_chance(probability, len(images)).nonzero()[:, 0], images.device)
 
 
 def _chance(probability: float, count: int) -> Tensor:

@@ -17,8 +17,8 @@ from tqdm import tqdm
 from reid_sdk.errors import ReidError
 from reid_sdk.model.manifest import Provenance
 from training.compute.distributed import Distributed
-from training.compute.encoder import Encoder
-from training.compute.hardware import choose_dtype
+from training.compute.encoder import BATCH, Encoder
+from training.compute.hardware import choose_dtype, keep_freed_memory
 from training.data.cache import ImageCache
 from training.engine import validation
 from training.engine.checkpoint import Checkpoint
@@ -27,6 +27,7 @@ from training.engine.recipe import Recipe
 from training.engine.run_data import RunData
 from training.engine.run_folder import RunFolder
 from training.methods.base import Method, RunContext
+from training.networks.resnet import ResNetSettings
 
 log = logging.getLogger(__name__)
 
@@ -66,14 +67,23 @@ class Run:
         start = last or (Checkpoint.load(recipe.start) if warm_start else None)
         self.recipe = recipe = recipe.following(start.recipe) if start else recipe
 
+        if dist.device.type == "cpu":
+            keep_freed_memory()
         torch.manual_seed(recipe.seed)
-        self.network = recipe.network.build(pretrained=not start and recipe.start == "imagenet")
+        pretrained = not start and recipe.start == "imagenet"
+        self.network = recipe.network.build(pretrained=pretrained)
         if start:
             start.fill(self.network)
         self.network.to(dist.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         people, dtype = self.data.people, choose_dtype(recipe.precision, dist.device)
-        images = ImageCache(self.data.samples, recipe.network.size, folder.path)
+        images = ImageCache(
+            self.data.samples, recipe.network.size, folder.path, dist.on_each_machine
+        )
         self.encoder = Encoder(self.network, images, dtype, dist)
+        if pretrained and isinstance(recipe.network, ResNetSettings):
+            rows = np.linspace(0, len(people.samples) + len(data.target) - 1, BATCH).astype(int)
+            sample = images.tensor(rows, torch.device("cpu"))
+            recipe.network.start_instance_norms(self.network.get_submodule("backbone"), sample)
         context = RunContext(
             people=people,
             target=self.data.target,
@@ -136,8 +146,9 @@ class Run:
                 module.eval()
         totals: dict[str, Any] = defaultdict(float)
         title, hidden = f"epoch {epoch + 1}/{recipe.epochs}", None if dist.is_main else True
-        for at, rows in enumerate(tqdm(batches, title, leave=False, disable=hidden)):
-            values = self.step(recipe.augmentation(self.encoder.load(rows[dist.shard])), rows)
+        shards = self.encoder.images.tensors([rows[dist.shard] for rows in batches], dist.device)
+        for at, shard in enumerate(tqdm(shards, title, len(batches), leave=False, disable=hidden)):
+            values = self.step(recipe.augmentation(shard), batches[at])
             progress = (epoch + (at + 0.5) / len(batches)) / recipe.epochs
             rate = recipe.optimiser.rate_at(max(progress, self._time_spent()), losses)
             self.optimiser.step(values["loss"], rate)

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from reid_sdk.datasets import Sample
 from reid_sdk.model.manifest import Provenance
 from training.compute.encoder import Embeddings, Encoder
 from training.data.sets import Identities
+from training.data.transfer import send
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class RunContext:
     keep_statistics: bool = False  # of the start's BatchNorms
 
     def tensor(self, values: np.ndarray) -> Tensor:
-        return torch.from_numpy(values).to(self.encoder.dist.device)
+        return send(values, self.encoder.dist.device)
 
 
 class Method(nn.Module, ABC):

@@ -144,12 +144,16 @@ def fit_to_dimension(vectors: Tensor, dimension: int) -> Tensor:
 def make_copies(encoder: Encoder, count: int, each: int) -> np.ndarray:
     """Add `each` augmented copies of the first `count` pictures, and return their rows."""
     copies = encoder.images.extend(each * count)
-    for places, (blended, augment) in zip(copies.reshape(each, count), cycle(KINDS)):
-        for rows in np.split(np.arange(count), range(BATCH, count, BATCH)):
-            images = encoder.load(rows)
-            if blended:
-                images = _mix(images, encoder.load(torch.randint(count, rows.shape).numpy()))
-            encoder.images.put(places[rows], augment(images))
+
+    def fill() -> None:
+        for places, (blended, augment) in zip(copies.reshape(each, count), cycle(KINDS)):
+            for rows in np.split(np.arange(count), range(BATCH, count, BATCH)):
+                images = encoder.load(rows)
+                if blended:
+                    images = _mix(images, encoder.load(torch.randint(count, rows.shape).numpy()))
+                encoder.images.put(places[rows], augment(images))
+
+    encoder.dist.on_each_machine(fill)
     return copies
 
 

@@ -11,7 +11,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from training.networks.base import Sized
+from training.networks.base import NormalisingNet, Sized
 from training.networks.pretrained import fetch_weights, fill
 from training.networks.remapping import remap_weights
 
@@ -55,6 +55,12 @@ class InstanceNorm(nn.InstanceNorm2d):
 
     def forward(self, x: Tensor) -> Tensor:
         return super().forward(x).contiguous(memory_format=torch.channels_last)
+
+    def match(self, activations: Tensor) -> None:
+        """Take the shift and scale that change these (N, C, H, W) least, in squared error."""
+        spread, mean = torch.std_mean(activations, dim=(2, 3), correction=0)
+        self.weight.copy_(spread.mean(dim=0))
+        self.bias.copy_(mean.mean(dim=0))
 
 
 class ResNet(nn.Sequential):
@@ -131,6 +137,20 @@ class ResNetSettings(Sized):
         if pretrained:
             load_pretrained(backbone, self.imagenet)
         return backbone
+
+    @torch.no_grad()
+    def start_instance_norms(self, backbone: nn.Module, images: Tensor) -> None:
+        """Give each the mean and spread that the ImageNet network has in its place, on `images`.
+
+        The layers after a norm then get what they were trained on. Frozen BatchNorms need that.
+        """
+        norms = {name: m for name, m in backbone.named_modules() if isinstance(m, InstanceNorm)}
+        if not norms:
+            return
+        plain = self.model_copy(update={"instance_norms": 0}).backbone(pretrained=True)
+        for name, norm in norms.items():
+            plain.get_submodule(name).register_forward_hook(lambda _, __, y, to=norm: to.match(y))
+        plain.eval()(NormalisingNet().normalise_input(images))
 
 
 def stage_strides(stages: int, last_stride: int) -> list[int]:

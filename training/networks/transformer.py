@@ -84,7 +84,7 @@ class Transformer(nn.Module):
         """PatchDropout (Liu et al., 2023), with as many kept in each stripe, for their pooling."""
         stripes = patches.unflatten(1, (self.stripes, -1))
         count = math.ceil(stripes.shape[2] * (1 - self.patch_dropout))
-        kept = torch.rand(stripes.shape[:3]).argsort()[..., :count, None].to(patches.device)
+        kept = torch.rand(stripes.shape[:3], device=patches.device).argsort()[..., :count, None]
         return stripes.take_along_dim(kept, dim=2).flatten(1, 2)
 
 

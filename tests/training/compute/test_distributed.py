@@ -50,3 +50,19 @@ def test_two_processes_train_as_one_does(out, market, tmp_path, no_plots):
 
 def test_a_refusal_reaches_every_process(ranks):
     assert all("holds a run with other method" in seen["refusal"] for seen in ranks)
+
+
+def test_a_machine_decodes_one_copy_that_its_processes_share(ranks):
+    together, apart = ([seen[layout] for seen in ranks] for layout in ("together", "apart"))
+    assert [(seen["decoded"], seen["added"]) for seen in together] == [(5, 1), (0, 1)]
+    assert [(seen["decoded"], seen["added"]) for seen in apart] == [(5, 1), (5, 0)]
+    assert len({seen["digest"] for seen in together + apart}) == 1
+    assert not any(seen["files"] for seen in together + apart)
+
+
+def test_one_machines_full_disk_stops_every_process(ranks):
+    assert all("MB free" in seen["full"] for seen in ranks)
+
+
+def test_waiting_for_another_process_outlasts_the_groups_timeout(ranks):
+    assert [seen["waited"] for seen in ranks] == [[7, 7]] * 2

@@ -2,6 +2,8 @@ import colorsys
 
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from training.data.augment import Augmentation
 from training.engine.recipe import load_recipe
@@ -73,6 +75,28 @@ def test_a_recipe_keeps_the_shape_the_range_and_its_input(name):
     assert changed.shape == images.shape
     assert 0 <= changed.min() <= changed.max() <= 1 + 1e-6
     assert images.equal(kept)
+
+
+def test_nothing_waits_for_the_device():
+    """The meta device stands in for a GPU. JPEG is left out, since it must fetch its picture."""
+    waits = []
+
+    class Watch(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+            result = operation(*args, **kwargs or {})
+            given = [t for t in tree_leaves((args, kwargs)) if isinstance(t, torch.Tensor)]
+            crosses = getattr(result, "is_meta", False) and any(t.is_cpu and t.ndim for t in given)
+            if crosses and not (kwargs or {}).get("non_blocking"):
+                waits.append(operation)
+            return result
+
+    chances = "occlude blur relight erase square loose_box half_hidden grey low_resolution"
+    images = torch.empty(2, 3, 32, 16, device="meta")
+    with Watch():
+        Augmentation(**dict.fromkeys(chances.split(), 1))(images)
+        assert waits == []
+        images[torch.tensor([0])] + torch.ones(16).to("meta")
+    assert len(waits) == 2
 
 
 def test_relighting_bends_the_tones_and_shades_within_its_factors():

@@ -7,8 +7,10 @@ from torch.nn import functional
 from reid_sdk import ReidError
 from reid_sdk.matching.qaconv import qaconv_scores
 from tests.support import missing
+from tests.training import tiny
 from training.engine.recipe import load_recipe
 from training.kernels.plain import correlation_maxima
+from training.networks.base import NormalisingNet
 from training.networks.qaconv import QAConvMatcher
 from training.networks.resnet import ResNet
 
@@ -92,6 +94,28 @@ def test_the_matcher_against_loops_and_against_its_folded_form(seed):
 
     folded = qaconv_scores(matcher.eval().fold(), maps.numpy(), maps.numpy())
     np.testing.assert_allclose(folded, matcher(*maxima).detach(), atol=1e-4)
+
+
+def test_new_instance_norms_start_close_to_the_imagenet_network(market, tmp_path):
+    """It needs the Hugging Face hub, or its cache."""
+    changes = (
+        "start=imagenet",
+        "network.instance_norms=3",
+        "network.height=96",
+        "network.width=48",
+    )
+    try:
+        run = tiny.begin("qaconv-gs-small", market, tmp_path, *changes)
+    except ReidError as error:
+        missing(str(error))
+    settings, images = run.recipe.network, run.encoder.load(run.data.held_out_rows)
+    plain = settings.model_copy(update={"instance_norms": 0}).backbone(pretrained=True).eval()
+    expected = plain(NormalisingNet().normalise_input(images))
+    started, unstarted = (
+        (backbone.eval()(images) - expected).norm()
+        for backbone in (run.network.backbone, settings.backbone(pretrained=True))
+    )
+    assert started < 0.6 * unstarted
 
 
 def test_imagenet_weights_fill_all_but_the_new_norms():
