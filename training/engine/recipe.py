@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -46,6 +47,8 @@ class Recipe(Settings):
             raise ValueError("only the triplet method trains a matcher: set network.matcher=false")
         if network.kind == "qaconv" and network.frozen_statistics and method == "mcrn":
             raise ValueError("mcrn measures each domain: set network.frozen_statistics=false")
+        if network.kind == "qaconv" and not getattr(self.method, "unit_length", True):
+            raise ValueError("qaconv's features have unit length: set method.unit_length=true")
         if network.kind in ("four-branch", "osnet") and self.start == "imagenet":
             raise ValueError(f'{network.kind} has no ImageNet weights: set start="random"')
         if self.weights and method != "classifier":
@@ -84,19 +87,20 @@ class Recipe(Settings):
 
 
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
-    """Read a bundled recipe by name, or a TOML file, then apply `a.b=value` overrides."""
+    """Read a bundled recipe by name, a TOML file or a run's recipe.json, and apply overrides."""
     bundled = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
     path = bundled.get(name, Path(name))
     if not path.is_file():
         raise ReidError(f"no recipe {name!r}: give a TOML file or one of {', '.join(bundled)}")
     try:
-        values = tomli.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        values = json.loads(text) if path.suffix == ".json" else tomli.loads(text)
         for override in overrides:
             _apply(values, override)
         return Recipe.checked(values, name)
     except UnicodeDecodeError as error:
         raise ReidError(f"recipe {name}: not UTF-8 text") from error
-    except tomli.TOMLDecodeError as error:
+    except (tomli.TOMLDecodeError, json.JSONDecodeError) as error:
         raise ReidError(f"recipe {name}: {error}") from error
 
 

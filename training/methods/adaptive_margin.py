@@ -14,6 +14,8 @@ from training.compute.encoder import Embeddings
 from training.data.pairs import CrossCameraPairs
 from training.methods.base import Method, RunContext
 from training.methods.samplers import Sampling
+from training.networks.base import EmbeddingNet
+from training.networks.four_branch import FourBranchNet
 
 
 class AdaptiveMarginSettings(Sampling):
@@ -27,6 +29,7 @@ class AdaptiveMarginSettings(Sampling):
     gamma: PositiveFloat = 2.1
     batch_means: bool = False  # s and d of the whole batch; ready-made pairs always use them
     fixed: tuple[NonNegativeFloat, PositiveFloat] | None = None  # M_p and M_n, for the baseline
+    unit_length: bool = True  # or else distances are taken before the network's last scaling
     regulariser: NonNegativeFloat = 1e-4  # lambda
 
     def build(self, context: RunContext) -> Method:
@@ -44,9 +47,18 @@ class AdaptiveMargin(Method):
             return settings.sample(people.rows, self.context.encoder, self.similarity, rng)
         return [self._draw(rng) for _ in range(settings.steps_for(len(people)))]
 
+    def encode(self, images: Tensor, rows: np.ndarray) -> Embeddings:
+        if self.settings.unit_length:
+            return super().encode(images, rows)
+        network = self.context.encoder.network
+        assert isinstance(network, EmbeddingNet)
+        # The other networks end in a BatchNorm, which holds the mean squared length at this.
+        squared_length = 1 if isinstance(network, FourBranchNet) else self.context.dimension
+        return Embeddings(network.features(images).float() / squared_length**0.5)
+
     def forward(self, features: Embeddings, rows: np.ndarray) -> dict[str, Tensor]:
         settings = self.settings
-        distances = 2 - 2 * features.vectors @ features.vectors.T  # squared, at unit length
+        distances = squared_distances(features.vectors)
         positive, negative = map(self.context.tensor, self._chosen(rows))
         each = not settings.batch_means and settings.feed != "pairs"
         s, d = (mean_of(distances.detach(), pairs, each=each) for pairs in (positive, negative))
@@ -87,6 +99,11 @@ class AdaptiveMargin(Method):
         places = np.arange(len(rows))
         drawn = places[:, None] == places - places % group
         return positive & drawn, negative & drawn
+
+
+def squared_distances(vectors: Tensor) -> Tensor:
+    squares = vectors.square().sum(dim=1)
+    return squares[:, None] + squares - 2 * vectors @ vectors.T
 
 
 def adaptive_margins(s: Tensor, d: Tensor, mu: float, gamma: float) -> tuple[Tensor, Tensor]:

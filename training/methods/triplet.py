@@ -49,8 +49,10 @@ class Triplet(Method):
     def forward(self, features: Embeddings, rows: np.ndarray) -> dict[str, Tensor]:
         labels = self.context.tensor(self.context.people.labels[rows])
         positive, negative = hardest(self.similarity(features, features), labels)
+        hinges = (self.settings.margin - positive + negative).relu()
         return {
-            "loss": (self.settings.margin - positive + negative).relu().mean(),
+            "loss": hinges.mean(),
+            "active": (hinges > 0).float().mean(),
             "accuracy": (positive > negative).float().mean(),
         }
 
@@ -76,10 +78,13 @@ class Triplet(Method):
 
 
 def hardest(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """For each anchor a: min_p S(a, p), and max_n S(a, n)."""
+    """For each anchor a: min_p S(a, p), and max_n S(a, n).
+
+    An anchor is not its own positive: a matcher need not score that pair highest.
+    """
     same = labels[:, None] == labels
     return (
-        scores.masked_fill(~same, torch.inf).amin(dim=1),
+        scores.masked_fill((~same).fill_diagonal_(True), torch.inf).amin(dim=1),
         scores.masked_fill(same, -torch.inf).amax(dim=1),
     )
 

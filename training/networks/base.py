@@ -50,7 +50,18 @@ class Neck(nn.BatchNorm1d):
         super().__init__(dimension, affine=False)
 
 
-class ProjectionNet(NormalisingNet, ABC):
+class EmbeddingNet(NormalisingNet, ABC):
+    """A network whose one output is an embedding, scaled to unit length at the very end."""
+
+    @abstractmethod
+    def features(self, images: Tensor) -> Tensor:
+        """The embedding at its own length."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        return nn.functional.normalize(self.features(images).float())
+
+
+class ProjectionNet(EmbeddingNet):
     """A network whose `head` ends in a linear layer and a `Neck`, which can be refitted."""
 
     head: nn.Sequential
@@ -63,6 +74,6 @@ class ProjectionNet(NormalisingNet, ABC):
     def projection(self) -> tuple[nn.Linear, Neck]:
         return self.head[-2], self.head[-1]  # type: ignore[return-value]
 
-    def forward(self, images: Tensor) -> Tensor:
+    def features(self, images: Tensor) -> Tensor:
         linear, norm = self.projection
-        return nn.functional.normalize(norm(linear(self.pooled(images))).float())
+        return norm(linear(self.pooled(images)))

@@ -9,7 +9,7 @@ from pydantic import model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.networks.base import NormalisingNet, Side, Sized
+from training.networks.base import EmbeddingNet, Side, Sized
 
 PARTS, PART_UNITS, FUSED_UNITS = 4, 100, 400
 
@@ -47,7 +47,7 @@ class Branch(nn.Module):
         return self.linear(x.flatten(1))
 
 
-class FourBranchNet(NormalisingNet):
+class FourBranchNet(EmbeddingNet):
     """`rows` and `columns` are a stripe's, after the first pooling."""
 
     def __init__(self, rows: int, columns: int) -> None:
@@ -57,7 +57,7 @@ class FourBranchNet(NormalisingNet):
         self.branches = nn.ModuleList(Branch(rows, columns) for _ in range(PARTS))
         self.fusion = nn.Linear(PARTS * PART_UNITS, FUSED_UNITS)
 
-    def forward(self, images: Tensor) -> Tensor:
+    def features(self, images: Tensor) -> Tensor:
         stripes = self.stem(self.normalise_input(images)).split(self.rows, dim=2)
         parts = torch.cat([b(stripe) for b, stripe in zip(self.branches, stripes, strict=False)], 1)
-        return functional.normalize(torch.cat([self.fusion(parts.relu()), parts], dim=1).float())
+        return torch.cat([self.fusion(parts.relu()), parts], dim=1)

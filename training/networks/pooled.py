@@ -6,7 +6,7 @@ from typing import Literal
 
 from torch import Tensor, nn
 
-from training.networks.base import NormalisingNet, Side
+from training.networks.base import EmbeddingNet, Side
 from training.networks.resnet import ResNet, ResNetSettings
 
 
@@ -24,13 +24,12 @@ class PooledNetSettings(ResNetSettings):
         return PooledNet(self.backbone(pretrained=pretrained))
 
 
-class PooledNet(NormalisingNet):
+class PooledNet(EmbeddingNet):
     def __init__(self, backbone: ResNet) -> None:
         super().__init__()
         self.backbone = backbone
         self.neck = nn.BatchNorm1d(backbone.channels)
         self.neck.bias.requires_grad_(False)  # a shift would only move everyone the same way
 
-    def forward(self, images: Tensor) -> Tensor:
-        pooled = self.backbone(self.normalise_input(images)).mean(dim=(2, 3))
-        return nn.functional.normalize(self.neck(pooled).float())
+    def features(self, images: Tensor) -> Tensor:
+        return self.neck(self.backbone(self.normalise_input(images)).mean(dim=(2, 3)))

@@ -108,8 +108,8 @@ def test_another_run_is_never_overwritten(market, tmp_path, no_plots):
     assert (out / "best.pt").read_bytes() == before
 
 
-@pytest.mark.parametrize("name", METHODS[:3])
-def test_one_camera_is_explained_before_training_and_then_works(name, tmp_path, no_plots):
+@pytest.mark.parametrize("name", METHODS[1:3])
+def test_one_camera_is_explained_and_then_validated_within_it(name, tmp_path, no_plots):
     for person in range(1, 7):
         for shot in range(3):
             write_figure(tmp_path / "set" / f"{person:04}_c1_{shot}.jpg", person, 1, shot)
@@ -123,15 +123,27 @@ def test_one_camera_is_explained_before_training_and_then_works(name, tmp_path, 
         logger.removeHandler(handler)
     assert said[0].startswith("set has one camera")
     started.finish_epoch(started.train_epoch())
-    assert started.history[-1]["mean_ap"] > 0
+    features = started.encoder.embed(started.data.held_out_rows)
+    labels, precisions = started.data.held_out.labels, []
+    for query, scores in enumerate(started.method.similarity(features, features).tolist()):
+        ranked = [labels[at] for at in np.argsort(scores)[::-1] if at != query]
+        precisions.append(np.mean([1, 2] / (1 + np.flatnonzero(ranked == labels[query]))))
+    assert started.history[-1]["mean_ap"] == pytest.approx(100 * np.mean(precisions), abs=0.01)
 
 
 @pytest.mark.parametrize("name", METHODS)
-def test_fewer_people_and_pictures_than_a_batch_holds_still_train(name, tmp_path, no_plots):
+def test_fewer_people_and_pictures_than_a_batch_holds_are_repeated(name, tmp_path):
     data = write_market(tmp_path / "few", train=5, test=6)
     write_figure(data / "bounding_box_train" / "0099_c1s1_000000_00.jpg", 99)  # seen only once
-    run(name, data, tmp_path / "run", "epochs=1", "method.people=16", "method.pictures=8")
-    assert 0 < tiny.history(tmp_path / "run")[1]["loss"] < np.inf
+    few = tiny.begin(name, data, tmp_path / "run", "method.people=16", "method.pictures=8")
+    people, rows = few.data.people, few.method.batches(0, np.random.default_rng(0))[0]
+    drawn = people.labels[rows[rows < len(people.labels)]]
+    assert np.bincount(drawn).tolist() == [8] * len(people)
+    images = few.encoder.load(rows)
+    few.step.train()
+    before = few.step(images, rows)["loss"]
+    few.optimiser.step(before, 1e-4)
+    assert few.step(images, rows)["loss"] < before
 
 
 def test_too_few_people_to_validate_on_is_said(tmp_path):

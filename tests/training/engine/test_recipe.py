@@ -25,6 +25,26 @@ def test_overrides_take_toml_values_and_bare_words():
     assert recipe.network == load_recipe("default").network
 
 
+def test_a_runs_own_recipe_is_read_back(tmp_path):
+    path, recipe = tmp_path / "recipe.json", load_recipe("mcrn-small", ["seed=3"])
+    path.write_text(recipe.model_dump_json(), encoding="utf-8")
+    assert load_recipe(str(path)) == recipe
+    for text in ("{", "[]"):
+        path.write_text(text, encoding="utf-8")
+        with pytest.raises(ReidError, match=r"recipe .*recipe\.json: "):
+            load_recipe(str(path))
+
+
+def test_the_cpu_recipe_is_the_papers_at_half_size():
+    halved = [
+        "network.height=192",
+        "network.width=64",
+        "augmentation.pad=5",
+        "augmentation.square=50",
+    ]
+    assert load_recipe("qaconv-gs-cpu", ["optimiser.frozen=[]"]) == load_recipe("qaconv-gs", halved)
+
+
 def test_a_file_as_notepad_saves_it(tmp_path):
     path = tmp_path / "mine.toml"
     path.write_text((RECIPES / "mcrn.toml").read_text(), encoding="utf-8-sig", newline="\r\n")
@@ -51,3 +71,9 @@ def test_a_file_as_notepad_saves_it(tmp_path):
 def test_a_mistake_is_named(name, change, message):
     with pytest.raises(ReidError, match=message):
         load_recipe(name, [change])
+
+
+def test_qaconv_has_no_unnormalised_embedding():
+    changes = ['network={kind="qaconv",matcher=false}', "method.unit_length=false"]
+    with pytest.raises(ReidError, match=r"set method\.unit_length=true"):
+        load_recipe("adaptive-margin", changes)

@@ -35,19 +35,21 @@ def fed_pairs(feed, samples):
         ("anchors", "method.batch_means=false"),
         ("anchors", "method.batch_means=true"),
         ("anchors", "method.fixed=[0.2,0.9]"),
+        ("anchors", "method.unit_length=false"),
         ("pairs", "method.batch_means=false"),
         ("sampler", "method.sampler=graph"),
     ],
 )
 def test_the_loss_and_its_gradient_against_the_papers_single_hinge(feed, change, market, tmp_path):
-    changes = (f"method.feed={feed}", "method.anchors=5", "method.mu=2", "method.gamma=1.5", change)
+    changes = (f"method.feed={feed}", "method.anchors=5", "method.mu=2", "method.gamma=1.5")
+    changes += ("method.unit_length=true", change)
     run = tiny.begin(NAME, market, tmp_path, *changes, "method.regulariser=0.01")
     settings, rows = run.recipe.method, run.method.batches(0, np.random.default_rng(0))[0]
     pairs = fed_pairs(feed, [run.data.people.samples[row] for row in rows])
     counts = {y: sum(pair[2] == y for pair in pairs) for y in (1, -1)}
     assert counts == {"anchors": {1: 15, -1: 20}, "pairs": {1: 5, -1: 5}}.get(feed, counts)
     raw = torch.from_numpy(unit_vectors(len(rows), 3) + 0.6).double().requires_grad_()
-    vectors = torch.nn.functional.normalize(raw)
+    vectors = torch.nn.functional.normalize(raw) if settings.unit_length else raw
 
     def distance(a, b):
         return (vectors[a] - vectors[b]).square().sum()
@@ -76,9 +78,20 @@ def test_the_margins_keep_to_their_bounds(s, d, mu, gamma):
     assert max(s, math.log(2) / gamma) - 1e-9 <= m_n < math.inf
 
 
-@pytest.mark.parametrize("changes", [["method.feed=anchors"], ["method.feed=pairs", tiny.STRIPES]])
-def test_it_learns_on_any_network_and_logs_its_moving_margins(changes, market, tmp_path, no_plots):
-    run = tiny.begin(NAME, market, tmp_path, *changes, "method.anchors=6", "method.steps=8")
+@pytest.mark.parametrize("network", [[], [tiny.STRIPES]])
+def test_unnormalised_features_keep_their_direction_and_their_own_length(network, market, tmp_path):
+    run, rows = tiny.begin(NAME, market, tmp_path, *network, "method.unit_length=false"), np.r_[:32]
+    images = run.encoder.load(rows)
+    vectors = run.method.encode(images, rows).vectors
+    torch.testing.assert_close(torch.nn.functional.normalize(vectors), run.network(images))
+    squares = vectors.square().sum(dim=1)
+    assert squares.max() > 1.1 * squares.min()
+    assert not network or squares.mean().item() == pytest.approx(1, abs=0.05)
+
+
+def test_ready_made_pairs_train_another_network_and_move_the_margins(market, tmp_path, no_plots):
+    changes = ("method.feed=pairs", "method.anchors=6", "method.steps=8")
+    run = tiny.begin(NAME, market, tmp_path, tiny.STRIPES, *changes)
     run.finish_epoch({})
     while not run.finished:
         run.finish_epoch(run.train_epoch())

@@ -10,7 +10,7 @@ from training.methods import triplet
 
 @pytest.mark.parametrize("matcher", [True, False])
 def test_the_loss_against_every_triplet(matcher, market, tmp_path):
-    changes = (f"network.matcher={str(matcher).lower()}", "method.margin=0.5")
+    changes = (f"network.matcher={str(matcher).lower()}", "method.margin=0.5", "method.scale=32")
     run = tiny.begin("qaconv-gs-small", market, tmp_path, *changes)
     rows = np.arange(16)
     features, labels = run.encoder.embed(rows), run.data.people.labels[rows]
@@ -23,13 +23,19 @@ def test_the_loss_against_every_triplet(matcher, market, tmp_path):
     hinges = [
         max(
             max(0, 0.5 - scores[a][p] + scores[a][n])
-            for p in rows[labels == labels[a]]
+            for p in rows[(labels == labels[a]) & (rows != a)]
             for n in rows[labels != labels[a]]
         )
         for a in rows
     ]
     assert max(hinges) > 0
     assert run.method(features, rows)["loss"].item() == pytest.approx(np.mean(hinges), rel=1e-4)
+
+
+def test_an_anchor_is_not_its_own_positive():
+    scores = torch.tensor([[0.0, 5, 1, 2], [5, 0, 3, 4], [1, 3, 0, 6], [2, 4, 6, 0]])
+    positive, negative = triplet.hardest(scores, torch.tensor([0, 0, 1, 1]))
+    assert (positive.tolist(), negative.tolist()) == ([5, 5, 6, 6], [2, 4, 3, 4])
 
 
 def test_scores_in_tiles_equal_the_whole(market, tmp_path, monkeypatch):
@@ -41,7 +47,7 @@ def test_scores_in_tiles_equal_the_whole(market, tmp_path, monkeypatch):
 
 
 def test_frozen_statistics_stay_while_every_parameter_trains(market, tmp_path):
-    changes = ("network.frozen_statistics=true", "network.instance_norms=3")
+    changes = ("network.frozen_statistics=true", "network.instance_norms=3", "optimiser.frozen=[]")
     run = tiny.begin("qaconv-gs-small", market, tmp_path, *changes)
     before = {key: value.clone() for key, value in run.network.state_dict().items()}
     run.train_epoch()
