@@ -1,132 +1,163 @@
-"""The three methods against their baselines, on one core: `python -m benchmarks.methods`.
+"""The three methods against their baselines: `python -m benchmarks.methods [TABLE...]`.
 
-Name any of PARTS to run only those. Runs are kept under $REID_DATA/method-runs.
+Runs are kept under $REID_DATA, so it can be stopped and started again. Every table gets its first
+seed before any gets its second.
 """
 
 from __future__ import annotations
 
+import argparse
 import logging
-import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
 
-import torch
-
-from benchmarks.method_runs import Trial, cuhk03_all, cuhk03_detected, some_people
-from benchmarks.report import publish, table
-from benchmarks.research_data import MARKET, listed
+from benchmarks.method_runs import RUNS, Trial
+from benchmarks.method_tables import Comparison
+from benchmarks.report import publish
+from benchmarks.research_data import MARKET, listed, write_rows
 from benchmarks.shortlist import shortlist_against_exact
-from training.engine.recipe import load_recipe
+from reid_sdk.datasets import read_dataset
+from reid_sdk.io.files import replacing
+from training.methods.triplet import TripletSettings
 
-SUBSET_PEOPLE = 100
-MARGINS = {
-    "Adaptive, mu 8, gamma 2.1": (),
-    "Fixed at 0.125 and 0.45": ("method.fixed=[0.125,0.45]",),
-    "Adaptive, mu 4, gamma 1.05": ("method.mu=4", "method.gamma=1.05"),
-    "Fixed at 0.25 and 0.9": ("method.fixed=[0.25,0.9]",),
-}
+SEEDS = 3
+SMALL = ("network.height=96", "network.width=32", "network.stripes=3")
+FROZEN = 'optimiser.frozen=["backbone.conv1.*"]'
+PRETRAINED = ('network={kind="stripes"}', *SMALL, "start=imagenet", FROZEN)
+MU_GAMMA = ((8, 2.1), (4, 1.05), (2, 0.5), (1, 0.35))
+FIXED = ((0.125, 0.45), (0.25, 0.9), (0.5, 1.7), (0.9, 2.4))  # near the margins that those give
+LENGTHS = {"unit length": "method.unit_length=true", "unnormalised": "method.unit_length=false"}
+COSINE_MARGINS = (0.05, 0.15, 0.3)
 ABLATIONS = {
     "MCRN": (),
-    "MCRN, another seed": ("seed=1",),
     "One centroid": ("method.centroids=1",),
-    "Most similar positive": ("method.positive=most",),
-    "Least similar positive": ("method.positive=least",),
-    "All centroids as negatives": ("method.negatives=all",),
     "UCL": ("method.scope=ucl",),
-    "No synthetic negatives": ("method.synthesis=none",),
-    "QNNI": ("method.synthesis=qnni",),
-    "RNNI": ("method.synthesis=rnni",),
-    "No camera normalisation": ("method.clustering.camera_normalisation=false",),
+    "No SONI": ("method.synthesis=none",),
 }
 
 
-def qaconv(*overrides: str) -> Trial:
-    return Trial.of("qaconv-gs-small", MARKET, *overrides)
+def unseen() -> dict[str, Path]:
+    return {"CUHK03": listed("cuhk03-all"), "VIPeR": listed("viper"), "WARD": listed("ward")}
 
 
-def graph_sampling() -> str:
-    splits = {"CUHK03": cuhk03_all(), "VIPeR": listed("viper"), "WARD": listed("ward")}
+def qaconv_gs() -> Comparison:
+    return Comparison({"`qaconv-gs-cpu`": Trial.of("qaconv-gs-cpu", MARKET)}, unseen(), seeds=1)
 
-    def row(name: str, trial: Trial) -> dict[str, str]:
-        cells = {title: trial.cell(split) for title, split in splits.items()}
-        return {"Training": name, "Validation mAP": trial.validation} | cells
 
-    trials = {
-        "GS, QAConv": qaconv(),
-        "PK, QAConv": qaconv("method.sampler=pk"),
-        "GS, cosine": qaconv("network.matcher=false"),
+def graph_sampling() -> Comparison:
+    samplers = {"GS": "method.sampler=graph", "PK": "method.sampler=pk"}
+    scores = {"QAConv": "network.matcher=true", "cosine": "network.matcher=false"}
+    rows = {
+        f"{sampler}, {score}": Trial.of("qaconv-gs-small", MARKET, samplers[sampler], scores[score])
+        for score, sampler in product(scores, samplers)
     }
-    return table([row(*named) for named in trials.items()])
+    return Comparison(rows, unseen())
 
 
-def adaptive_margin() -> str:
-    def row(name: str, trial: Trial) -> dict[str, str]:
-        first, last = (
-            f"{epoch['positive_margin']:.3f}, {epoch['negative_margin']:.3f}"
-            for epoch in (trial.history[1], trial.history[-1])
-        )
-        return {
-            "Margins": name,
-            "First epoch": first,
-            "Last epoch": last,
-            "Validation mAP": trial.validation,
-            "CUHK03": trial.cell(listed("cuhk03")),
-        }
+@dataclass(frozen=True)
+class Shortlist:
+    trial: Trial
 
+    @property
+    def _kept(self) -> Path:
+        return self.trial.folder / "shortlist.md"
+
+    def run(self, seed: int) -> None:
+        if not self._kept.exists():
+            self.trial.run()
+            with replacing(self._kept) as draft:
+                draft.write_text(shortlist_against_exact(self.trial.model))
+
+    def table(self) -> str:
+        return self._kept.read_text() if self._kept.exists() else "Not run."
+
+
+def adaptive_margin(*network: str) -> Comparison:
     data = listed("cuhk03-pair1")
-    return table([row(n, Trial.of("adaptive-margin-small", data, *c)) for n, c in MARGINS.items()])
 
+    def trial(*changes: str) -> Trial:
+        return Trial.of("adaptive-margin-small", data, *network, *changes)
 
-def source_only(*overrides: str) -> Trial:
-    """The default method on `mcrn-small`'s network."""
-    network = ("network.height=96", "network.width=32", "network.stripes=3")
-    return Trial.of("default", cuhk03_detected(), *network, "epochs=8", *overrides)
-
-
-def starting_from(trial: Trial) -> str:
-    return f"start={trial.folder / 'best.pt'}"
-
-
-def mcrn() -> str:
-    start = starting_from(source_only())
-    alike = ("optimiser.rate=3e-3", "augmentation={}")  # the same for both continuations
-    settings = ("method.temperature=0.05", "method.clustering.eps=0.55")
-    adapted = Trial.of("mcrn-small", cuhk03_detected(), start, *alike, *settings, target=MARKET)
-    longer = load_recipe("mcrn-small", [starting_from(adapted), "epochs=10", "method.steps=130"])
-    control = source_only(start, *alike)
-    changes = {"start": str(control.folder / "best.pt"), "epochs": 12}
-    changes |= {"optimiser": longer.optimiser, "augmentation": longer.augmentation}
-    longer_control = Trial(control.recipe.model_copy(update=changes), control.data)
-    trials = {
-        "A: source only": source_only(),
-        "B: A, then 800 steps of MCRN": adapted,
-        "C: B, then 1,300 steps of MCRN with no source set": Trial(longer, [], [MARKET]),
-        "D: A, then 856 more steps on the source": control,
-        "E: D, then 1,284 more steps on the source": longer_control,
+    adaptive = {
+        f"Adaptive, {name}": {
+            f"μ {mu}, γ {gamma}": trial(length, f"method.mu={mu}", f"method.gamma={gamma}")  # noqa: RUF001
+            for mu, gamma in MU_GAMMA
+        }
+        for name, length in LENGTHS.items()
     }
-    return table([{"Training": n, "Market-1501": t.cell(MARKET)} for n, t in trials.items()])
+    fixed = {
+        f"{m_p}, {m_n}, {name}": trial(LENGTHS[name], f"method.fixed=[{m_p},{m_n}]")
+        for name, (m_p, m_n) in product(LENGTHS, FIXED)
+    }
+    batches = trial().recipe.method.model_dump(include={"sampler", "people", "pictures", "steps"})
+    triplet = {
+        f"margin {m}": trial().changed(method=TripletSettings(margin=m, scale=1, **batches))
+        for m in COSINE_MARGINS
+    }
+    return Comparison(
+        {"Fixed": fixed, **adaptive, "Triplet": triplet}, {"CUHK03": listed("cuhk03")}
+    )
 
 
-def ablations() -> str:
-    source, target = (some_people(path, SUBSET_PEOPLE) for path in (cuhk03_detected(), MARKET))
-    shared = (starting_from(source_only()), "epochs=3", "method.steps=30", "method.people=10")
-    trials = {"Source only": source_only()} | {
-        name: Trial.of("mcrn-small", source, *shared, *changes, target=target)
+def mcrn() -> Comparison:
+    source = cuhk03_detected()
+    adapted = Trial.of("mcrn-cpu", source, target=MARKET)
+    with_labels, source_only = (
+        Trial.of("default", data).changed(network=adapted.recipe.network)
+        for data in (MARKET, source)
+    )
+    rows = {"With Market's labels": with_labels, "MCRN": adapted, "Source only": source_only}
+    return Comparison(rows, {"Market-1501": MARKET}, as_share=True)
+
+
+def mcrn_ablations() -> Comparison:
+    source = cuhk03_detected()
+    rows = {
+        name: Trial.of("mcrn-cpu", source, *SMALL, *changes, target=MARKET)
         for name, changes in ABLATIONS.items()
     }
-    return table([{"Variant": n, "Market subset": t.cell(target)} for n, t in trials.items()])
+    return Comparison(rows, {"Market-1501": MARKET})
 
 
-PARTS = {
+def cuhk03_detected() -> Path:
+    """The first pair of cameras' training people, in the detector's boxes alone."""
+    samples = read_dataset(listed("cuhk03-pair1")).train
+    rows = [(*sample, "train") for sample in samples if sample.path.parent.name == "train_detected"]
+    return write_rows(RUNS / "cuhk03-detected.csv", rows)
+
+
+TABLES: dict[str, Callable[[], Comparison | Shortlist]] = {  # the quickest first
     "graph-sampling": graph_sampling,
-    "shortlist": lambda: shortlist_against_exact(qaconv().model),
+    "shortlist": lambda: Shortlist(Trial.of("qaconv-gs-small", MARKET)),
     "adaptive-margin": adaptive_margin,
+    "adaptive-margin-pretrained": lambda: adaptive_margin(*PRETRAINED),
     "mcrn": mcrn,
-    "mcrn-ablations": ablations,
+    "mcrn-ablations": mcrn_ablations,
+    "qaconv-gs": qaconv_gs,
 }
 
-if __name__ == "__main__":
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; by default, all")
+    parser.add_argument(
+        "--seeds", type=int, choices=range(SEEDS + 1), default=SEEDS, help="0 trains nothing"
+    )
+    parser.add_argument("--publish", action="store_true", help="write the tables into the docs")
+    options = parser.parse_args()
+    if unknown := set(options.tables) - set(TABLES):
+        parser.error(f"no table {min(unknown)}: they are {', '.join(TABLES)}")
     logging.basicConfig(format="%(message)s")
     for package in ("training", "benchmarks"):
         logging.getLogger(package).setLevel(logging.INFO)
-    torch.set_num_threads(1)
-    for name in [name for name in sys.argv if name in PARTS] or PARTS:
-        publish(f"results-{name}", PARTS[name]())
+    tables = {name: TABLES[name]() for name in options.tables or TABLES}
+    for seed, (name, results) in product(range(options.seeds or 1), tables.items()):
+        if options.seeds:
+            results.run(seed)
+        publish(f"results-{name}", results.table())
+
+
+if __name__ == "__main__":
+    main()
