@@ -17,6 +17,7 @@ from benchmarks.server_process import ServerProcess
 from reid_sdk import ReIdentifier
 from reid_sdk.gallery import NewEntry
 from reid_sdk.images import find_images
+from reid_sdk.indexing import describe
 from reid_sdk.video.folders import FrameFolder
 from reid_sdk.video.recordings import Recording
 from reid_sdk.visualize.annotate import annotating
@@ -27,6 +28,7 @@ SEQUENCE, RATE = DATA / "mot/PETS09-S2L1", 7  # frames a second
 LAP = 30  # seconds of it, which a longer video repeats
 DISTINCT = 6_000  # pictures, whose vectors a larger gallery repeats with noise
 NAMED_EVERY = 5  # entries
+BOX = (300, 200, 340, 300)
 
 
 class Served(NamedTuple):
@@ -44,6 +46,7 @@ class Inputs(ExitStack):
         self.reid = self.enter_context(ReIdentifier())
         self.pictures = list(find_images(MARKET / "bounding_box_train"))
         self.folder, self.served, self.video = map(cache, (self._folder, self._served, self._video))
+        self.recorded = cache(self._recorded)
 
     def new(self, suffix: str = ".db") -> Path:
         return self._root / f"{next(self._numbers)}{suffix}"
@@ -66,7 +69,7 @@ class Inputs(ExitStack):
         paths = self.pictures[:DISTINCT]
         return list(zip(paths, map(Path.read_bytes, paths), self.reid.embed(paths), strict=True))
 
-    def _served(self, size: int) -> Served:
+    def _entries(self, size: int) -> list[NewEntry]:
         entries, rng = [], np.random.default_rng(0)
         for at in range(size):
             lap, (path, picture, vector) = at // DISTINCT, self._embedded[at % DISTINCT]
@@ -81,8 +84,26 @@ class Inputs(ExitStack):
                     thumbnail=picture,
                 )
             )
+        return entries
+
+    def _served(self, size: int) -> Served:
+        served = self._serve()
+        served.reid.gallery.write(self._entries(size))
+        return served
+
+    def _recorded(self, size: int) -> Served:
+        """Appearances of ten seconds, four to a person, that all lie in one recording."""
+        served, source, entries = self._serve(), describe(self.video(LAP).path), self._entries(size)
+        for at, entry in enumerate(entries):
+            entry.who, entry.kind, entry.source, entry.box = None, "indexed", source.path, BOX
+            entry.time, entry.offset = 1.8e9 + 20 * at, 5 + at % 20
+            entry.first, entry.last = entry.offset - 5, entry.offset + 5
+        people = [entries[at : at + 4] for at in range(0, size, 4)]
+        served.reid.gallery.write_people(people, [source])
+        return served
+
+    def _serve(self) -> Served:
         reid = self.enter_context(ReIdentifier(gallery=(gallery := self.new())))
-        reid.gallery.write(entries)
         server = self.enter_context(ServerProcess("--gallery", gallery))
         return Served(gallery, reid, self.enter_context(Client(server.url)))
 
