@@ -24,11 +24,12 @@ from reid_sdk.model.manifest import Calibration, Manifest, Margins, Site
 
 SIZES = (1, 3, 9, 32, 128)
 FEWEST_PAIRS, VIEWS = 20, 3  # in footage a pair is seen in many poses, and counts as a few trials
-AIM = 0.7  # of the rate, so that the rate is a ceiling
+AIM = 0.8  # of the rate, so that the rate is a ceiling
 BEYOND = 3  # times the largest group tried, where no bar is under the curve's own any more
 TAIL_PAIRS = 1_500  # of people, which show strangers' upper tail: ten of them lie in it
 MOST_LOWERED = 1.5  # standard scores under the curve's own bar
-DOUBT = 1.6  # the error, in standard scores, of a level that is read from one person
+# The error, in standard scores, of a level that one person shows: across cameras, and within one.
+DOUBTS = (1.25, 1.9)
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,8 @@ def calibrate_site(
     draft, sizes = calibrated(()), sorted({min(size, count // 2) for size in SIZES})
     results = [result for trial in trials if (result := trial.run(draft, sizes, rate))]
     margins = _margins(results[0], results[-1], rate, int(trials[0].apart.sum()) // 2)
-    after = {n: results[-1][n].rates(margin) for n, margin, _ in margins[:-1]}
+    crossed = len(results) > 1
+    after = {n: results[-1][n].rates(other if crossed else same) for n, other, same in margins[:-1]}
     if not any(found for _, found in after.values()):
         raise DatasetError(
             f"at a rate of {rate:g}, this model finds none of these people, so nothing was "
@@ -138,7 +140,7 @@ def calibrate_site(
     return SiteCalibration(
         calibrated(margins),
         [Change(n, before[n].rates() if before else None, rates) for n, rates in after.items()],
-        len(results) > 1,
+        crossed,
         results[-1],
     )
 
@@ -182,17 +184,21 @@ def _with_tail_of(
 def _margins(
     within: dict[int, Excess], across: dict[int, Excess], rate: float, pairs: int
 ) -> Margins:
-    """Each bar is moved to where these strangers pass at the rate, and raised by its likely error.
+    """Each bar is moved to where these strangers pass at the rate, or else by its likely error.
 
-    Few `pairs` can raise a bar, but hardly lower it. A gallery's own cohort lessens the error.
+    The error is of people whom the fit never saw, and a gallery's own cohort lessens it. Few
+    `pairs` can raise a bar, but hardly lower it.
     """
     lowest, people = -min(MOST_LOWERED, pairs / TAIL_PAIRS), math.sqrt(2 * pairs)
 
-    def margin(size: int, excess: Excess) -> float:
-        moved = np.quantile(excess.strangers.clip(min=lowest), 1 - AIM * rate)
-        return round(float(moved) + DOUBT / math.sqrt(people) / size**0.25, 3)
+    def margin(size: int, excess: Excess, doubt: float) -> float:
+        moved = float(np.quantile(excess.strangers.clip(min=lowest), 1 - AIM * rate))
+        return round(max(moved, min(moved, 0) + doubt / math.sqrt(people) / size**0.25), 3)
 
-    rows = [(n, margin(n, one), margin(n, within.get(n, one))) for n, one in across.items()]
+    rows = [
+        (n, margin(n, one, DOUBTS[0]), margin(n, within.get(n, one), DOUBTS[1]))
+        for n, one in across.items()
+    ]
     size, other, same = rows[-1]
     rows.append((BEYOND * size, max(other, 0), same))
     return tuple((size, other, max(other, same)) for size, other, same in rows)
