@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -100,18 +101,20 @@ def calibrating(reid: ReIdentifier, truth: Truth) -> dict[str, str]:
     }
 
 
+def scene_rows(scene: str, model: str) -> Iterator[dict[str, str]]:
+    with ReIdentifier(model) as reid:
+        for name, camera in (cameras := SCENES[scene]()).items():
+            index_recording(reid, Recording(camera.path, name), IndexOptions())
+        truth = Truth.read(reid, cameras)
+        yield {"Scene": scene} | search_all(reid.gallery, truth)
+        yield {"Scene": scene} | calibrating(reid, truth)
+
+
 def main() -> None:
     model = next((word for word in sys.argv[1:] if word != "--publish"), "default")
-    searches, calibrations = [], []
-    for scene in ("Terrace", "PETS09"):
-        with ReIdentifier(model) as reid:
-            for name, camera in (cameras := SCENES[scene]()).items():
-                index_recording(reid, Recording(camera.path, name), IndexOptions())
-            truth = Truth.read(reid, cameras)
-            searches.append({"Scene": scene} | search_all(reid.gallery, truth))
-            calibrations.append({"Scene": scene} | calibrating(reid, truth))
-    publish("search-all", table(searches))
-    publish("calibrated", table(calibrations))
+    rows = zip(*(scene_rows(scene, model) for scene in ("Terrace", "PETS09")), strict=True)
+    for name, own in zip(("search-all", "calibrated"), rows, strict=True):
+        publish(name, table(own))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import numpy as np
 from reid_sdk.extras import needs_extra
 from reid_sdk.images import MAX_PIXELS
 from reid_sdk.video.decoding import Decoder
+from reid_sdk.video.folders import FrameFolder
 from reid_sdk.video.frames import Frame, Moments, Sampler, VideoError
 from reid_sdk.video.pyav import as_shown, open_input, pixel_aspect
 
@@ -40,7 +41,9 @@ def frames_at(
     path: Path, offsets: Sequence[float], *, frame_rate: float | None = None
 ) -> Iterator[tuple[float, np.ndarray]]:
     """Those of `offsets`, which rise, that have a frame. Each comes with its picture."""
-    for frame in sample_video(path, Moments(offsets), frame_rate):
+    moments = Moments(offsets)
+    folder = FrameFolder(path, frame_rate) if path.is_dir() else None
+    for frame in folder.sample(moments) if folder else sample_video(path, moments, frame_rate):
         yield offsets[bisect(offsets, frame.offset - Moments.CLOSE)], frame.picture
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from reid_sdk.errors import ImageError
 from reid_sdk.images import decode, find_images
-from reid_sdk.video.frames import Frame, Sampler, VideoError
+from reid_sdk.video.frames import Frame, Moments, Sampler, VideoError
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class FrameFolder:
     def read(self, fps: float | None) -> Iterator[Frame]:
         return self.sample(Sampler(fps))
 
-    def sample(self, sampler: Sampler) -> Iterator[Frame]:
+    def sample(self, sampler: Sampler | Moments) -> Iterator[Frame]:
         for at, file in enumerate(self.files):
             if sampler.takes(at / self.rate, at + 1):
                 try:

@@ -1,8 +1,11 @@
+import cv2
+import numpy as np
 import pytest
 
 from reid_sdk import ReIdentifier
 from reid_sdk.model import ModelFile
-from tests.scenes import band_model, crop, film
+from reid_sdk.video.crops import extract_crops
+from tests.scenes import band_model, crop, film, scene
 from tests.support import error_of, run_reid
 
 
@@ -37,3 +40,11 @@ def test_people_who_are_never_seen_together_are_not_taken_for_strangers(tmp_path
     run_reid("index", video, "--detections", boxes, "--model", model, "--gallery", gallery)
     assert "two people at once" in error_of("calibrate", gallery, "--out", out)
     assert not out.exists()
+
+
+def test_crops_are_cut_again_from_a_folder_of_frames(tmp_path):
+    for person in range(4):
+        frame, [box] = scene((person, 20))
+        cv2.imwrite(str(tmp_path / f"{person}.png"), frame)
+    [(_, cut)] = extract_crops(tmp_path, np.array([[0.4, *box]]), frame_rate=5)
+    np.testing.assert_array_equal(cut, crop(2))
