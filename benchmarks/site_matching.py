@@ -74,15 +74,17 @@ def search_all(gallery: Gallery, truth: Truth) -> dict[str, str]:
     right, rows = [], []
     for at in np.random.default_rng(0).permutation(embedded)[:QUERIES]:
         person, covered = truth.people[at], np.zeros(len(truth.people), bool)
-        for match in gallery.sightings(truth.vectors[at]).matches:
+        found = gallery.sightings(truth.vectors[at])
+        for match in found.matches:
             right.append(shown[match.entry] == person)
             covered |= truth.during(match) & right[-1]
         own = {entry.person for entry in entries if shown[entry.entry] == person}
         others = Filter(people={entry.person or 0 for entry in entries if entry.person not in own})
         wrong = gallery.sightings(truth.vectors[at], where=others).matches
         share = covered[truth.people == person].mean()
-        rows.append((share, any(match.confident for match in wrong), bool(wrong)))
-    titles = "Precision", "Time in view found", "If absent, confident", "If absent, listed"
+        offered = not share and any(shown[match.entry] == person for match in found.near[:1])
+        rows.append((share, offered, bool(wrong)))
+    titles = "Precision", "Time in view found", "Missed, but first under the bar", "FPIR"
     shares = np.mean(right), *np.mean(rows, axis=0)
     return {title: f"{100 * share:.0f}" for title, share in zip(titles, shares, strict=True)}
 

@@ -174,11 +174,10 @@ def _with_tail_of(
     earlier: Calibration, fitted: Calibration, trust: float, cosine: bool
 ) -> Calibration:
     """Among few people the tail is one look-alike or none, so it is at least the earlier one's."""
-    straight, bent = (np.arctanh, np.tanh) if cosine else (np.asarray, np.asarray)
-    with np.errstate(all="ignore"):
-        (_, low, high), (_, start, end) = straight(earlier.scores), straight(fitted.scores)
-        top = bent(start + high - low + trust * np.fmax(0, end - start - high + low))
-    return fitted.model_copy(update={"scores": (*fitted.scores[:2], round(float(top), 4))})
+    judge = Judge(fitted, cosine)
+    (_, low, high), (_, start, end) = judge.straight([earlier.scores, fitted.scores])
+    top = judge.bent(start + high - low + trust * max(0, end - start - high + low))
+    return fitted.model_copy(update={"scores": (*fitted.scores[:2], round(top, 4))})
 
 
 def _margins(

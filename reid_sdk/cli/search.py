@@ -168,17 +168,12 @@ def _span(match: Match, zone: tzinfo) -> str | None:
 
 
 def _report_omissions(sightings: Sightings) -> None:
-    if likely := sum(not match.confident for match in sightings.matches):
-        print(
-            f"{likely} of these are of a likely person, who is just under the bar. "
-            "Check their pictures with --sheet.",
-            file=sys.stderr,
-        )
     if not sightings.complete:
         print("There may be more than one search can list: narrow it by time.", file=sys.stderr)
     if near := sightings.near:
         print(
             f"{len(near)} more likely matches lie just under the bar, led by entry "
-            f"{near[0].entry}. To see them, search with -k and without --all.",
+            f"{near[0].entry}. To see them, search with -k and without --all. "
+            f"If it is the person, add --entry {near[0].entry}.",
             file=sys.stderr,
         )

@@ -18,7 +18,7 @@ TOGETHER = 1.0  # seconds in one recording, which show two appearances to be of 
 
 class Sightings(NamedTuple):
     matches: list[Match]  # in time order; those with no known time come last, by file and offset
-    near: list[Match]  # just under the bar, best first
+    near: list[Match]  # under the bar: the likeliest person's, and then those close to it
     complete: bool  # false if more may lie past the limit
 
 
@@ -41,14 +41,17 @@ def find_sightings(
         count = min(4 * count, limit)
     found = [match for match in ranked if match.confident and match.person is None]
     people = _chosen(ranked, standings)
-    theirs = best(limit, replace(where or Filter(), people=[*people])) if people else []
+    theirs = best(limit, replace(where or Filter(), people=people)) if people else []
     judged = {match.entry: match for match in ranked}
     kept: list[Match] = []
-    for person, shortfall in people.items():
+    for person in people:
         own = [judged.get(match.entry, match) for match in theirs if match.person == person]
         if not any(seen_together(*pair) for pair in product(own, kept)):
-            kept += [_as_its_person(match, shortfall) for match in own]
-    near = [m for m in ranked if _is_near(m) and not m.confident and m.person not in people]
+            kept += [replace(match, confident=True, reason=None) for match in own]
+    likeliest = {person for person, short in islice(standings.items(), 1) if short < math.inf}
+    rest = [match for match in ranked if not match.confident and match.person not in people]
+    near = [match for match in rest if match.person in likeliest]
+    near += [match for match in rest if _is_near(match) and match.person not in likeliest]
     return Sightings(sorted(found + kept, key=_when), near, not more and len(theirs) < limit)
 
 
@@ -60,26 +63,17 @@ def seen_together(one: Entry, other: Entry) -> bool:
     return min(one.last, other.last) - max(one.first, other.first) >= TOGETHER
 
 
-def _chosen(ranked: list[Match], standings: Standings) -> Standings:
-    """Those who are confident as people, then by one entry, and then the likeliest.
+def _chosen(ranked: list[Match], standings: Standings) -> list[int]:
+    """Those who are confident as people, and then by one entry.
 
     Beside someone who is confident as a person, an unlikely one only dresses like them.
     """
-    sure = {person: 0.0 for person, shortfall in standings.items() if not shortfall}
-    chosen = dict(sure)
+    sure = [person for person, shortfall in standings.items() if not shortfall]
+    chosen = sure[:]
     for match in (match for match in ranked if match.confident):
         if match.person and (match.name or not sure or standings.get(match.person, 0) < math.inf):
-            chosen[match.person] = 0.0
-    for person, shortfall in islice(standings.items(), 1):
-        if shortfall < math.inf:
-            chosen.setdefault(person, shortfall)
-    return chosen
-
-
-def _as_its_person(match: Match, shortfall: float) -> Match:
-    if shortfall:
-        return replace(match, confident=False, reason="low score", needed=match.score + shortfall)
-    return replace(match, confident=True, reason=None)
+            chosen.append(match.person)
+    return [*dict.fromkeys(chosen)]
 
 
 def _is_near(match: Match) -> bool:

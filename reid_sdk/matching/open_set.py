@@ -83,11 +83,10 @@ class Judge:
         return self.space.agreement(mean) if self.space else float(np.linalg.norm(mean))
 
     def standard(self, scores: ArrayLike) -> np.ndarray:
-        return np.interp(self._straight(scores), *self._curve)
+        return np.interp(self.straight(scores), *self._curve)
 
     def score_at(self, standard: float) -> float:
-        score = float(np.interp(standard, *self._curve[::-1]))
-        return math.tanh(score) if self.cosine else score
+        return self.bent(np.interp(standard, *self._curve[::-1]))
 
     def restate(self, needed: float, judged: float, shown: float) -> float:
         """The bar for a score that is `shown`, as far from it as `needed` is from `judged`."""
@@ -145,14 +144,17 @@ class Judge:
         sizes, *margins = zip(*self.calibration.margins or [(1, 0.0, 0.0)], strict=True)
         return float(np.interp(math.log(chances), np.log(sizes), margins[same_camera]))
 
-    def _straight(self, scores: ArrayLike) -> np.ndarray:
+    def straight(self, scores: ArrayLike) -> np.ndarray:
         scores = np.asarray(scores, float)
         return np.arctanh(scores.clip(-0.9999, 0.9999)) if self.cosine else scores
+
+    def bent(self, straight: float) -> float:
+        return math.tanh(straight) if self.cosine else float(straight)
 
     @cached_property
     def _curve(self) -> tuple[np.ndarray, np.ndarray]:
         """Straightened scores and their standard scores, carried on in a line at both ends."""
-        low, middle, high = self._straight(self.calibration.scores)
+        low, middle, high = self.straight(self.calibration.scores)
         below = max(middle - low, 1e-4) / (KNOTS[1] - KNOTS[0])
         above = max(high - middle, 1e-4) / (KNOTS[2] - KNOTS[1])
         return middle + FAR * np.array([-below, 0, above]), KNOTS[1] + FAR * np.arange(-1, 2)

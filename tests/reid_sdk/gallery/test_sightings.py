@@ -59,13 +59,11 @@ def test_people_who_dress_alike_are_told_apart_by_what_the_others_lack(alike):
     assert sum(own) >= 9
 
 
-def test_a_likely_person_is_listed_but_is_not_confident():
+def test_a_likely_person_is_offered_but_not_listed():
     ranked = [match(1, 1, 0.65, 50), match(2, 2, 0.64, 30), match(3, 1, 0.3, 10)]
     found = find_sightings(lambda *_: ranked, {1: 0.05, 2: 0.1}, None, 100)
-    assert [(m.entry, m.confident) for m in found.matches] == [(3, False), (1, False)]
-    assert [m.needed - m.score for m in found.matches] == pytest.approx([0.05, 0.05])
-    assert [m.entry for m in found.near] == [2]
-    assert find_sightings(lambda *_: ranked, {1: np.inf}, None, 100).matches == []
+    assert (found.matches, [m.entry for m in found.near]) == ([], [1, 3, 2])
+    assert [m.entry for m in find_sightings(lambda *_: ranked, {1: np.inf}, None, 9).near] == [1, 2]
 
 
 def test_strangers_are_confident_and_likely_at_no_more_than_their_rates():
