@@ -53,7 +53,8 @@ def test_pooled_pictures_make_one_query(reid):
     pooled = reid.embed(shots(0, 1)).sum(axis=0)
     [ours], [theirs] = reid.search(shots(0, 1), pool=True), reid.gallery.search(pooled)
     assert [m.score for m in ours] == pytest.approx([m.score for m in theirs], abs=1e-6)
-    assert [match.name for match in reid.identify(shots(0, 1), pool=True)] == ["ana"]
+    later = [draw_figure(0, 0, shot) for shot in (2, 3)]
+    assert [match.name for match in reid.identify(later, pool=True)] == ["ana"]
 
 
 def test_a_gallery_takes_any_precision_of_its_model(tmp_path):
