@@ -20,9 +20,9 @@ import numpy as np
 from benchmarks.accuracy import SPLITS
 from benchmarks.report import publish, table
 from benchmarks.research_data import DATA, listed
-from benchmarks.strangers import embedded, trial
 from export.source import load_source
 from reid_sdk import ReIdentifier
+from reid_sdk.calibrating import SitePeople
 from reid_sdk.datasets import Sample, read_dataset
 from reid_sdk.evaluation.ranking import score_ranking
 from reid_sdk.matching.nearest import cosine
@@ -51,13 +51,13 @@ def lay_out(samples: Sequence[Sample], root: Path, *, labelled: bool) -> None:
 def measure(model: ModelFile, sides: list[list[Sample]]) -> tuple[float, str]:
     """mAP, and FPIR and TPIR with a third of the people enrolled."""
     with ReIdentifier(model) as reid:
-        asked, held = (embedded(reid, side) for side in sides)
-        mean_ap = score_ranking(cosine(asked[1], held[1]), *sides).mean_ap
+        vectors = (reid.embed(sample.path for sample in side) for side in sides)
+        mean_ap = score_ranking(cosine(*vectors), *sides).mean_ap
         if not reid.manifest.calibration:
             return mean_ap, "not calibrated"
-        size = len(set(asked[0])) // 3
-        draws = [trial(reid.gallery.model, held, asked, size, n, None) for n in range(12)]
-    return mean_ap, "{:.1f} / {:.1f}".format(*np.mean(draws, axis=0))
+        trial = SitePeople.labelled(reid.embedder, [*sides[0], *sides[1]]).trials()[-1]
+    [excess] = trial.run(model, [len(trial.apart) // 3]).values()
+    return mean_ap, "{:.1f} / {:.1f}".format(*excess.rates())
 
 
 def row(site: str, half: int, start: str, *options: str) -> dict[str, object]:
