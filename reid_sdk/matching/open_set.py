@@ -40,7 +40,7 @@ class Transfer(NamedTuple):
     """
 
     level: float = 0.3  # other cameras move the curve by this much on average,
-    deviation: float = 0.85  # give or take this much,
+    deviation: float = 0.9  # give or take this much,
     poorer: float = 0.22  # and this much more for each unit of the pictures' own shift
     moved: float = 0.21  # it widens by this share for each unit that it moves,
     same_camera: float = 0.15  # by this if both may be from one camera,
