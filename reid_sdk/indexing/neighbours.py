@@ -39,8 +39,9 @@ class Neighbours:
 
     def load(self, named: Collection[int]) -> int:
         """`named` people are looked for too. Return how many more people these were picked from."""
-        gallery, alike = self._gallery, self._alike()
-        nearby = {*self._around(), *self._appearances_of(alike)}
+        gallery, found = self._gallery, self._alike()
+        theirs, ids = self._appearances_of(found), {match.entry for match in found}
+        nearby, alike = {*self._around(), *theirs}, [one for one in theirs if one.entry in ids]
         self._revise(sorted(nearby, key=self._distance))
         nearby |= {*self._appearances_of(self.revised)}
         anchors, counts = {*alike}, Counter[int | None]()
@@ -61,9 +62,7 @@ class Neighbours:
         maps = np.array([one.feature_map for one in pooled]) if has_maps else None
         where = Filter(kinds=["indexed"])
         found = gallery.search([one.vector for one in pooled], NEAREST, where=where, maps=maps)
-        ids = {match.entry for matches in found for match in matches}
-        theirs = self._appearances_of([match for matches in found for match in matches])
-        return [entry for entry in theirs if entry.entry in ids]
+        return [match for matches in found for match in matches]
 
     def _around(self) -> list[Entry]:
         if self._start is None:
