@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from reid_sdk.errors import GalleryError, StoreError, UnknownPersonError
+from reid_sdk.errors import StoreError, UnknownEntryError, UnknownPersonError
 from reid_sdk.gallery import checks
 from reid_sdk.gallery.fingerprints import digest
 from reid_sdk.gallery.records import Entry, Filter, NewEntry, Person, Source, Span, Who
@@ -137,7 +137,7 @@ def arrays(session: Session, table: str, ids: Sequence[int], dtype: str) -> np.n
     """One flat row for each of `ids`, of which there is at least one."""
     found = blobs(session, table, "data", ids)
     if missing := [entry for entry in ids if entry not in found]:
-        raise GalleryError(f"no entry {missing[0]} in the gallery")
+        raise UnknownEntryError(f"no entry {missing[0]} in the gallery")
     return np.frombuffer(b"".join([found[entry] for entry in ids]), dtype).reshape(len(ids), -1)
 
 

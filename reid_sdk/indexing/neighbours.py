@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
 import numpy as np
@@ -12,12 +12,14 @@ from reid_sdk.cameras.engine import NO_CLOCK, IdentityEngine
 from reid_sdk.cameras.entries import pooled_entry
 from reid_sdk.cameras.packing import unpack
 from reid_sdk.cameras.tracklets import Identity, Tracklet
+from reid_sdk.errors import UnknownEntryError
 from reid_sdk.gallery import Entry, Filter, Gallery
+from reid_sdk.gallery.sightings import seen_together
 
 NEAREST = 8  # appearances that are most like each person, and each person's that are nearest
 JOURNEY = 3600.0  # seconds around a stretch, in which appearances are decided again
 REVISED = 8  # the most tracklets that are, for each of the stretch's own
-APART = 1e6  # seconds between the recordings of one camera, or of unknown start, to the engine
+APART = 1e8  # seconds between the recordings of one camera, or of unknown start, to the engine
 
 
 class Neighbours:
@@ -46,9 +48,15 @@ class Neighbours:
         nearby |= {*self._appearances_of(self.revised)}
         anchors, counts = {*alike}, Counter[int | None]()
         people = {entry.person for entry in (*alike, *self.revised)} - {None}
+        revised = defaultdict[str | None, list[Entry]](list)
+        for entry in self.revised:
+            revised[entry.source].append(entry)
         for entry in sorted(nearby - self.revised.keys(), key=self._distance):
             counts[entry.person] += 1
-            if entry.person in people and counts[entry.person] <= NEAREST:
+            if entry.person in people and (
+                counts[entry.person] <= NEAREST
+                or any(seen_together(entry, other) for other in revised[entry.source])
+            ):
                 anchors.add(entry)
         anchors.update(gallery.entries(Filter(people=named, kinds=["enrolled"])) if named else ())
         self._anchor(sorted(anchors - self.revised.keys(), key=lambda entry: entry.entry))
@@ -94,7 +102,7 @@ class Neighbours:
     def _revise(self, entries: Sequence[Entry]) -> None:
         engine, dimension = self._engine, self._gallery.model.manifest.dimension
         room = min(engine.room, REVISED * len(engine.bank.table))
-        entries = [entry for entry in entries if self._distance(entry)[0] <= JOURNEY][:room]
+        entries = [entry for entry in entries if self._distance(entry)[0] <= JOURNEY][: engine.room]
         packed = self._gallery.tracklets([entry.entry for entry in entries])
         for entry in (entry for entry in entries if entry.entry in packed):
             camera, clock, origin, shift = self._place(entry)
@@ -107,8 +115,11 @@ class Neighbours:
             self.revised[entry] = own
 
     def _anchor(self, entries: Sequence[Entry]) -> None:
-        vectors = self._gallery.vectors([entry.entry for entry in entries])
-        for entry, vector in zip(entries, vectors, strict=True):
+        for entry in entries:
+            try:
+                [vector] = self._gallery.vectors([entry.entry])
+            except UnknownEntryError:  # erased since it was listed
+                continue
             camera, clock, origin, shift = self._place(entry)
             is_timed = entry.first is not None and not self._is_replaced(entry)
             span = origin + (entry.first or 0), origin + (entry.last or 0)

@@ -62,3 +62,19 @@ def test_a_name_does_not_spread_to_a_double_who_was_seen_beside_it(reid, index):
 def test_two_files_of_the_same_moment_show_the_same_people(index):
     index("a", NOON, (1, 0, 3, 20), (2, 0, 3, 120))
     assert index("b", NOON + 1, (1, 0, 3, 20), (2, 0, 3, 120)) == [1, 2, 1, 2]
+
+
+def test_nor_does_it_after_many_later_appearances(reid, index, monkeypatch):
+    monkeypatch.setattr(neighbours, "NEAREST", 1)
+    assert index("a", NOON, (1, 0, 3, 21), (1, 0, 3, 123)) == [1, 2]
+    later = index("b", NOON + 60, (1, 0, 2, 20), (1, 6, 8, 20))
+    reid.gallery.rename(later[-1], "ana")
+    first, second = index("c", NOON + 200, (1, 0, 2, 20), (1, 6, 8, 20))[:2]
+    assert first != second
+
+
+def test_someone_who_is_forgotten_meanwhile_does_not_stop_it(reid, index, monkeypatch):
+    index("a", NOON, (1, 0, 3, 20))
+    reid.gallery.rename(1, "ana")
+    monkeypatch.setattr(reid.gallery, "tracklets", lambda _: reid.forget("ana") and {})
+    assert index("b", NOON + 60, (1, 0, 2, 20)) == [2]
