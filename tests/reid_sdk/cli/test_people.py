@@ -8,7 +8,7 @@ from tests.support import error_of, run_reid, unit_vectors, write_figure
 
 def test_enroll_identify_forget(tmp_path):
     gallery, photo = ("--gallery", tmp_path / "g.db"), write_figure(tmp_path / "ana/1.jpg", 0)
-    queries = [write_figure(tmp_path / f"q{person}.jpg", person, 1) for person in (0, 4)]
+    queries = [write_figure(tmp_path / f"q{person}.jpg", person, 0, 1) for person in (0, 4)]
     run_reid("enroll", "007", photo.parent, *gallery)
     answers = json.loads(run_reid("identify", *queries, *gallery, "--json").stdout)
     assert [answer["match"] and answer["match"]["name"] for answer in answers] == ["007", None]
