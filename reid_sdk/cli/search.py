@@ -149,12 +149,10 @@ def why_not(match: Match) -> str:
 
 
 def _first_picture(gallery: Gallery, images: list[Path], entries: list[int]) -> np.ndarray:
-    if (
-        picture := images[0]
-        if images
-        else next(filter(None, map(gallery.thumbnail, entries)), None)
-    ):
-        return decode(picture)
+    if images:
+        return decode(images[0])
+    if thumbnail := next(filter(None, map(gallery.thumbnail, entries)), None):
+        return decode(thumbnail)
     raise ReidError(f"entry {entries[0]} kept no picture to show")
 
 
