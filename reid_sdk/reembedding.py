@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from reid_sdk.gallery.conversion import Embedding
 from reid_sdk.gallery.store import Session
 from reid_sdk.images import Image, decode
 from reid_sdk.indexing import describe
+from reid_sdk.matching.pooling import pool_views
 from reid_sdk.model import ModelFile
 from reid_sdk.video.frames import VideoError
 
@@ -161,10 +163,9 @@ def _pool(
         stretch = stretch_of(path, file.frame_rate) * 2
         for part in old:  # format 1 has no spans, and has boxes in the pixels that the file stores
             part[:, 1:5] *= stretch
-    places, sizes = np.vstack(parts), [len(part) for part in parts]
-    owners, best = np.repeat(np.arange(len(entries)), sizes), set(np.cumsum([0, *sizes]).tolist())
-    sums, maps = np.zeros((len(entries), after.model.manifest.dimension)), {}
-    rows: list[int] = []
+    places, starts = np.vstack(parts), np.cumsum([0, *map(len, parts)]).tolist()
+    vectors, maps = np.zeros((len(places), after.model.manifest.dimension), np.float32), {}
+    best, rows = set(starts), list[int]()
 
     def crops() -> Iterator[np.ndarray]:
         for row, crop in extract_crops(path, places, file.frame_rate):
@@ -172,13 +173,14 @@ def _pool(
             yield crop
 
     for batch in after.batches(crops()):
-        for at, row in enumerate(rows[batch.rows]):
-            sums[owners[row]] += places[row, 5] * batch.vectors[at]
-            if row in best:
-                maps[owners[row]] = batch.feature_map(at)
-    found = np.bincount(owners[rows], minlength=len(entries))
-    for at, (entry, part) in enumerate(zip(entries, parts, strict=True)):
-        if found[at] == len(part) and sums[at].any():
-            agreement = min(1.0, float(np.linalg.norm(sums[at]) / part[:, 5].sum()))
-            count = entry.crops if entry.entry in pooled else 1
-            yield entry.entry, Embedding(sums[at], maps[at], count, agreement)
+        vectors[rows[batch.rows]] = batch.vectors
+        maps |= {r: batch.feature_map(at) for at, r in enumerate(rows[batch.rows]) if r in best}
+    found = set(rows)
+    for entry, (start, end) in zip(entries, pairwise(starts), strict=True):
+        offsets, weights, own = places[start:end, 0], places[start:end, 5], vectors[start:end]
+        if found.issuperset(range(start, end)) and (total := weights @ own).any():
+            agreement = min(1.0, float(np.linalg.norm(total) / weights.sum()))
+            new = Embedding(total, maps[start], agreement=agreement)
+            if entry.entry in pooled:
+                new = new._replace(crops=entry.crops, views=pool_views(offsets, weights, own))
+            yield entry.entry, new

@@ -19,7 +19,7 @@ TABLES = {
     "vectors": "entry, data",
     "pictures": "entry, thumbnail, crop",
     "maps": "entry, data",
-    "appearances": "entry, path, pooled, tracklets",
+    "appearances": "entry, path, pooled, views, tracklets",
     "sources": f"{reads.SOURCE}, camera, start",
 }
 

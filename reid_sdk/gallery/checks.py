@@ -159,11 +159,11 @@ def _share(value: float | None, what: str) -> float | None:
     return None if value is None else min(1.0, float(value))
 
 
-def box_rows(rows: np.ndarray | None, width: int, what: str) -> bytes | None:
-    """In double precision, since an offset on a live clock may be Unix time."""
+def packed_rows(rows: np.ndarray | None, width: int, what: str, dtype: str = "<f8") -> bytes | None:
+    """By default in double precision, since an offset on a live clock may be Unix time."""
     if rows is None or not len(rows):
         return None
-    array = np.asarray(rows, "<f8")
+    array = np.asarray(rows, dtype)
     if array.shape[1:] != (width,) or not np.isfinite(array).all():
         raise GalleryError(f"{what} must be finite, with shape (N, {width}), not {array.shape}")
     return array.tobytes()

@@ -18,6 +18,7 @@ class Embedding(NamedTuple):
     feature_map: np.ndarray | None
     crops: int = 1
     agreement: float = 1.0
+    views: np.ndarray | None = None
 
 
 def without_crops(session: Session) -> dict[str | None, int]:
@@ -38,13 +39,18 @@ def replace_embeddings(session: Session, model: ModelFile, new: Mapping[int, Emb
     text, value = session.among("entry", new)
     for table in ("vectors", "maps"):
         session.run(f"DELETE FROM {table} WHERE {text}", value)
-    vectors = checks.unit_rows([one.vector for one in new.values()], model.manifest.dimension)
+    size = model.manifest.dimension
+    vectors = checks.unit_rows([one.vector for one in new.values()], size)
     maps = [one.feature_map for one in new.values()]
     writes.store_features(session, model.manifest, list(new), vectors, maps)
     session.run_many(
         """UPDATE entries SET crops = ?, agreement = ?
         WHERE id = ? AND (crops > 1 OR agreement IS NOT NULL)""",
         [(one.crops, one.agreement, entry) for entry, one in new.items()],
+    )
+    session.run_many(
+        "UPDATE appearances SET views = ? WHERE entry = ?",
+        [(checks.packed_rows(one.views, size, "views", "<f2"), at) for at, one in new.items()],
     )
 
 

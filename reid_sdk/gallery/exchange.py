@@ -6,7 +6,6 @@ import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 from typing import BinaryIO, Literal, TypeVar
@@ -63,6 +62,7 @@ class Line(Record):
     file: Source | None = None
     vector: bytes  # little-endian float32
     feature_map: bytes | None = None  # little-endian float16
+    views: bytes | None = None  # the same
     thumbnail: bytes | None = None
     crop: bytes | None = None
 
@@ -71,6 +71,7 @@ R = TypeVar("R", bound=Record)
 BLOBS = {
     "vector": ("vectors", "data"),
     "feature_map": ("maps", "data"),
+    "views": ("appearances", "views"),
     "thumbnail": ("pictures", "thumbnail"),
     "crop": ("pictures", "crop"),
 }
@@ -177,6 +178,7 @@ def _held(session: Session) -> dict[int, str | None]:
 def _entry(line: Line, people: dict[int, int], manifest: Manifest) -> NewEntry:
     try:
         vector, feature_map = np.frombuffer(line.vector, "<f4").reshape(manifest.dimension), None
+        views = np.frombuffer(line.views or b"", "<f2").reshape(-1, manifest.dimension)
         if manifest.matcher:
             feature_map = np.frombuffer(line.feature_map or b"", "<f2").reshape(
                 manifest.matcher.shape
@@ -185,7 +187,8 @@ def _entry(line: Line, people: dict[int, int], manifest: Manifest) -> NewEntry:
         raise GalleryError("an exported vector does not have its model's size") from error
     same = {name: value for name, value in line if name in NewEntry.__slots__}
     who = line.name or people.get(line.person or 0)
-    return replace(NewEntry(**same), who=who, vector=vector, feature_map=feature_map)
+    same |= {"vector": vector, "feature_map": feature_map, "views": views if line.views else None}
+    return NewEntry(**same, who=who)
 
 
 @contextmanager

@@ -374,6 +374,13 @@ class Gallery:
         """(M, 6): the offset, box and weight of each crop in its vector, if it kept them."""
         return self._box_rows("pooled", entry)
 
+    def views(self, entry: int) -> np.ndarray:
+        """(K, D): the mean of each second's crops, if it kept them."""
+        size = self.model.manifest.dimension
+        with self.connection.reading() as (session, _):
+            found = reads.views(session, checks.ids(entry, "an entry"), size)
+        return found.get(entry, np.empty((0, size))).astype(np.float32)
+
     # Changing
 
     def assign(self, entries: Collection[int], who: Who | None, *, new: bool = False) -> int | None:

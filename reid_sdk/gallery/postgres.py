@@ -47,7 +47,7 @@ PERSONAL = {
     "people": ["name"],
     "entries": ["source", "digest"],
     "sources": ["path", "fingerprint"],
-    "appearances": ["path", "pooled", "tracklets"],
+    "appearances": ["path", "pooled", "views", "tracklets"],
     "drafts": ["target"],
     "vectors": ["data"],
     "maps": ["data"],

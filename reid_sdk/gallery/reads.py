@@ -127,6 +127,12 @@ def box_rows(session: Session, column: str, ids: Collection[int]) -> dict[int, n
     return {entry: np.frombuffer(data, "<f8").reshape(-1, WIDTHS[column]) for entry, data in found}
 
 
+def views(session: Session, ids: Collection[int], dimension: int) -> dict[int, np.ndarray]:
+    """Of those entries that have any."""
+    found = blobs(session, "appearances", "views", ids).items()
+    return {entry: np.frombuffer(data, "<f2").reshape(-1, dimension) for entry, data in found}
+
+
 def blobs(session: Session, table: str, column: str, ids: Collection[int]) -> dict[int, bytes]:
     text, value = session.among("entry", ids)
     query = f"SELECT entry, {column} FROM {table} WHERE {text} AND {column} IS NOT NULL"

@@ -44,6 +44,7 @@ class NewEntry:
     path: np.ndarray | None = None  # (N, 5): offset, x1, y1, x2, y2
     pooled: np.ndarray | None = None  # (M, 6): each pooled crop's offset, box and weight
     digest: str | None = None  # of a picture's pixels at the model's size
+    views: np.ndarray | None = None  # (K, D): the mean of each second's crops
     tracklets: bytes | None = None  # packed, for indexing to decide its person again
 
 

@@ -61,7 +61,9 @@ CREATE TABLE sources (
 );
 """
 _SINCE_2 = """
-CREATE TABLE appearances (entry {of_entry}, path {blob}, pooled {blob}, tracklets {blob});
+CREATE TABLE appearances (
+    entry {of_entry}, path {blob}, pooled {blob}, views {blob}, tracklets {blob}
+);
 CREATE TABLE drafts (host TEXT, target {blob}, PRIMARY KEY (host, target));  -- copies under way
 CREATE INDEX entries_by_beginning ON entries (({began})) WHERE "time" IS NOT NULL;
 CREATE INDEX entries_by_length ON entries (("last" - "first")) WHERE "first" IS NOT NULL;
@@ -97,7 +99,7 @@ CREATE TEMP VIEW entries AS SELECT *, NULL AS "first", NULL AS "last", 1 AS crop
     NULL AS agreement, NULL AS digest FROM main.entries;
 CREATE TEMP VIEW sources AS SELECT *, NULL AS settings, NULL AS fingerprint,
     NULL AS frame_rate, NULL AS camera, NULL AS start FROM main.sources;
-CREATE TEMP TABLE appearances (entry, path, pooled, tracklets);
+CREATE TEMP TABLE appearances (entry, path, pooled, views, tracklets);
 """
 
 

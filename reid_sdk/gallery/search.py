@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -29,7 +30,7 @@ from reid_sdk.gallery.verdicts import (
 from reid_sdk.matching.nearest import unit
 from reid_sdk.matching.open_set import COHORT, Judge
 from reid_sdk.matching.qaconv import qaconv_scores
-from reid_sdk.matching.standings import FEWEST_PEOPLE, Standings, standings
+from reid_sdk.matching.standings import FEWEST_PEOPLE, Candidates, Standings, standings
 from reid_sdk.model.manifest import Manifest
 
 SPARE = 4  # beyond k, since an index orders near ties, and codes, only roughly
@@ -123,8 +124,19 @@ class Search:
         cohorts = Cohorts()
         cohorts.follow(self.session, self.state, where)
         templates = zip(people, cohorts.templates(self.session, people), strict=True)
-        means = {person: template.mean for person, template in templates}
-        return standings(self.judge, mean, means, len(everyone), self.rate)
+        means = Candidates({person: one.mean[None] for person, one in templates}, len(everyone))
+        return standings(self.judge, mean, means, self._views(found, near), self.rate)
+
+    def _views(self, found: Shortlist, people: list[int]) -> Candidates:
+        """Those of the shortlist. The rest of the gallery is taken to have as many an entry."""
+        owners = {row[0]: row[PERSON] for row in found.rows if row[PERSON] in people}
+        own, count = defaultdict(list), 0
+        for entry, views in reads.views(self.session, owners, self.manifest.dimension).items():
+            own[owners[entry]].append(views)
+            count += len(views)
+        entries = self.state.entries if len(found.rows) == RESCORED else len(owners)
+        means = {person: np.vstack(views, dtype=np.float32) for person, views in own.items()}
+        return Candidates(means, count * entries // max(1, len(owners)))
 
     @property
     def _named(self) -> Filter:

@@ -48,7 +48,7 @@ def find_sightings(
         own = [judged.get(match.entry, match) for match in theirs if match.person == person]
         if not any(seen_together(*pair) for pair in product(own, kept)):
             kept += [replace(match, confident=True, reason=None) for match in own]
-    likeliest = {person for person, short in islice(standings.items(), 1) if short < math.inf}
+    likeliest = {person for person in islice(standings, 1) if standings[person] != "unlikely"}
     rest = [match for match in ranked if not match.confident and match.person not in people]
     near = [match for match in rest if match.person in likeliest]
     near += [match for match in rest if _is_near(match) and match.person not in likeliest]
@@ -68,10 +68,10 @@ def _chosen(ranked: list[Match], standings: Standings) -> list[int]:
 
     Beside someone who is confident as a person, an unlikely one only dresses like them.
     """
-    sure = [person for person, shortfall in standings.items() if not shortfall]
+    sure = [person for person, standing in standings.items() if standing == "confident"]
     chosen = sure[:]
     for match in (match for match in ranked if match.confident):
-        if match.person and (match.name or not sure or standings.get(match.person, 0) < math.inf):
+        if match.person and (match.name or not sure or standings.get(match.person) != "unlikely"):
             chosen.append(match.person)
     return [*dict.fromkeys(chosen)]
 

@@ -49,11 +49,14 @@ def add_entries(
     pictures = [(id_, e.thumbnail, e.crop) for id_, e in pairs if e.thumbnail or e.crop]
     session.insert("pictures", "entry, thumbnail, crop", pictures)
     appearances = [
-        (id_, e.tracklets, *(checks.box_rows(getattr(e, k), n, k) for k, n in reads.WIDTHS.items()))
+        (
+            *(id_, e.tracklets, checks.packed_rows(e.views, manifest.dimension, "views", "<f2")),
+            *(checks.packed_rows(getattr(e, k), n, k) for k, n in reads.WIDTHS.items()),
+        )
         for id_, e in pairs
-        if e.path is not None or e.pooled is not None
+        if not (e.path is e.pooled is e.views is None)
     ]
-    session.insert("appearances", "entry, tracklets, path, pooled", appearances)
+    session.insert("appearances", "entry, tracklets, views, path, pooled", appearances)
     store_features(session, manifest, ids, vectors, [entry.feature_map for entry in entries])
     session.run("UPDATE state SET entries = entries + ?", len(ids))
     index.add(session, ids, vectors)

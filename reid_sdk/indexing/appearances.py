@@ -17,10 +17,11 @@ from reid_sdk.cameras.manager import TrackletManager, cropper, stranger_baseline
 from reid_sdk.cameras.packing import pack
 from reid_sdk.cameras.settings import TrackerSettings
 from reid_sdk.cameras.site import Site
-from reid_sdk.cameras.tracklets import Identity, Tracklet
+from reid_sdk.cameras.tracklets import Crop, Identity, Tracklet
 from reid_sdk.gallery import Entry, NewEntry
 from reid_sdk.gallery.records import Group
 from reid_sdk.indexing.neighbours import Neighbours
+from reid_sdk.matching.pooling import pool_views
 from reid_sdk.reidentifier import ReIdentifier
 from reid_sdk.video.detectors.base import Detections
 from reid_sdk.video.frames import Frame
@@ -51,6 +52,7 @@ class Stretch:
         self._manager = TrackletManager(self._engine)
         self.first, self.last, self.last_seen = math.inf, -math.inf, -math.inf  # offsets
         self._own: list[Tracklet] = []
+        self._vectors: dict[tuple[float, ...], np.ndarray] = {}  # by each crop's time and box
         self._revised: dict[Entry, list[Tracklet]] = {}
 
     @property
@@ -59,8 +61,16 @@ class Stretch:
 
     def add(self, frame: Frame, found: Detections) -> None:
         boxes = Boxes.check(frame.picture, *found).unmasked(self._site, self._camera)
-        embed = cropper(self._reid.embedder, frame.picture, boxes, pictures=True)
-        if any(self._manager.follow(self._camera, boxes, self._start + frame.offset, embed)):
+        crops_of = cropper(self._reid.embedder, frame.picture, boxes, pictures=True)
+        time = self._start + frame.offset
+
+        def embed(rows: list[int]) -> list[Crop]:
+            crops = crops_of(rows)
+            for box, crop in zip(boxes.xyxy[rows].tolist(), crops, strict=True):
+                self._vectors[(time, *box)] = crop.vector
+            return crops
+
+        if any(self._manager.follow(self._camera, boxes, time, embed)):
             self.last_seen = frame.offset
         self.first, self.last = min(self.first, frame.offset), frame.offset
 
@@ -114,6 +124,8 @@ class Stretch:
             assert best
             path = np.array(sorted(row for one in run for row in one.path))
             pooled = np.array(sorted(row for one in run for row in one.pooled))
+            vectors = np.array([self._vectors[tuple(row[:5])] for row in pooled.tolist()])
+            entry.views = pool_views(pooled[:, 0], pooled[:, 5], vectors)
             for rows in (path, pooled):
                 rows[:, 0] = (rows[:, 0] - start).round(6)
             steps = np.diff(path[:, 0] // PATH_STEP, prepend=-1) > 0

@@ -18,6 +18,7 @@ from reid_sdk.images import Images
 from reid_sdk.investigation.ranking import away_from, best_of_other_cameras, not_beside
 from reid_sdk.matching.open_set import DEFAULT_RATE
 from reid_sdk.matching.pooling import pool_query
+from reid_sdk.matching.standings import Standings
 from reid_sdk.reidentifier import ReIdentifier
 
 RESCORED = 200  # the nearest entries, at least, that rejections put in a new order
@@ -89,9 +90,10 @@ class Inquiry:
             return [replace(m, confident=True, reason=None) for m in sure] + rest
 
         others = {entry.person for entry in _held(self._gallery, self._rejected)}
-        own = {e.person: 0.0 for e in _held(self._gallery, self._confirmed) if e.person}
+        held = _held(self._gallery, self._confirmed)
+        own: Standings = {entry.person: "confident" for entry in held if entry.person}
         judged = self._standings(where=where).items()
-        standings = own | {who: short for who, short in judged if who not in others} | own
+        standings = own | {who: standing for who, standing in judged if who not in others} | own
         return find_sightings(best, standings, where, self._most)
 
     def _best(self, k: int, where: Filter | None, leave_out: Collection[int] = ()) -> list[Match]:

@@ -1,13 +1,15 @@
 """Which of a site's people a query shows, judged by what sets each apart from the others.
 
 With the site's mean out and what its people share damped, strangers follow the model's own curve
-about zero, even where everyone dresses alike.
+about zero, even where everyone dresses alike. A person can pass in two ways. Their mean suits a
+picture from elsewhere, and their nearest view suits a screenshot of the same footage.
 """
 
 from __future__ import annotations
 
-import math
+from collections.abc import Mapping
 from functools import partial
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -18,34 +20,47 @@ from reid_sdk.matching.site_space import SiteSpace
 FEWEST_PEOPLE = 5  # whose mean is more the site's than their own
 LIKELY = 8  # times the rate, at which a person is worth showing but is not confident
 
-# By person, best first: how far short of the bar. It is 0 if confident, and infinite if unlikely.
-Standings = dict[int, float]
+Standing = Literal["confident", "likely", "unlikely"]
+Standings = dict[int, Standing]  # by person, best first
+
+
+class Candidates(NamedTuple):
+    """Means of crops, by person, for the nearest of `chances` that a stranger had."""
+
+    means: Mapping[int, np.ndarray]  # (K, D) each
+    chances: int
 
 
 def standings(
-    judge: Judge, query: np.ndarray, people: dict[int, np.ndarray], chances: int, rate: float
+    judge: Judge, query: np.ndarray, people: Candidates, views: Candidates, rate: float
 ) -> Standings:
-    """`people` are the means of the nearest, and of a sample, of `chances` people.
+    """`people` has one mean each, and takes in a sample of the site.
 
-    Those whose pictures, or the query's, are too poor to judge are left out.
+    Pictures that are too poor to judge are left out, as is anyone who has only those.
     """
-    ids, means = list(people), np.array(list(people.values()))
-    space = SiteSpace.between_people(means)
-    cosines = (space.project(means) @ space.project(query)).clip(-0.9999, 0.9999)
-    scores = np.tanh(np.arctanh(cosines) + np.arctanh(judge.score_at(0)))
-    shifts = (judge.shifts(unit(query)) + judge.shifts(unit(means))) / 2
-    clear = np.maximum(judge.shifts(query), judge.shifts(means)) < TOO_POOR
+    if judge.shifts(query) >= TOO_POOR:
+        return {}
+    space = SiteSpace.between_people(np.vstack([*people.means.values()]))
+    asked, own = space.project(query), float(judge.shifts(unit(query)))
+    ways = [way for way in (people, views) if way.means]
+    rates = [min(times * rate, HIGHEST_RATE) / len(ways) for times in (1, LIKELY)]
     needed = partial(
         judge.needed,
-        chances=chances,
-        cohort=Cohort(0, len(ids)),
+        cohort=Cohort(0, len(people.means)),
         same_camera=False,
         agreement=space.agreement(query),
     )
-
-    def shortfall(at: int) -> float:
-        if scores[at] < needed(min(LIKELY * rate, HIGHEST_RATE), shift=shifts[at]):
-            return math.inf
-        return max(0.0, needed(rate, shift=shifts[at]) - float(scores[at]))
-
-    return {ids[at]: shortfall(at) for at in np.argsort(-scores).tolist() if clear[at]}
+    leads: dict[int, np.ndarray] = {}  # over the bar for confident, and over that for likely
+    for way in ways:
+        for person, means in way.means.items():
+            if len(clear := means[judge.shifts(means) < TOO_POOR]):
+                cosines = space.project(clear) @ asked
+                score = judge.bent(judge.straight([cosines.max(), judge.score_at(0)]).sum())
+                shift = (own + float(judge.shifts(unit(clear[cosines.argmax()])))) / 2
+                bars = [needed(one, way.chances, shift) for one in rates]
+                lead = judge.standard(score) - judge.standard(bars)
+                leads[person] = np.maximum(lead, leads.get(person, lead))
+    return {
+        person: "confident" if sure >= 0 else "likely" if likely >= 0 else "unlikely"
+        for person, (sure, likely) in sorted(leads.items(), key=lambda pair: -pair[1][0])
+    }

@@ -66,6 +66,7 @@ def contents(gallery):
             "versions": {path: source[4:] for path, source in sources.items()},
             "paths": [gallery.path(entry).tolist() for entry in ids],
             "pooled": [gallery.pooled(entry).tolist() for entry in ids],
+            "views": [gallery.views(entry).tolist() for entry in ids],
             "expiring": [entry.entry for entry in gallery.entries(expiring)],
             "vectors": [_digest(row.tobytes()) for row in gallery.vectors(ids)],
             "thumbnails": [_digest(gallery.thumbnail(entry)) for entry in ids],
@@ -98,7 +99,7 @@ def _fill(reid):
     reid.enroll("no pictures", figure(21), keep_pictures=False)
     place = {"source": FILM.path, "offset": 12.5, "box": (10, 20.5, 74, 148), "time": WHEN}
     place |= {"first": 11, "last": 14.5, "crops": 2, "quality": 0.75, "agreement": 0.9}
-    place |= {"path": POOLED[:, :5], "pooled": POOLED}
+    place |= {"path": POOLED[:, :5], "pooled": POOLED, "views": reid.embed(figure(23)) / 2}
     reid.gallery.write([entry(22, "indexed", None, source=PHOTO.path, digest="0c" * 16)], [PHOTO])
     reid.gallery.write_people([[entry(23, "indexed", "yard", **place)]], [FILM])
     reid.gallery.new_people([entry(24, "tracked", "yard", time=WHEN, keep=86_400)])

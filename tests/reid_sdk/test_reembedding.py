@@ -10,6 +10,7 @@ from reid_sdk.gallery import NewEntry
 from reid_sdk.images import cut_boxes
 from reid_sdk.images.figures import draw_figure
 from reid_sdk.indexing import describe, index_images
+from reid_sdk.matching.pooling import pool_views
 from reid_sdk.model import ModelFile
 from reid_sdk.reembedding import reembed
 from reid_sdk.video.files import read_video
@@ -99,6 +100,7 @@ def index_appearances(reid, path):
         entry.box, entry.feature_map = tuple(boxes[best]), batch.feature_map(0)
         entry.first, entry.last, entry.crops, entry.agreement = 0, 2, 10, np.linalg.norm(mean)
         entry.pooled = np.column_stack([[f.offset for f in frames], boxes, weights])
+        entry.views = pool_views(entry.pooled[:, 0], weights, reid.embed(crops))
         groups.append([entry])
     reid.gallery.write_people(groups, [describe(path)])
 
@@ -119,6 +121,7 @@ def test_indexed_video_equals_a_fresh_index_even_once_touched(tmp_path, matcher)
         )
         for ours, theirs in zip(converted.entries(), fresh.gallery.entries(), strict=True):
             assert (ours.crops, ours.agreement) == (10, pytest.approx(theirs.agreement, abs=1e-4))
+        np.testing.assert_allclose(converted.views(2), fresh.gallery.views(2), atol=1e-3)
         if matcher:
             assert np.array_equal(converted.feature_map(2), fresh.gallery.feature_map(2))
     film(path, 2, (3, 0, 2, 20))

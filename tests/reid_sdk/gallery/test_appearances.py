@@ -28,7 +28,7 @@ def ids(gallery, where=None):
 
 def test_an_appearance_survives_reopening_a_backup_and_an_export(gallery, new_location, tmp_path):
     pooling = {"crops": np.int64(2), "quality": np.float32(0.5), "agreement": 0.9}
-    entry = seen(1, time=NOON, path=PATH, pooled=POOLED, digest="d", **pooling)
+    entry = seen(1, time=NOON, path=PATH, pooled=POOLED, views=VECTORS[:3], digest="d", **pooling)
     assert gallery.write_people([[entry, seen(2)]], [FILM]) == [[(1, 1), (1, 2)]]
     gallery.backup(copied := new_location())
     gallery.export_to(tmp_path / "all.jsonl")
@@ -41,10 +41,12 @@ def test_an_appearance_survives_reopening_a_backup_and_an_export(gallery, new_lo
             assert [moment.timestamp() - NOON for moment in match.span] == [-2, 6]
             assert np.array_equal(one.path(1), PATH)
             assert np.array_equal(one.pooled(1), POOLED)
+            np.testing.assert_allclose(one.views(1), VECTORS[:3], rtol=1e-3, atol=1e-6)
+            assert one.views(2).shape == (0, VECTORS.shape[1])
             assert (one.path(2).shape, one.pooled(2).shape) == ((0, 5), (0, 6))
             assert one.recognise(FILM) == FILM
     gallery.erase([1])
-    assert len(gallery.path(1)) == len(gallery.pooled(1)) == 0
+    assert len(gallery.path(1)) == len(gallery.pooled(1)) == len(gallery.views(1)) == 0
 
 
 def test_time_filters_keep_the_spans_that_they_overlap(gallery):
@@ -69,6 +71,7 @@ def test_a_bad_appearance_is_refused(gallery):
         "crops must be": {"crops": 0},
         "quality must be": {"quality": np.nan},
         r"shape \(N, 6\)": {"pooled": PATH},
+        "views must be": {"views": np.ones((2, 3))},
     }
     for message, fields in refusals.items():
         with pytest.raises(ReidError, match=message):

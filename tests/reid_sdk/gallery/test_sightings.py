@@ -6,7 +6,7 @@ from reid_sdk.gallery import Match, NewEntry
 from reid_sdk.gallery.sightings import find_sightings
 from reid_sdk.matching.nearest import unit
 from reid_sdk.matching.open_set import judge_of
-from reid_sdk.matching.standings import LIKELY, standings
+from reid_sdk.matching.standings import LIKELY, Candidates, standings
 from tests.reid_sdk.matching.test_open_set import calibrated, pictures
 
 
@@ -61,17 +61,41 @@ def test_people_who_dress_alike_are_told_apart_by_what_the_others_lack(alike):
 
 def test_a_likely_person_is_offered_but_not_listed():
     ranked = [match(1, 1, 0.65, 50), match(2, 2, 0.64, 30), match(3, 1, 0.3, 10)]
-    found = find_sightings(lambda *_: ranked, {1: 0.05, 2: 0.1}, None, 100)
+    found = find_sightings(lambda *_: ranked, {1: "likely", 2: "likely"}, None, 100)
     assert (found.matches, [m.entry for m in found.near]) == ([], [1, 3, 2])
-    assert [m.entry for m in find_sightings(lambda *_: ranked, {1: np.inf}, None, 9).near] == [1, 2]
+    found = find_sightings(lambda *_: ranked, {1: "unlikely"}, None, 9)
+    assert [m.entry for m in found.near] == [1, 2]
 
 
-def test_strangers_are_confident_and_likely_at_no_more_than_their_rates():
-    crops = pictures(312, 1, seed=4, bias=1.0)[:, 0]
-    judge, people = judge_of(calibrated(1).manifest), dict(enumerate(crops[:12]))
-    best = np.array([min(standings(judge, c, people, 12, 0.05).values()) for c in crops[12:]])
-    assert np.mean(best == 0) <= 0.05
-    assert 0 < np.isfinite(best).mean() <= LIKELY * 0.05
+@pytest.mark.parametrize("each", [0, 20])
+def test_strangers_are_confident_and_likely_at_no_more_than_their_rates(each):
+    crops, judge = pictures(312, 20, seed=4, bias=1.0), judge_of(calibrated(1).manifest)
+    people = Candidates(dict(enumerate(crops[:12, :1])), 12)
+    views = Candidates(dict(enumerate(crops[:12])) if each else {}, 12 * each)
+    found = [{*standings(judge, c, people, views, 0.05).values()} for c in crops[12:, 0]]
+    assert np.mean(["confident" in one for one in found]) <= 0.05
+    assert 0 < np.mean([one != {"unlikely"} for one in found]) <= LIKELY * 0.05
+
+
+@pytest.mark.parametrize("kept", [False, True])
+def test_a_pose_that_the_mean_blurs_away_is_found_by_its_view(kept):
+    views = pictures(10, 30, seed=5, noise=12)
+    screenshots = unit(views[:, 7] + 0.6 * pictures(10, 1, seed=6)[:, 0])
+    with Gallery(None, calibrated(1)) as gallery:
+        gallery.new_people(
+            [
+                NewEntry(
+                    mean,
+                    kind="indexed",
+                    agreement=np.linalg.norm(mean),
+                    views=own if kept else None,
+                )
+                for own, mean in zip(views, views.mean(axis=1), strict=True)
+            ]
+        )
+        found = [[m.person for m in gallery.sightings(one).matches] for one in screenshots]
+    right = sum(people == [at] for at, people in enumerate(found, 1))
+    assert right == 10 if kept else right < 5
 
 
 def test_sightings_keep_to_the_filter_and_take_one_query(alike):

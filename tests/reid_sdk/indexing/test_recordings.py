@@ -61,6 +61,8 @@ def test_each_appearance_is_one_entry_that_can_be_cut_out_again(reid, recording)
     path = reid.gallery.path(entries[1].entry)
     assert path[:, 0] == pytest.approx([11, 11.6, 12, 12.6, 13, 13.6, 13.8])
     assert path[:, 1] == pytest.approx(20 + 20 * (path[:, 0] - 11))
+    views = reid.gallery.views(entries[1].entry)
+    assert (views @ reid.gallery.vectors([entries[1].entry])[0] > 0.9).tolist() == [True] * 3
     ids, crops = zip(*recut(entries), strict=True)
     assert len(ids) == 4
     assert (np.sum(reid.embed(crops) * reid.gallery.vectors(ids), axis=1) > 0.95).all()
