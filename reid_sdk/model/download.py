@@ -5,8 +5,8 @@ from __future__ import annotations
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 from urllib.parse import urlsplit
@@ -59,13 +59,16 @@ class Published(NamedTuple):
 
     def fetch(self) -> Path:
         """The path of its first file."""
+        from filelock import FileLock
+
         folder = models_folder()
         path = folder / self.releases[0][0].name
         try:
             if self.is_kept():  # so that a read-only folder needs no lock
                 _agreeing(self.releases, folder)
             else:
-                with _locked(path):
+                folder.mkdir(parents=True, exist_ok=True)
+                with FileLock(folder / f".{path.stem}.lock"):  # freed if its process is killed
                     for remote in self.releases[0]:
                         for draft in drafts_of(folder / remote.name):  # of a run that was killed
                             draft.unlink()
@@ -126,9 +129,8 @@ def hub_file(
         if not newest:
             if not revision and (kept := models_folder() / repository / file).is_file():
                 return kept
-            if isinstance(
-                seen := hub.try_to_load_from_cache(repository, file, revision=revision), str
-            ):
+            seen = hub.try_to_load_from_cache(repository, file, revision=revision)
+            if isinstance(seen, str):
                 return Path(seen)
             # With no connection this fails at once, where a download would retry for 23 seconds.
             with suppress(HfHubHTTPError):
@@ -138,16 +140,6 @@ def hub_file(
         raise DownloadError(
             f"cannot download {repository} from the Hugging Face hub: {one_line(error)}"
         ) from error
-
-
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """The system releases it if its process is killed."""
-    from filelock import FileLock
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.stem}.lock")):
-        yield
 
 
 def _agreeing(releases: Sequence[Release], folder: Path) -> Sequence[Release]:
