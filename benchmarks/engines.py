@@ -48,12 +48,12 @@ def untrained(name: str, overrides: Sequence[str] = ()) -> Checkpoint:
 def row(name: str) -> dict[str, str]:
     with tempfile.TemporaryDirectory() as folder:
         untrained(name).save(Path(folder, "best.pt"))
-        traced = read_checkpoint(Path(folder, "best.pt"), name)
-    cells, crops = {"Recipe": f"`{name}`"}, drawn(traced.model.manifest.size)
+        source, reference = read_checkpoint(Path(folder, "best.pt"), name)
+    cells, crops = {"Recipe": f"`{name}`"}, drawn(source.manifest.size)
     for precision in BITS:
-        model = convert_precision(traced.model, precision, crops)
+        model = convert_precision(source, precision, crops)
         try:
-            parity = f"{check_parity(model, traced.reference, crops):.4f}"
+            parity = f"{check_parity(model, reference, crops):.4f}"
         except ModelError as error:
             parity = f"export refused ({str(error).rpartition(': ')[2]})"
         cells[precision.upper()] = f"{len(build_engine(model, 32)) / 1e6:.0f} MB, {parity}"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -21,17 +20,11 @@ from training.engine.checkpoint import Checkpoint, UnknownCheckpointError
 OPSET = 18
 
 
-@dataclass(frozen=True)
-class Traced:
-    model: ModelFile  # in FP32
-    reference: Reference  # the network itself, run by torch
-
-
-def read_checkpoint(path: str | Path, name: str) -> Traced:
+def read_checkpoint(path: str | Path, name: str) -> tuple[ModelFile, Reference]:
     return trace(Checkpoint.load(path), name, str(path))
 
 
-def import_osnet(path: Path, size: Size | None, advice: str) -> Traced:
+def import_osnet(path: Path, size: Size | None, advice: str) -> tuple[ModelFile, Reference]:
     """`advice` is for a checkpoint of any other network."""
     try:
         checkpoint = Checkpoint.load(path)
@@ -46,7 +39,8 @@ def import_osnet(path: Path, size: Size | None, advice: str) -> Traced:
     return trace(checkpoint.model_copy(update={"recipe": recipe}), path.stem, str(path))
 
 
-def trace(checkpoint: Checkpoint, name: str, origin: str) -> Traced:
+def trace(checkpoint: Checkpoint, name: str, origin: str) -> tuple[ModelFile, Reference]:
+    """Return the model in FP32, and the network itself as torch runs it."""
     if broken := [key for key, value in checkpoint.weights.items() if not value.isfinite().all()]:
         raise ModelError(f"{origin}: {broken[0]} holds NaN or infinity")
     network, settings = checkpoint.network(), checkpoint.recipe.network
@@ -71,7 +65,7 @@ def trace(checkpoint: Checkpoint, name: str, origin: str) -> Traced:
 
     names = ["embeddings", "maps"] if matcher else ["embeddings"]
     graph = _to_onnx(network, torch.zeros(2, 3, *settings.size), names)
-    return Traced(ModelFile.assemble(graph, manifest, origin), reference)
+    return ModelFile.assemble(graph, manifest, origin), reference
 
 
 def _to_onnx(

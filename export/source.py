@@ -34,8 +34,8 @@ def export_checkpoint(
     with needs_extra("export"):
         from export.checkpoint import read_checkpoint
 
-        traced = read_checkpoint(checkpoint, name)
-    return convert(traced.model, traced.reference, precision, calibrate)
+        model, reference = read_checkpoint(checkpoint, name)
+    return convert(model, reference, precision, calibrate)
 
 
 def load_source(

@@ -40,17 +40,15 @@ def release(path: str) -> None:
     checkpoint = checkpoint.model_copy(update={"weights": weights, "provenance": provenance})
     with tempfile.TemporaryDirectory() as folder:
         checkpoint.save(Path(folder, "default.pt"))
-        traced = read_checkpoint(Path(folder, "default.pt"), "default")
+        source, reference = read_checkpoint(Path(folder, "default.pt"), "default")
 
     crops = calibration_crops([sample.path for sample in people.samples], recipe.network.size)
     models = {
-        "default": convert_precision(traced.model, "int8", crops),
-        "default-fp16": convert_precision(traced.model, "fp16"),
+        "default": convert_precision(source, "int8", crops),
+        "default-fp16": convert_precision(source, "fp16"),
     }
     for model in models.values():
-        print(
-            model.manifest.precision, "lowest cosine", check_parity(model, traced.reference, crops)
-        )
+        print(model.manifest.precision, "lowest cosine", check_parity(model, reference, crops))
 
     with closing(Embedder(models["default"], "cpu")) as embedder:
         calibration = calibrate(embedder.embed, people, held_out)

@@ -41,7 +41,7 @@ class Outputs:
     def baseline(self) -> ModelFile:
         """With no trained start, the bundled model still shows that --val can be scored."""
         if isinstance(self._original, Checkpoint) and self._start != "default":
-            return trace(self._original, "start", self._start).model
+            return trace(self._original, "start", self._start)[0]
         return (
             self._original if isinstance(self._original, ModelFile) else ModelFile.load("default")
         )
@@ -95,11 +95,11 @@ class Outputs:
     def _export(self, weights: Checkpoint | ModelFile, pictures: list[Path]) -> list[ModelFile]:
         if isinstance(weights, ModelFile):
             return [weights.with_manifest(name=self._paths[0].stem)]
-        traced = trace(weights, self._paths[0].stem, str(self._paths[-1]))
-        crops = calibration_crops(pictures, traced.model.manifest.size)
-        models = [convert_precision(traced.model, each, crops) for each in ("int8", "fp32")]
+        source, reference = trace(weights, self._paths[0].stem, str(self._paths[-1]))
+        crops = calibration_crops(pictures, source.manifest.size)
+        models = [convert_precision(source, each, crops) for each in ("int8", "fp32")]
         for model in models:
-            check_parity(model, traced.reference, crops)
+            check_parity(model, reference, crops)
         return models
 
 

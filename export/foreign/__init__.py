@@ -73,8 +73,8 @@ def command(
         with needs_extra("export"):
             from export.checkpoint import import_osnet
 
-            traced = import_osnet(file, size and Size(*size), export_advice(file, preset))
-        model, original = traced.model.with_manifest(method="torchreid"), traced.reference
+            model, original = import_osnet(file, size and Size(*size), export_advice(file, preset))
+        model = model.with_manifest(method="torchreid")
     elif not preset:
         raise ModelError(f"give --preset, as one of {', '.join(PRESETS)}")
     else:

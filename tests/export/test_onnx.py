@@ -48,7 +48,7 @@ def traced(request, tmp_path_factory):
 @pytest.fixture(scope="module", params=["fp32", "fp16", "int8"])
 def exported(request, traced, crops_folder):
     calibrate = crops_folder if request.param == "int8" else None
-    return convert(traced.model, traced.reference, request.param, calibrate)[0]
+    return convert(*traced, request.param, calibrate)[0]
 
 
 def test_no_kind_of_network_is_left_out():
@@ -58,7 +58,7 @@ def test_no_kind_of_network_is_left_out():
 
 def test_a_file_is_valid_portable_and_names_no_path(exported, traced, extremes, tmp_path_factory):
     onnx.checker.check_model(exported.data)
-    assert exported.manifest.space == traced.model.manifest.space
+    assert exported.manifest.space == traced[0].manifest.space
     for path in (sys.prefix, Path(__file__).parents[2], tmp_path_factory.getbasetemp()):
         assert f"{path}/".encode() not in exported.data
     with ReIdentifier(exported, device="onnxruntime") as reid:
