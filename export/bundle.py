@@ -4,14 +4,9 @@ from __future__ import annotations
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from reid_sdk.errors import ReidError
 from reid_sdk.io.files import replacing
-
-ForceOption = Annotated[bool, typer.Option("--force", help="Replace files that differ.")]
 
 
 def write_bundle(files: dict[Path, bytes], *, force: bool) -> None:

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from export import options, source
-from export.bundle import ForceOption, write_bundle
+from export.bundle import write_bundle
 from reid_sdk.cli.run import run_command
 from reid_sdk.evaluation.reference import with_reference
 from reid_sdk.model import ModelFile
@@ -116,7 +116,7 @@ def command(
     mounted_at: Annotated[
         Path | None, typer.Option(help="Where DeepStream will see OUT, if in a container.")
     ] = None,
-    force: ForceOption = False,
+    force: options.ForceOption = False,
 ) -> None:
     """Write the model and an NvDeepSORT config that feeds it correctly."""
     if model in (None, "default") and not ckpt:

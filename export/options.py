@@ -17,3 +17,4 @@ PrecisionOption = Annotated[Precision | None, typer.Option(help="By default, the
 CalibrateOption = Annotated[Path | None, typer.Option(help="A folder of crops, for INT8.")]
 FolderOption = Annotated[Path, typer.Option(help="The folder to write to.")]
 BatchOption = Annotated[int, typer.Option(min=1, max=1024, help="The most crops in one pass.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace files that differ.")]

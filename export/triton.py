@@ -9,7 +9,7 @@ import onnx
 import typer
 
 from export import options, source
-from export.bundle import ForceOption, write_bundle
+from export.bundle import write_bundle
 from export.tensorrt import build_engine
 from reid_sdk.cli.run import run_command
 from reid_sdk.errors import ReidError
@@ -56,7 +56,7 @@ def command(
     backend: Annotated[Runtime, typer.Option(help="tensorrt builds here.")] = "onnxruntime",
     name: Annotated[str, typer.Option(help="What clients call the model.")] = "reid",
     batch: options.BatchOption = 64,
-    force: ForceOption = False,
+    force: options.ForceOption = False,
 ) -> None:
     """Write OUT/NAME/config.pbtxt, with dynamic batching, and the model as its version 1."""
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}", name):
