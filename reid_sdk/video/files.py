@@ -34,25 +34,28 @@ def read_video(
 
     `frame_rate` is that of a bare stream, which has no timestamps. Other files ignore it.
     """
-    return sample_video(path, Sampler(fps, start), frame_rate)
+    return _sample_video(path, Sampler(fps, start), frame_rate)
 
 
 def frames_at(
     path: Path, offsets: Sequence[float], *, frame_rate: float | None = None
 ) -> Iterator[tuple[float, np.ndarray]]:
     """Those of `offsets`, which rise, that have a frame. Each comes with its picture."""
-    moments = Moments(offsets)
-    folder = FrameFolder(path, frame_rate) if path.is_dir() else None
-    for frame in folder.sample(moments) if folder else sample_video(path, moments, frame_rate):
+    for frame in sample_frames(path, Moments(offsets), frame_rate):
         yield offsets[bisect(offsets, frame.offset - Moments.CLOSE)], frame.picture
 
 
-def sample_video(
-    path: Path, sampler: Sampler | Moments, frame_rate: float | None
-) -> Iterator[Frame]:
+def sample_frames(path: Path, sampler: Sampler | Moments, rate: float | None) -> Iterator[Frame]:
+    """From a video, or from a folder of pictures."""
+    if path.is_dir():
+        return FrameFolder(path, rate).sample(sampler)
+    return _sample_video(path, sampler, rate)
+
+
+def _sample_video(path: Path, sampler: Sampler | Moments, rate: float | None) -> Iterator[Frame]:
     with open_video(path) as (container, stream):
         aspect = pixel_aspect(stream)
-        for frame, number, offset in Decoder(path, container, stream, sampler, frame_rate).frames():
+        for frame, number, offset in Decoder(path, container, stream, sampler, rate).frames():
             picture, stretch = as_shown(frame, aspect)
             yield Frame(picture, number, offset, stretch)
 

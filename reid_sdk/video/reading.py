@@ -8,8 +8,7 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from reid_sdk.video.detectors.mot import MotDetections
-from reid_sdk.video.files import sample_video
-from reid_sdk.video.folders import FrameFolder
+from reid_sdk.video.files import sample_frames
 from reid_sdk.video.frames import Frame, Sampler
 from reid_sdk.video.recordings import Recording
 
@@ -26,22 +25,16 @@ def read_recording(
     With a file of detections, they are among the frames that its detector looked at. A thread
     decodes a few frames ahead, so that the caller's work on one overlaps with reading the next.
     """
-    if not recording.detections:
-        return _ahead(_sample(recording, Sampler(fps, start)))
-    return _ahead(_sample_covered(recording, MotDetections(recording.detections), fps, start))
+    if recording.detections:
+        return _ahead(_sample_covered(recording, MotDetections(recording.detections), fps, start))
+    return _ahead(sample_frames(recording.path, Sampler(fps, start), recording.frame_rate))
 
 
 def check_recording(recording: Recording) -> None:
     """Raise now what reading it, or its detections, would raise at the first frame."""
-    first = next(_sample(recording, Sampler(None)), None)
+    first = next(sample_frames(recording.path, Sampler(None), recording.frame_rate), None)
     if first and recording.detections:
         MotDetections(recording.detections).scale_to(first)
-
-
-def _sample(recording: Recording, sampler: Sampler) -> Iterator[Frame]:
-    if recording.path.is_dir():
-        return FrameFolder(recording.path, recording.frame_rate).sample(sampler)
-    return sample_video(recording.path, sampler, recording.frame_rate)
 
 
 def _sample_covered(
@@ -54,7 +47,7 @@ def _sample_covered(
         reached = max(reached, number)
         return detections.covers(number)
 
-    yield from _sample(recording, Sampler(fps, start, usable))
+    yield from sample_frames(recording.path, Sampler(fps, start, usable), recording.frame_rate)
     if detections.last > reached:
         note = "%r: it has boxes up to frame %d, but its recording ends at frame %d."
         log.warning(note, str(recording.detections), detections.last, reached)
