@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from itertools import takewhile
 from pathlib import Path
@@ -79,7 +79,12 @@ class TrackingRun:
             try:
                 with spool.open("w", encoding="utf-8") as file:
                     self._sinks = [file] if out else [sys.stdout, file] if redrawn else [sys.stdout]
-                    self._track_all(tracker, detector, stop, progress)
+                    for frames in self._replays(stop):
+                        self._track(frames, tracker, detector, progress)
+                    if self._streams and not stop.is_set():
+                        detector(None)  # before connecting, since it may take a download
+                        with closing(watch(self._streams, self._fps, stop)) as live:
+                            self._track(live, tracker, detector, progress)
             finally:
                 if not self._reached:
                     spool.unlink(missing_ok=True)
@@ -88,22 +93,12 @@ class TrackingRun:
             self._write_final(spool, Path(folder))
             spool.unlink()
 
-    def _track_all(
-        self,
-        tracker: MultiCameraTracker,
-        detector: Callable[[Recording | None], Detector],
-        stop: threading.Event,
-        progress: Callable[[], object],
-    ) -> None:
+    def _replays(self, stop: threading.Event) -> Iterator[Iterator[tuple[Feed, Frame]]]:
+        """Recordings with a start share a clock. Each of the others has one of its own."""
         timed = [feed for feed in self._feeds if feed.start is not None]
         groups = [timed, *([feed] for feed in self._feeds if feed.start is None)]
         for group in filter(None, groups):
-            frames = takewhile(lambda _: not stop.is_set(), replay(group, self._fps))
-            self._track(frames, tracker, detector, progress)
-        if self._streams and not stop.is_set():
-            detector(None)  # before connecting, since it may take a download
-            with closing(watch(self._streams, self._fps, stop)) as live:
-                self._track(live, tracker, detector, progress)
+            yield takewhile(lambda _: not stop.is_set(), replay(group, self._fps))
 
     def _track(
         self,
