@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -49,19 +49,13 @@ def report_unknown_start(path: Path) -> None:
 def stopping() -> Iterator[threading.Event]:
     """Set by the first Ctrl-C or SIGTERM, so that work can be saved. A second one is not caught."""
     stop = threading.Event()
-    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    with ExitStack() as handlers:
 
-    def restore() -> None:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        def ask(*_: object) -> None:
+            handlers.close()
+            stop.set()
 
-    def ask(*_: object) -> None:
-        restore()
-        stop.set()
-
-    for number in before:
-        signal.signal(number, ask)
-    try:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            before = signal.signal(number, ask)
+            handlers.callback(signal.signal, number, before)
         yield stop
-    finally:
-        restore()
