@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 
 from reid_sdk.errors import GalleryError
@@ -27,7 +26,8 @@ TABLES = {
 def back_up(source: Connection, target: Location) -> None:
     """The copy shows one moment, and appears whole or not at all."""
     with (
-        _new_gallery(source, target) as copy,
+        _drafted(source, target) as location,
+        closing(Connection(location, source.model, create=True)) as copy,
         source.reading() as (old, state),
         copy.writing() as new,
     ):
@@ -47,16 +47,10 @@ def back_up(source: Connection, target: Location) -> None:
         copy.store.index.rebuild(new)
 
 
-@contextmanager
-def _new_gallery(source: Connection, target: Location) -> Iterator[Connection]:
+def _drafted(source: Connection, target: Location) -> AbstractContextManager[Location]:
+    """A file is written under another name first. A database has its transaction."""
     if target is None or is_url(target):
-        with closing(Connection(target, source.model, create=True)) as copy:
-            yield copy
-    elif Path(target).expanduser().exists():
+        return nullcontext(target)
+    if (path := Path(target).expanduser()).exists():
         raise GalleryError(f"{target} exists: back up to a new name")
-    else:
-        with (
-            drafting(source, Path(target).expanduser()) as draft,
-            closing(Connection(draft, source.model, create=True)) as copy,
-        ):
-            yield copy
+    return drafting(source, path)
