@@ -6,9 +6,9 @@ import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
@@ -141,10 +141,9 @@ def import_entries(connection: Connection, path: Path) -> int:
             renamed += sum(
                 key in held and held[key] != tidy(line.name) for key, line in keyed if line.name
             )
-            strangers = {line.person for line in new if line.person and not line.name} - set(people)
-            people.update(
-                zip(strangers, writes.add_people(session, [None] * len(strangers)), strict=True)
-            )
+            unnamed = {line.person for line in new if line.person and not line.name} - set(people)
+            ids = writes.add_people(session, [None] * len(unnamed))
+            people.update(zip(unnamed, ids, strict=True))
             entries = [_entry(line, people, manifest) for line in new]
             added += len(writes.add_entries(session, index, manifest, entries))
             sources.add_missing(session, {line.file for line in new if line.file})
@@ -180,9 +179,8 @@ def _entry(line: Line, people: dict[int, int], manifest: Manifest) -> NewEntry:
         vector, feature_map = np.frombuffer(line.vector, "<f4").reshape(manifest.dimension), None
         views = np.frombuffer(line.views or b"", "<f2").reshape(-1, manifest.dimension)
         if manifest.matcher:
-            feature_map = np.frombuffer(line.feature_map or b"", "<f2").reshape(
-                manifest.matcher.shape
-            )
+            values = np.frombuffer(line.feature_map or b"", "<f2")
+            feature_map = values.reshape(manifest.matcher.shape)
     except ValueError as error:
         raise GalleryError("an exported vector does not have its model's size") from error
     same = {name: value for name, value in line if name in NewEntry.__slots__}
@@ -195,24 +193,17 @@ def _entry(line: Line, people: dict[int, int], manifest: Manifest) -> NewEntry:
 def _reading(path: Path) -> Iterator[tuple[Header, Iterator[Line]]]:
     try:
         with path.open("rb") as file:
-            header = _parse(Header, file.readline(LONGEST_HEADER), f"{path}, line 1")
-            yield header, _read_lines(file, path)
+            header = _parse(Header, file.readline(LONGEST_HEADER), path, 1)
+            lines = enumerate(iter(lambda: file.readline(LONGEST_LINE), b""), 2)
+            yield header, (_parse(Line, text, path, at) for at, text in lines if text.strip())
     except OSError as error:
         raise GalleryError(f"{path}: {error.strerror}") from error
 
 
-def _read_lines(file: BinaryIO, path: Path) -> Iterator[Line]:
-    for number in count(2):
-        if not (text := file.readline(LONGEST_LINE)):
-            return
-        if text.strip():
-            yield _parse(Line, text, f"{path}, line {number}")
-
-
-def _parse(record: type[R], text: bytes, where: str) -> R:
+def _parse(record: type[R], text: bytes, path: Path, line: int) -> R:
     try:
         return record.model_validate_json(text.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
         raise GalleryError(
-            f"{where}: not as reid gallery export writes: {summarise(error)}"
+            f"{path}, line {line}: not as reid gallery export writes: {summarise(error)}"
         ) from error
