@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -68,20 +68,17 @@ def follow(session: Session, files: Sequence[Source]) -> dict[str, Source]:
     return now
 
 
-@dataclass
 class SourceUpdate:
     """What one write does about the files that it read: `admit` its entries, add them, `finish`."""
 
-    session: Session
-    files: Sequence[Source]
-    _done: set[str] = field(default_factory=set)  # which another process has just finished
-    _labels: dict[str, Labels] = field(default_factory=dict)
-    _stale: list[int] = field(default_factory=list)
-    _dated: set[str] = field(default_factory=set)  # which have changed, and had a time
-
-    def __post_init__(self) -> None:
-        known = reads.sources(self.session, [f.path for f in self.files]) if self.files else {}
-        for file in self.files:
+    def __init__(self, session: Session, files: Sequence[Source]) -> None:
+        self.session, self.files = session, files
+        self._done: set[str] = set()  # which another process has just finished
+        self._labels: dict[str, Labels] = {}
+        self._stale: list[int] = []
+        self._dated: set[str] = set()  # which have changed, and had a time
+        known = reads.sources(session, [file.path for file in files]) if files else {}
+        for file in files:
             if (row := known.get(file.path)) is None:
                 continue
             if not (file.is_file(row) and file.has_settings(row)):
