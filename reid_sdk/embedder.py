@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 
 import numpy as np
@@ -20,6 +21,7 @@ from reid_sdk.images import Color, Image, Images, cut_boxes, decode, each_image,
 from reid_sdk.images.scenes import refuse_scene
 from reid_sdk.model import ModelFile
 
+Reader = Callable[[Image, int], np.ndarray]  # decodes a picture, given its number for messages
 _ENCODED = (str, bytes, os.PathLike)
 TASK = 32  # pictures that a thread takes at a time; handing over fewer costs more than it gains
 
@@ -98,12 +100,13 @@ class Embedder:
         With `people`, each is to be the crop of one person, so a whole scene is a bad picture.
         """
         self._check_open()
-        items = self._safe_to_defer(images, color, people)
+        read = partial(_picture, color=color, people=people)
+        items = self._safe_to_defer(images, color, read)
         head = list(islice(items, self._task * self.streams + 1))
         if len(head) <= self._task * self.streams:
-            done = iter(self._share_out(head, color, people))
+            done = iter(self._share_out(head, read))
         else:
-            done = self._stream(chain(head, items), color, people)
+            done = self._stream(chain(head, items), read)
         for batch in done:
             if batch.failures and not keep_going:
                 raise next(iter(batch.failures.values()))
@@ -127,48 +130,45 @@ class Embedder:
         self._pool.shutdown()
         self._backend.close()
 
-    def _safe_to_defer(self, images: Images, color: Color, people: bool) -> Iterator[Image]:
+    def _safe_to_defer(self, images: Images, color: Color, read: Reader) -> Iterator[Image]:
         """A generator may reuse its buffer, and a PIL image reads its file late and not safely."""
         in_memory = isinstance(images, (list, tuple, np.ndarray))
         for at, image in enumerate(each_image(images)):
             if isinstance(image, _ENCODED) or (in_memory and isinstance(image, np.ndarray)):
                 yield image
             else:
-                crop = resize(_picture(image, at, color, people), self._size)
+                crop = resize(read(image, at), self._size)
                 yield crop[..., ::-1] if color == "rgb" else crop
 
-    def _share_out(self, items: list[Image], color: Color, people: bool) -> list[Batch]:
+    def _share_out(self, items: list[Image], read: Reader) -> list[Batch]:
         """A small call is split evenly over the streams, and the caller works too."""
         if not items:
             return []
         share = -(-len(items) // self.streams)
         starts = range(share, len(items), share)
-        others = [self._submit(items[at : at + share], at, color, people) for at in starts]
-        return [
-            self._process(items[:share], 0, color, people),
-            *(other.result() for other in others),
-        ]
+        others = [self._submit(items[at : at + share], at, read) for at in starts]
+        return [self._process(items[:share], 0, read), *(other.result() for other in others)]
 
-    def _stream(self, items: Iterator[Image], color: Color, people: bool) -> Iterator[Batch]:
+    def _stream(self, items: Iterator[Image], read: Reader) -> Iterator[Batch]:
         pending: deque[Future[Batch]] = deque()
         start = 0
         while chunk := list(islice(items, self._task)):
-            pending.append(self._submit(chunk, start, color, people))
+            pending.append(self._submit(chunk, start, read))
             start += len(chunk)
             if len(pending) > 2 * self._workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
 
-    def _submit(self, images: list[Image], start: int, color: Color, people: bool) -> Future[Batch]:
+    def _submit(self, images: list[Image], start: int, read: Reader) -> Future[Batch]:
         with self._in_use():
-            return self._pool.submit(self._process, images, start, color, people)
+            return self._pool.submit(self._process, images, start, read)
 
-    def _process(self, images: list[Image], start: int, color: Color, people: bool) -> Batch:
+    def _process(self, images: list[Image], start: int, read: Reader) -> Batch:
         crops, failures = np.zeros((len(images), *self._size, 3), np.uint8), {}
         for at, image in enumerate(images):
             try:
-                resize(_picture(image, start + at, color, people), self._size, crops[at])
+                resize(read(image, start + at), self._size, crops[at])
             except ImageError as error:
                 failures[at] = error
         if len(crops) <= self._largest:
