@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from torch import Tensor, nn
 
 from reid_sdk.errors import ModelError
@@ -12,6 +14,13 @@ def fetch_weights(repository: str) -> dict[str, Tensor]:
     from safetensors.torch import load_file
 
     return load_file(hub_file(repository, "model.safetensors"))
+
+
+def renamed(weights: dict[str, Tensor], names: dict[str, str]) -> dict[str, Tensor]:
+    """Another project's weights under our names. Each of their patterns is replaced in turn."""
+    for theirs, ours in names.items():
+        weights = {re.sub(theirs, ours, key): value for key, value in weights.items()}
+    return weights
 
 
 def fill(backbone: nn.Module, weights: dict[str, Tensor], repository: str) -> None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 from torch import Tensor
 
 from training.networks.osnet import OSNetSettings, Variant
+from training.networks.pretrained import renamed
 
 NAMES = {  # theirs, as patterns, and ours
     r"^module\.": "",  # from DataParallel
@@ -43,7 +43,7 @@ SKIPPED_GLOBALS: list[Any] = [
 def read_osnet(saved: Any) -> tuple[OSNetSettings, dict[str, Tensor]] | None:
     """The network that a loaded checkpoint holds, and its weights. None if it is any other."""
     try:
-        weights = {_renamed(key): value for key, value in saved.get("state_dict", saved).items()}
+        weights = renamed(saved.get("state_dict", saved), NAMES)
         *channels, dimension = (len(weights[f"{name}.weight"]) for name in WIDTHS)
         variant: Variant = "plain"
         if "conv2.0.norm.weight" in weights:
@@ -55,9 +55,3 @@ def read_osnet(saved: Any) -> tuple[OSNetSettings, dict[str, Tensor]] | None:
     except (AttributeError, KeyError, RuntimeError, TypeError, ValueError):
         return None
     return settings, network.state_dict()
-
-
-def _renamed(key: str) -> str:
-    for theirs, ours in NAMES.items():
-        key = re.sub(theirs, ours, key)
-    return key

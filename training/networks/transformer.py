@@ -11,9 +11,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from training.networks.base import Neck, ProjectionNet, Side, Sized
-from training.networks.pretrained import fetch_weights, fill
+from training.networks.pretrained import fetch_weights, fill, renamed
 
 PATCH, HEAD = 14, 64
+NAMES = {  # the hub's, as patterns, and ours
+    r"embeddings\.patch_embeddings\.projection": "patches",
+    r"encoder\.|attention\.(attention|output)\.|mlp\.|\.lambda1": "",
+    r"layer_scale": "scale",
+}
 
 
 class TransformerSettings(Sized):
@@ -38,7 +43,7 @@ class TransformerSettings(Sized):
     def build(self, *, pretrained: bool) -> nn.Module:
         network = TransformerNet(self)
         if pretrained:
-            weights = _renamed(fetch_weights(self.imagenet), network.backbone.grid)
+            weights = _converted(fetch_weights(self.imagenet), network.backbone.grid)
             fill(network.backbone, weights, self.imagenet)
         return network
 
@@ -104,14 +109,9 @@ class TransformerNet(ProjectionNet):
         return torch.cat([tokens[:, :1], stripes], dim=1).flatten(1)
 
 
-def _renamed(weights: dict[str, Tensor], grid: tuple[int, ...]) -> dict[str, Tensor]:
+def _converted(weights: dict[str, Tensor], grid: tuple[int, ...]) -> dict[str, Tensor]:
     """The hub's weights under our names, with the positions resized from their square grid."""
-    own = {}
-    for key, value in weights.items():
-        name = key
-        for theirs, ours in _NAMES.items():
-            name = name.replace(theirs, ours)
-        own[name] = value
+    own = renamed(weights, NAMES)
     for key in [key for key in own if ".query." in key]:
         parts = [own[key.replace("query", part)] for part in ("query", "key", "value")]
         own[key.replace("query", "qkv")] = torch.cat(parts)
@@ -120,14 +120,3 @@ def _renamed(weights: dict[str, Tensor], grid: tuple[int, ...]) -> dict[str, Ten
         resized = functional.interpolate(square, grid, mode="bicubic").flatten(2).mT
         own["positions"] = torch.cat([positions[:, :1] + own["embeddings.cls_token"], resized], 1)
     return own
-
-
-_NAMES = {
-    "embeddings.patch_embeddings.projection": "patches",
-    "encoder.": "",
-    "attention.attention.": "",
-    "attention.output.": "",
-    "mlp.": "",
-    "layer_scale": "scale",
-    ".lambda1": "",
-}
