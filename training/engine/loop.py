@@ -189,9 +189,9 @@ class Run:
         """The network as it is now, with its validation score and calibration."""
         held_out, scores, calibration = self.data.held_out, {}, None
         if validate and len(held_out):
-            similarity = validation.compare(self.method, self.data.held_out_rows)
-            scores["validation"] = validation.score(similarity, held_out)
-            calibration = validation.calibrate(similarity, held_out)
+            matrix = validation.compare(self.method, self.data.held_out_rows)
+            scores["validation"] = validation.score(matrix.__getitem__, held_out)
+            calibration = validation.calibrate(matrix, held_out)
         return Checkpoint(
             recipe=self.recipe,
             provenance=self.provenance.model_copy(update={"scores": scores}),

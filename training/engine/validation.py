@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -24,11 +23,11 @@ from training.engine.run_data import RunData
 from training.methods.base import Method
 
 
-def compare(method: Method, rows: np.ndarray) -> Similarity:
+def compare(method: Method, rows: np.ndarray) -> np.ndarray:
     """The method's scores of these pictures against each other. Each is scored in one process."""
     encoder = method.context.encoder
     scores = encoder.compare(encoder.embed(rows), method.similarity, lambda whole: whole)
-    return scores.cpu().numpy().__getitem__
+    return scores.cpu().numpy()
 
 
 def score(similarity: Similarity, people: Identities) -> Score:
@@ -37,14 +36,14 @@ def score(similarity: Similarity, people: Identities) -> Score:
     return Score(rank1=scores.rank1, mean_ap=scores.mean_ap)
 
 
-def calibrate(similarity: Similarity, people: Identities) -> Calibration | None:
+def calibrate(scores: np.ndarray, people: Identities) -> Calibration | None:
     """None with too few people, and then `identify` asks for `reid calibrate`."""
     sites = []
     for number in np.unique(people.sets):
         rows = np.flatnonzero(people.sets[people.labels] == number)  # a set's rows are consecutive
         own = slice(rows[0], rows[-1] + 1)
         if np.count_nonzero(people.sets == number) > 1:
-            sites.append(DomainScores.score(partial(_within, similarity, own), people.samples[own]))
+            sites.append(DomainScores.score(scores[own, own].__getitem__, people.samples[own]))
     try:
         return fit_calibration(sites)
     except DatasetError:
@@ -81,7 +80,3 @@ def large_sets(people: Identities) -> list[list[list[Path]]]:
     numbers = (np.flatnonzero(people.sets == one) for one in np.unique(people.sets))
     sets = ([pictures[at] for at in own] for own in numbers)
     return [own for own in sets if len(own) >= 2 * GROUP] or [pictures]
-
-
-def _within(similarity: Similarity, own: slice, rows: slice) -> np.ndarray:
-    return similarity(slice(own.start + rows.start, own.start + rows.stop))[:, own]

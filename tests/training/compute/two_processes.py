@@ -28,9 +28,9 @@ def observe(data, out, dist):
     graph = tiny.begin("qaconv-gs-small", data, out / "graph", dist=dist)
     asked, similarity = [], graph.method.similarity
     graph.method.similarity = lambda a, b: asked.append(len(a)) or similarity(a, b)
-    seen["scores"] = validation.compare(graph.method, SEVEN)(slice(None))
+    seen["scores"] = validation.compare(graph.method, SEVEN)
     seen["asked"] = sum(asked)
-    seen["one"] = validation.compare(graph.method, SEVEN[:1])(slice(None))
+    seen["one"] = validation.compare(graph.method, SEVEN[:1])
     graph.train_epoch()
     seen["graph"] = np.array(graph.method.batches(1, np.random.default_rng(0)))
     seen["matcher"] = graph.step.state_dict()
