@@ -181,9 +181,9 @@ class Run:
             "optimiser": self.optimiser.state_dict(),
             "history": self.history,
         }
-        checkpoint = checkpoint.model_copy(update={"epoch": len(self.losses), "resume": resume})
+        checkpoint = checkpoint.model_copy(update={"resume": resume})
         if self.dist.is_main:
-            self.folder.save(checkpoint, self.history, is_best=is_best, is_last=self.finished)
+            self.folder.save(checkpoint, is_best=is_best, is_last=self.finished)
 
     def checkpoint(self, *, validate: bool = True) -> Checkpoint:
         """The network as it is now, with its validation score and calibration."""

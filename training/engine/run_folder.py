@@ -40,15 +40,10 @@ class RunFolder:
             raise ReidError(f"{self.path} has already trained for {last.epoch} epochs")
         return last
 
-    def save(
-        self,
-        checkpoint: Checkpoint,
-        history: list[dict[str, float]],
-        *,
-        is_best: bool,
-        is_last: bool,
-    ) -> None:
+    def save(self, checkpoint: Checkpoint, *, is_best: bool, is_last: bool) -> None:
         """last.pt goes last: after a kill before it, the epoch runs again and rewrites the rest."""
+        assert checkpoint.resume
+        history = checkpoint.resume["history"]
         if is_best:
             checkpoint.model_copy(update={"resume": None}).save(self.best)
         with replacing(self.path / "recipe.json") as draft:
