@@ -9,13 +9,13 @@ from typing import Annotated
 import typer
 
 from reid_sdk import ReIdentifier
-from reid_sdk.backends import ON_GPU, installation, nvidia
+from reid_sdk.backends import BACKENDS, ON_GPU, installation, nvidia
 from reid_sdk.cli import options
 from reid_sdk.cli.output import print_table
 from reid_sdk.cli.run import printable
 from reid_sdk.embedder import Embedder
 from reid_sdk.errors import DeviceError, ReidError
-from reid_sdk.evaluation.backends import BackendCheck, check_backends
+from reid_sdk.evaluation.backends import BackendCheck, check_backend
 from reid_sdk.evaluation.reference import ReferenceVectors
 from reid_sdk.images.figures import draw_figure
 from reid_sdk.model import ModelFile
@@ -77,7 +77,8 @@ def _explain_unused_gpu(model: ModelFile) -> None:
 def _verify(model: ModelFile) -> None:
     reference = ReferenceVectors.read(model)
     _show("Reference", "from the model file" if reference else "none in this file: cpu stands in")
-    checks = check_backends(model, reference or ReferenceVectors.measure(model))
+    reference = reference or ReferenceVectors.measure(model)
+    checks = [check_backend(model, reference, name) for name in BACKENDS]
     print()
     print_table([_row(check) for check in checks])
     if failed := [check.backend for check in checks if check.failed]:

@@ -6,11 +6,11 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
-from reid_sdk.backends import BACKENDS, ON_GPU, nvidia
+from reid_sdk.backends import ON_GPU, nvidia
 from reid_sdk.backends.base import UnavailableError
 from reid_sdk.embedder import Embedder
 from reid_sdk.errors import ReidError
-from reid_sdk.evaluation.reference import ReferenceVectors, least_agreement
+from reid_sdk.evaluation.reference import LEAST_AGREEMENT, ReferenceVectors
 from reid_sdk.evaluation.timing import median_seconds
 from reid_sdk.images.figures import draw_figure
 from reid_sdk.model import ModelFile
@@ -27,11 +27,7 @@ class BackendCheck(NamedTuple):
     crops_per_second: int | None = None
 
 
-def check_backends(model: ModelFile, reference: ReferenceVectors) -> list[BackendCheck]:
-    return [_check(model, reference, name) for name in BACKENDS]
-
-
-def _check(model: ModelFile, reference: ReferenceVectors, name: str) -> BackendCheck:
+def check_backend(model: ModelFile, reference: ReferenceVectors, name: str) -> BackendCheck:
     crops = [draw_figure(0, size=model.manifest.size)] * TIMED_CROPS
     try:
         with closing(Embedder(model, name)) as embedder:
@@ -43,5 +39,7 @@ def _check(model: ModelFile, reference: ReferenceVectors, name: str) -> BackendC
     except ReidError as error:
         cause = "no NVIDIA GPU" if name in ON_GPU and not nvidia.gpus() else str(error)
         return BackendCheck(name, not isinstance(error, UnavailableError), cause)
-    reason = None if cosine >= (least := least_agreement(model, name)) else f"under {least}"
+    # bfloat16 has no more digits than INT8.
+    least = LEAST_AGREEMENT["int8" if name == "cpu-bf16" else model.manifest.precision]
+    reason = None if cosine >= least else f"under {least}"
     return BackendCheck(name, bool(reason), reason, cosine, 1000 * one, round(TIMED_CROPS / many))

@@ -19,11 +19,6 @@ FIGURES = 9  # one more than the smallest batch of a backend
 LEAST_AGREEMENT = {"fp32": 0.9999, "fp16": 0.999, "int8": 0.98}
 
 
-def least_agreement(model: ModelFile, device: str) -> float:
-    """bfloat16 has no more digits than INT8."""
-    return LEAST_AGREEMENT["int8" if device == "cpu-bf16" else model.manifest.precision]
-
-
 class ReferenceVectors(BaseModel):
     """The pictures are kept too, so that a change in how we draw cannot make a file fail."""
 
