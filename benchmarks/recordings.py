@@ -17,6 +17,7 @@ from benchmarks.report import hardware, publish, table
 from benchmarks.research_data import DATA
 from reid_sdk.video.files import duration
 from reid_sdk.video.folders import FrameFolder
+from reid_sdk.video.frames import Sampler
 
 SECONDS, ROUNDS = 120, 2
 
@@ -26,7 +27,7 @@ def encode_sequence(path: Path) -> Path:
     with av.open(str(path), "w") as video:
         stream = video.add_stream("h264", 30, {"crf": "20", "preset": "veryfast", "g": "60"})
         stream.codec_context.width, stream.codec_context.height = 1920, 1080
-        for frame in FrameFolder(DATA / "mot/MOT16-09", None).read(None):
+        for frame in FrameFolder(DATA / "mot/MOT16-09", None).sample(Sampler(None)):
             video.mux(stream.encode(av.VideoFrame.from_ndarray(frame.picture, "bgr24")))
         video.mux(stream.encode())
     return path

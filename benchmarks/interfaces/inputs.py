@@ -19,6 +19,7 @@ from reid_sdk.gallery import NewEntry
 from reid_sdk.images import find_images
 from reid_sdk.indexing import describe
 from reid_sdk.video.folders import FrameFolder
+from reid_sdk.video.frames import Sampler
 from reid_sdk.video.recordings import Recording
 from reid_sdk.visualize.annotate import annotating
 from serving.client import Client
@@ -115,7 +116,7 @@ class Inputs(ExitStack):
             _repeat(self.video(LAP).path, recording.path, laps)
         else:
             with annotating(recording.path) as add:
-                read = FrameFolder(SEQUENCE, None).read(None)
+                read = FrameFolder(SEQUENCE, None).sample(Sampler(None))
                 for frame in takewhile(lambda frame: frame.number <= frames, read):
                     add(frame, [])
         rows = np.loadtxt(SEQUENCE / "det/det.txt", delimiter=",")[:, :7]

@@ -21,21 +21,17 @@ INFO = "seqinfo.ini"
 class FrameFolder:
     def __init__(self, folder: Path, rate: float | None) -> None:
         """`rate` is the frames a second that they were taken at, unless seqinfo.ini says."""
-        described = [
-            place for place in (folder, folder.absolute().parent) if (place / INFO).exists()
-        ]
-        if described:
-            pictures, stated = _read_info(described[0] / INFO)
-            folder, rate = (pictures if described[0] == folder else folder), rate or stated
+        for place in (folder, folder.absolute().parent):
+            if (place / INFO).exists():
+                pictures, stated = _read_info(place / INFO)
+                folder, rate = (pictures if place == folder else folder), rate or stated
+                break
         self.files = sorted((f for f in find_images(folder) if f.parent == folder), key=_by_number)
         if not self.files:
             raise VideoError(f"{folder}: no frames or videos in it")
         if rate is None or not 0 < rate < math.inf:
             raise VideoError(f"{folder}: give the rate of its frames, with --frame-rate")
         self.rate = rate
-
-    def read(self, fps: float | None) -> Iterator[Frame]:
-        return self.sample(Sampler(fps))
 
     def sample(self, sampler: Sampler | Moments) -> Iterator[Frame]:
         for at, file in enumerate(self.files):

@@ -6,6 +6,7 @@ from reid_sdk import ReidError
 from reid_sdk.video.feeds import parse_sources, recorded_feeds, replay
 from reid_sdk.video.files import frames_at, read_video
 from reid_sdk.video.folders import FrameFolder
+from reid_sdk.video.frames import Sampler
 from reid_sdk.video.recordings import Recording, describe_recordings
 from tests.scenes import write_video
 
@@ -79,7 +80,7 @@ def test_a_folder_is_read_in_the_order_of_its_numbers_at_a_rate_that_is_never_gu
         FrameFolder(tmp_path / "img1", None)
     (tmp_path / "seqinfo.ini").write_text("[Sequence]\nframeRate=10\n")
     for folder in (tmp_path, tmp_path / "img1"):
-        frames = FrameFolder(folder, None).read(5)
+        frames = FrameFolder(folder, None).sample(Sampler(5))
         assert [(place(f.picture), f.number) for f in frames] == [
             (n, n + 1) for n in range(0, 12, 2)
         ]
