@@ -49,22 +49,26 @@ class TensorRt:
 
         self.logger, self._errors = Logger(), errors
 
-    def complaint(self) -> str:
+    def pop_error(self) -> str:
         """Its calls fail by returning nothing, and give their reason to the logger."""
         first, self._errors[:] = self._errors[:1], []
         return first[0] if first else "it gave no reason"
 
+    def start(self, part: Callable[[Any], Any]) -> Any:
+        """Make its Builder or its Runtime."""
+        try:
+            return part(self.logger)
+        except TypeError as error:  # how the bindings report a null pointer
+            raise DeviceError(f"{self.version} cannot start: {self.pop_error()}") from error
+
     def build(self, graph: bytes, profiles: Sequence[Profile], origin: str) -> bytes:
         """Strongly typed, as version 11 requires: the graph alone sets the precision."""
-        try:
-            builder = self.api.Builder(self.logger)
-        except TypeError as error:  # how the bindings report a null pointer
-            raise DeviceError(f"{self.version} cannot start: {self.complaint()}") from error
+        builder = self.start(self.api.Builder)
         flag = self.api.NetworkDefinitionCreationFlag.STRONGLY_TYPED
         network = builder.create_network(1 << int(flag))
         parser = self.api.OnnxParser(network, self.logger)
         if not parser.parse(graph):
-            self.complaint()
+            self.pop_error()
             reason = one_line(parser.get_error(0).desc())
             raise ModelError(f"{origin}: {self.version} cannot parse it: {reason}")
         config, images = builder.create_builder_config(), network.get_input(0)
@@ -74,7 +78,7 @@ class TensorRt:
             config.add_optimization_profile(shapes)
         plan = builder.build_serialized_network(network, config)
         if plan is None:
-            raise ModelError(f"{origin}: {self.version} cannot build it: {self.complaint()}")
+            raise ModelError(f"{origin}: {self.version} cannot build it: {self.pop_error()}")
         return bytes(plan)
 
 
@@ -103,11 +107,11 @@ def cached_engine(
     if plan := _read_whole(path):
         if (engine := load(plan)) is not None:
             return engine
-        log.info("The kept engine no longer loads: %s", trt.complaint())
+        log.info("The kept engine no longer loads: %s", trt.pop_error())
     log.warning("Building a TensorRT engine for %s, which can take minutes. It is kept.", gpu.name)
     plan = trt.build(graph, profiles, origin)
     if (engine := load(plan)) is None:
-        raise DeviceError(f"{trt.version} cannot run on {gpu}: {trt.complaint()}")
+        raise DeviceError(f"{trt.version} cannot run on {gpu}: {trt.pop_error()}")
     try:
         path.parent.mkdir(0o700, parents=True, exist_ok=True)  # an engine is executable code
         with replacing(path) as draft:

@@ -33,17 +33,13 @@ class TensorRtBackend:
         self._idle: SimpleQueue[_Lane] = SimpleQueue()
         outputs = [output.name for output in model.graph().graph.output]
         with self._context.current():
-            try:
-                runtime = trt.api.Runtime(trt.logger)
-            except TypeError as error:  # how the bindings report a null pointer
-                raise DeviceError(f"{trt.version} cannot start: {trt.complaint()}") from error
+            runtime = trt.start(trt.api.Runtime)
             load = runtime.deserialize_cuda_engine
             engine = cached_engine(taking_crops(model), profiles, gpu, model.origin, load)
             # They must be freed in the reverse order of their making, and inside the context.
             self._context.held.callback([runtime, engine].clear)
-            if any(
-                side < 0 for name in outputs for side in tuple(engine.get_tensor_shape(name))[1:]
-            ):
+            shapes = (tuple(engine.get_tensor_shape(name))[1:] for name in outputs)
+            if any(side < 0 for shape in shapes for side in shape):
                 raise DeviceError(f"{model.origin}: its output varies in size, so use 'cuda'")
             for _ in range(self.streams):
                 self._idle.put(_Lane(engine, outputs, profiles, self._context))
@@ -100,4 +96,4 @@ class _Lane:
 
 def _check(succeeded: bool) -> None:
     if not succeeded:
-        raise DeviceError(f"TensorRT failed: {load_tensorrt().complaint()}")
+        raise DeviceError(f"TensorRT failed: {load_tensorrt().pop_error()}")
