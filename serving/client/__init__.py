@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Collection, Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from datetime import datetime
 from functools import cached_property
 from typing import Any
@@ -35,7 +35,7 @@ with needs_extra("serve"):
 ERRORS = {kind.__name__: kind for kind in STATUSES}
 
 
-class Client:
+class Client(AbstractContextManager["Client"]):
     """Safe to share between threads. It raises the errors that `ReIdentifier` would.
 
     `api_key` defaults to $REID_API_KEY. A full server is asked again up to `retries` times.
@@ -173,7 +173,7 @@ class Client:
                     elif field == "event":
                         is_problem = value == "problem"
                     elif field == "data" and is_problem:
-                        raise _raised_by(schemas.Problem.model_validate_json(value))
+                        raise _raised_by(value)
                     elif field == "data":
                         yield number, adapter.validate_json(value)
             except httpx.HTTPError as error:
@@ -201,9 +201,8 @@ class Client:
         return TypeAdapter(list[Person]).validate_python(found)
 
     def entries(self, where: Filter | None = None) -> list[Entry]:
-        return TypeAdapter(list[Entry]).validate_python(
-            self._pages("entries", packing.where(where))
-        )
+        found = self._pages("entries", packing.where(where))
+        return TypeAdapter(list[Entry]).validate_python(found)
 
     def visits(
         self,
@@ -240,9 +239,6 @@ class Client:
 
     def close(self) -> None:
         self._http.close()
-
-    def __enter__(self) -> Client:
-        return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
@@ -298,11 +294,11 @@ class Client:
 
     def _error(self, response: httpx.Response) -> ReidError:
         try:
-            problem = schemas.Problem.model_validate_json(response.content)
+            return _raised_by(response.content)
         except ValidationError:  # such as a proxy's own page
             return ReidError(f"{self._where}: {response.status_code} {response.reason_phrase}")
-        return _raised_by(problem)
 
 
-def _raised_by(problem: schemas.Problem) -> ReidError:
+def _raised_by(text: str | bytes) -> ReidError:
+    problem = schemas.Problem.model_validate_json(text)
     return ERRORS.get(problem.error, ReidError)(problem.detail)
