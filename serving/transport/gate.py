@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Collection, Mapping
-from contextlib import ExitStack
 from dataclasses import dataclass
 
 import anyio
@@ -81,16 +80,16 @@ class Gate:
         self._make_room(stated)
         self._requests.check(1)
         upload = _Upload(anyio.move_on_after(limits.wait_seconds))
-        with ExitStack() as rooms:
-            rooms.callback(self._free, upload)
+        try:
             unread = [{"type": "http.request", "body": await self._read(receive, upload, most)}]
-            self._requests.take(1)  # only now, so that a slow upload keeps no other out
-            rooms.callback(self._requests.give_back, 1)
 
             async def replay() -> Message:
                 return unread.pop() if unread else await receive()
 
-            await self._app(scope, replay, send)
+            with self._requests.taking(1):  # only now, so that a slow upload keeps no other out
+                await self._app(scope, replay, send)
+        finally:
+            self._free(upload)
 
     async def _read(self, receive: Receive, upload: _Upload, most: int) -> bytes:
         """Only bytes that have come take room."""
