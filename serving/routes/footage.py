@@ -41,13 +41,10 @@ async def preview(request: Request) -> Response:
 
     def show() -> Response:
         with frame_of(form.frame, service.limits) as picture:
-            facts = {
-                "X-Size": "{1},{0}".format(*picture.shape),
-                "X-Scene": f"{is_scene(picture):d}",
-            }
-            return Response(
-                encode_jpeg(shrink(picture, PREVIEW_SIDE), 92), 200, facts, "image/jpeg"
-            )
+            height, width = picture.shape[:2]
+            facts = {"X-Size": f"{width},{height}", "X-Scene": f"{is_scene(picture):d}"}
+            jpeg = encode_jpeg(shrink(picture, PREVIEW_SIDE), 92)
+        return Response(jpeg, 200, facts, "image/jpeg")
 
     with service.queue.taking(1):
         return await service.in_decoder(show)

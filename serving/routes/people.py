@@ -25,11 +25,9 @@ async def people(
     request: Request, query: Annotated[schemas.PeopleQuery, Query()]
 ) -> schemas.People:
     """In order of ID."""
-    found = await service_of(request).in_gallery(
-        lambda gallery: gallery.people(
-            named=query.named, indexed=query.indexed, after=query.after, limit=query.limit + 1
-        )
-    )
+    asked = query.model_dump()
+    asked["limit"] += 1  # which shows whether there is a next page
+    found = await service_of(request).in_gallery(lambda gallery: gallery.people(**asked))
     page = found[: query.limit]
     return schemas.People(people=page, next=page[-1].person if found[query.limit :] else None)
 

@@ -42,14 +42,13 @@ async def track(request: Request) -> schemas.Tracked:
     if len(form.boxes or ()) > service.limits.images:
         raise LimitError(f"over the limit of {service.limits.images} boxes in one request")
     name = checks.label(form.camera, "camera")
-    when = form.time.timestamp() if isinstance(form.time, datetime) else form.time
+    stated = form.time.timestamp() if isinstance(form.time, datetime) else form.time
+    when = arrived if stated is None else stated
 
     def follow(_: Gallery) -> schemas.Tracked:
         with frame_of(form.frame, service.limits, form.boxes or ()) as picture:
             with audited("track", request) as line:
-                seen = service.tracking.track(
-                    name, picture, arrived if when is None else when, form
-                )
+                seen = service.tracking.track(name, picture, when, form)
                 line |= {"boxes": len(seen.boxes), "people": sorted({*seen.people} - {-1})}
             return seen
 

@@ -27,14 +27,7 @@ async def visits(request: Request, query: Annotated[schemas.VisitsQuery, Query()
 
     def count(gallery: Gallery) -> Response:
         with audited("visits", request) as line:
-            found = count_visits(
-                gallery,
-                *period,
-                cameras=query.cameras,
-                zone=query.zone,
-                every=query.every,
-                min_seconds=query.min_seconds,
-            )
+            found = count_visits(gallery, *period, **query.model_dump(exclude={"since", "until"}))
             line["visitors"] = found.visitors
         if request.headers.get("accept", "").startswith(CSV):
             return Response(visits_csv(found).encode(CSV_ENCODING), media_type=CSV)
