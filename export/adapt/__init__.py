@@ -70,8 +70,8 @@ def command(
         with tempfile.TemporaryDirectory(prefix=".adapt-", dir=out.parent) as name:
             work = Path(name)
             if not labelled:
-                taught = plan.teacher_capacity(seconds) / 2  # room for a copy of each
-                most = math.ceil(min(MOST_PICTURES, PICTURES_A_SECOND * seconds, taught))
+                capacity = plan.teacher_capacity(seconds) / 2  # room for a copy of each
+                most = math.ceil(min(MOST_PICTURES, PICTURES_A_SECOND * seconds, capacity))
                 data = list_footage(
                     data, work, most, VIDEO_SHARE * seconds, detector, detections, print_skipped
                 )

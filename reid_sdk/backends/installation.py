@@ -48,7 +48,7 @@ def conflicts(packages: Mapping[str, Package]) -> Iterator[str]:
             yield f"{' and '.join(builds)} overwrite each other: {cure}"
 
 
-def misfits(gpu: Gpu, packages: Mapping[str, Package]) -> Iterator[str]:
+def mismatches(gpu: Gpu, packages: Mapping[str, Package]) -> Iterator[str]:
     """Each cause, with its cure."""
     newer = [name for name in FOR_CUDA_12 if name in packages and _is_cuda_13(name, packages[name])]
     if gpu.capability < TURING:

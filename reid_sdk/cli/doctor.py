@@ -42,8 +42,8 @@ def doctor(
     _show("Packages", ", ".join(f"{name} {packages[name].version}" for name in installed))
     _show("Downloads", str(models_folder()))
     conflicts = list(installation.conflicts(packages))  # shown now, as they can stop the next step
-    misfits = [text for gpu in nvidia.gpus() for text in installation.misfits(gpu, packages)]
-    for problem in dict.fromkeys(conflicts + misfits):
+    mismatches = [text for gpu in nvidia.gpus() for text in installation.mismatches(gpu, packages)]
+    for problem in dict.fromkeys(conflicts + mismatches):
         _show("Problem", problem)
     with ReIdentifier(model, device=device) as reid:
         reid.embed(draw_figure(0))

@@ -39,8 +39,8 @@ class Limits(Frozen):
         return 4 * self.pixels
 
 
-class Room:
-    """A count with a ceiling, used from the event loop alone. An empty room takes anything."""
+class Quota:
+    """A count with a ceiling, used from the event loop alone. An unused one takes anything."""
 
     def __init__(self, size: int, what: str) -> None:
         self.size, self.used, self._what = size, 0, what
@@ -56,7 +56,7 @@ class Room:
         self.check(amount)
         self.used += amount
 
-    def give_back(self, amount: int) -> None:
+    def release(self, amount: int) -> None:
         self.used -= amount
 
     @contextmanager
@@ -65,4 +65,4 @@ class Room:
         try:
             yield
         finally:
-            self.give_back(amount)
+            self.release(amount)

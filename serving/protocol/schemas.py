@@ -53,13 +53,13 @@ TrackId: TypeAlias = Annotated[int, Field(ge=-LAST_ID, le=LAST_ID)]
 TEXT = WithJsonSchema({"type": "string"})
 
 
-class Asked(BaseModel):
+class RequestModel(BaseModel):
     """A misspelt filter must not quietly widen a search."""
 
     model_config = ConfigDict(extra="forbid")
 
 
-class Pictures(Asked):
+class Pictures(RequestModel):
     """Give `images`, or a `frame` and its `boxes`."""
 
     images: list[Picture] | None = Field(None, description="Crops, each of one person.")
@@ -108,7 +108,7 @@ class Enrolment(Pictures):
         return self
 
 
-class Where(Asked):
+class Where(RequestModel):
     """The fields of the SDK's `Filter`."""
 
     cameras: list[Label] | None = Field(None, description="Only entries from these cameras.")
@@ -170,7 +170,7 @@ class Search(Identification):
         return len(self.entries or ()) + super().count
 
 
-class Track(Asked):
+class Track(RequestModel):
     """Without `boxes`, the server finds the people. For a frame with nobody in it, give []."""
 
     camera: Label
@@ -193,11 +193,11 @@ class Track(Asked):
         return self
 
 
-class Scene(Asked):
+class Scene(RequestModel):
     frame: Picture
 
 
-class Reporting(Asked):
+class Reporting(RequestModel):
     entries: list[Id] = Field(max_length=MOST_ENTRIES)
     format: Format = "html"
     zone: Label | None = Field(None, description="As in Europe/Paris. By default, UTC.")
@@ -205,14 +205,14 @@ class Reporting(Asked):
     frame: Picture | None = Field(None, description="A picture of who was sought.")
 
 
-class EventsQuery(Asked):
+class EventsQuery(RequestModel):
     after: int = Field(
         0, ge=0, description="The last `id` that you have. 0 gives all that is held."
     )
     follow: bool = Field(True, description="Stay open for events to come.")
 
 
-class Paging(Asked):
+class Paging(RequestModel):
     after: int = Field(0, ge=0, le=LAST_ID, description="The `next` of the page before.")
     limit: int = Field(100, ge=1, le=PAGE)
 
@@ -226,7 +226,7 @@ class EntriesQuery(Paging, Where):
     pass
 
 
-class VisitsQuery(Asked):
+class VisitsQuery(RequestModel):
     since: str | None = Field(None, description="With its offset, or a date or time in `zone`.")
     until: str | None = Field(None, description="The same. It is not part of the period.")
     zone: Label | None = Field(None, description="As in Europe/Paris. By default, UTC.")
@@ -235,7 +235,7 @@ class VisitsQuery(Asked):
     min_seconds: float = Field(0, ge=0, description="Leave out people in view for less.")
 
 
-class Someone(Asked):
+class Someone(RequestModel):
     """Names travel in bodies, so that they stay out of proxies' logs and browsers' histories."""
 
     who: JsonId | Label = Field(description="ID or name.")
@@ -249,7 +249,7 @@ class Merging(Someone):
     into: JsonId | Label
 
 
-class SomeEntries(Asked):
+class SomeEntries(RequestModel):
     entries: list[JsonId] = Field(max_length=MATCHES)
 
 

@@ -61,7 +61,7 @@ async def detect(request: Request) -> schemas.Detected:
             return schemas.Detected(boxes=people_in(picture, service.detector))
 
     with service.queue.taking(1):
-        return await service.aside(find)
+        return await service.in_background(find)
 
 
 @router.get("/entries/{id}/still", **answers("image/jpeg"))
@@ -73,7 +73,7 @@ async def still(request: Request, id: Id) -> Response:
             line["entries"] = [id]
             return encode_jpeg(Footage(gallery, gallery.entry(id)).still())
 
-    return Response(await service_of(request).aside(read), media_type="image/jpeg")
+    return Response(await service_of(request).in_background(read), media_type="image/jpeg")
 
 
 @router.get("/entries/{id}/clip", **answers("video/mp4"))

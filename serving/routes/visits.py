@@ -33,4 +33,4 @@ async def visits(request: Request, query: Annotated[schemas.VisitsQuery, Query()
             return Response(visits_csv(found).encode(CSV_ENCODING), media_type=CSV)
         return Response(to_json(found), media_type="application/json")
 
-    return await service_of(request).aside(count)
+    return await service_of(request).in_background(count)

@@ -21,7 +21,7 @@ from reid_sdk.cameras import MultiCameraTracker
 from reid_sdk.errors import StoreError
 from reid_sdk.video.detectors.base import Detector
 from serving.protocol.errors import BusyError, LimitError
-from serving.protocol.limits import Limits, Room
+from serving.protocol.limits import Limits, Quota
 from serving.protocol.schemas import Pictures
 from serving.service.audit import check_audit
 from serving.service.batcher import Batcher
@@ -36,7 +36,7 @@ Result = TypeVar("Result")
 # Up to these, work on the event loop costs less than handing it to a thread.
 QUICK_BYTES, QUICK_IMAGES, QUICK_PIXELS = 2**18, 4, 2**16
 DECODERS = 16  # at most
-ASIDE = 2  # long jobs at once
+LONG_JOBS = 2  # of each kind at once
 PROBE_SECONDS = 2
 
 log = logging.getLogger(__name__)
@@ -64,17 +64,17 @@ class Service:
         """`detector` and `tracker` make those when they are first needed."""
         self.reid, self.limits, self.can_enroll = reid, limits, can_enroll
         self._manifest = reid.manifest
-        self.metrics, self.queue = Metrics(), Room(limits.queue, "pictures")
+        self.metrics, self.queue = Metrics(), Quota(limits.queue, "pictures")
         self.metrics.watch("reid_queued_pictures", "Not yet answered.", lambda: self.queue.used)
-        self.detector, self.streams = SharedDetector(detector), Room(limits.streams, "streams")
+        self.detector, self.streams = SharedDetector(detector), Quota(limits.streams, "streams")
         self.tracking = Tracking(partial(tracker, reid), self.detector, limits.cameras)
         self._batcher = Batcher(reid.embedder, self.metrics.batches.observe)
         threads = min(os.cpu_count() or 1, DECODERS)
         self._decoders = ThreadPoolExecutor(threads, "reid-decode")
         self._trackers = ThreadPoolExecutor(threads, "reid-track")
         self._gallery = ThreadPoolExecutor(1, "reid-gallery")  # its calls take turns anyway
-        self._aside = ThreadPoolExecutor(ASIDE, "reid-aside")
-        self._encoders = ThreadPoolExecutor(ASIDE, "reid-encode")
+        self._background = ThreadPoolExecutor(LONG_JOBS, "reid-background")
+        self._encoders = ThreadPoolExecutor(LONG_JOBS, "reid-encode")
         self._prober = ThreadPoolExecutor(1, "reid-probe")
         self._probe: Future[None] | None = None
         self._failure: str | None = None
@@ -105,9 +105,9 @@ class Service:
     async def in_gallery(self, call: Callable[[Gallery], Result]) -> Result:
         return await self._in_turn(self._gallery, call)
 
-    async def aside(self, call: Callable[[Gallery], Result]) -> Result:
+    async def in_background(self, call: Callable[[Gallery], Result]) -> Result:
         """For long work that only reads the gallery now and then, so that searches pass it."""
-        return await self._in_turn(self._aside, call)
+        return await self._in_turn(self._background, call)
 
     async def in_encoder(self, call: Callable[[Gallery], Result]) -> Result:
         """For clips and reports, which take longest, and must not hold up the first frame."""
@@ -144,7 +144,7 @@ class Service:
 
     def close(self) -> None:
         self._batcher.close()
-        long_jobs = self._trackers, self._aside, self._encoders
+        long_jobs = self._trackers, self._background, self._encoders
         for pool in (self._decoders, *long_jobs, self._gallery, self._prober):
             pool.shutdown()
         self.tracking.finish()

@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from reid_sdk.errors import ReidError
 from serving.protocol.errors import LimitError, SlowUploadError
-from serving.protocol.limits import BODIES_HELD, JSON_BYTES, Room
+from serving.protocol.limits import BODIES_HELD, JSON_BYTES, Quota
 from serving.service import Service
 from serving.transport.access import check_access, is_public
 from serving.transport.problems import problem
@@ -37,8 +37,8 @@ class Gate:
         self, app: ASGIApp, service: Service, key: str | None, routes: Collection[str]
     ) -> None:
         self._app, self._service, self._key, self._routes = app, service, key, routes
-        self._requests = Room(service.limits.requests, "requests")
-        self._bytes = Room(BODIES_HELD * service.limits.body_bytes, "uploads")
+        self._requests = Quota(service.limits.requests, "requests")
+        self._bytes = Quota(BODIES_HELD * service.limits.body_bytes, "uploads")
         self._uploads: set[_Upload] = set()
         watch = service.metrics.watch
         watch("reid_open_requests", "Accepted and not yet answered.", self._open_requests)
@@ -124,7 +124,7 @@ class Gate:
         self._bytes.check(size)
 
     def _free(self, upload: _Upload) -> None:
-        self._bytes.give_back(upload.held)
+        self._bytes.release(upload.held)
         upload.held = 0
 
     def _open_requests(self) -> int:

@@ -43,15 +43,15 @@ class Contrast(Settings):
         Synthetic negatives are drawn from `rng`, which the source's queries go without.
         """
         classes = domain if self.scope == "dscl" else range(len(centroids))
-        rivals = centroids[classes.start : classes.stop]  # (classes, K, D)
+        contrasted = centroids[classes.start : classes.stop]  # (classes, K, D)
         if self.negatives == "mean":
-            rivals = functional.normalize(rivals.mean(dim=1, keepdim=True), dim=2)
+            contrasted = functional.normalize(contrasted.mean(dim=1, keepdim=True), dim=2)
         owners = torch.arange(classes.start, classes.stop, device=labels.device)
-        own = labels[:, None] == owners.repeat_interleave(rivals.shape[1])
-        bank = rivals.flatten(0, 1).clone()  # the memory changes before the backward pass
+        own = labels[:, None] == owners.repeat_interleave(contrasted.shape[1])
+        bank = contrasted.flatten(0, 1).clone()  # the memory changes before the backward pass
         negative = (queries @ bank.T).masked_fill(own, -torch.inf)
 
-        count = min(max(2, round(self.hard_share * len(domain))), len(bank) - rivals.shape[1])
+        count = min(max(2, round(self.hard_share * len(domain))), len(bank) - contrasted.shape[1])
         if rng is not None and self.synthesis != "none" and count >= 2:
             hard = bank[negative.topk(count).indices]
             synthetic = self.synthesise(queries.detach(), hard, rng)
