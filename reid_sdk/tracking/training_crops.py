@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import math
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -39,10 +38,8 @@ def training_crops(
     """
     out.mkdir()
     settings, end, names = TrackerSettings(), time.monotonic() + seconds, count()
-    associator, taken = (
-        Associator("", settings, count()),
-        defaultdict[int, float](lambda: -math.inf),
-    )
+    associator = Associator("", settings, count())
+    taken: dict[int, float] = {}  # the offset of each tracklet's last crop
     for frame in read_recording(recording, DEFAULT_FPS):
         if time.monotonic() > end:
             name = str(recording.path)
@@ -54,7 +51,8 @@ def training_crops(
         for tracklet, box, score in zip(tracklets, boxes.xyxy, boxes.scores, strict=True):
             if not tracklet or tracklet.visible < settings.clear_share or score < SURE:
                 continue
-            if box[3] - box[1] >= SHORTEST and frame.offset >= taken[tracklet.number] + APART:
+            due = frame.offset >= taken.get(tracklet.number, -math.inf) + APART
+            if due and box[3] - box[1] >= SHORTEST:
                 [crop] = cut_boxes(frame.picture, box)
                 assert crop is not None
                 taken[tracklet.number] = frame.offset

@@ -36,24 +36,19 @@ def list_footage(
 ) -> Path:
     """Write a CSV of at most `most` pictures into `work`. Videos get `seconds` between them."""
     files = list(find_images(data, folders.SUFFIXES | videos.SUFFIXES))
-    recordings = [
-        Recording(f, _camera(f, data)) for f in files if f.suffix.lower() in videos.SUFFIXES
-    ]
-    samples = [] if recordings and len(recordings) == len(files) else read_unlabelled(data)
+    clips = [file for file in files if file.suffix.lower() in videos.SUFFIXES]
+    samples = [] if clips and clips == files else read_unlabelled(data)
     detect, end = detector_for_each(detector), time.monotonic() + seconds
-    for at, recording in enumerate(
-        recordings := prepare_recordings(recordings, None, None, detections)
-    ):
+    recordings = [Recording(clip, _camera(clip, data)) for clip in clips]
+    recordings = prepare_recordings(recordings, None, None, detections)
+    for at, recording in enumerate(recordings):
         share = (end - time.monotonic()) / (len(recordings) - at)
         try:
-            samples.extend(
-                training_crops(recording, detect(recording), work / f"video-{at}", share)
-            )
+            samples += training_crops(recording, detect(recording), work / f"video-{at}", share)
         except VideoError as error:
             skipped(error)
-    if not (
-        samples := [sample for sample in _first(samples, most) if _readable(sample.path, skipped)]
-    ):
+    samples = [sample for sample in _first(samples, most) if _readable(sample.path, skipped)]
+    if not samples:
         raise DatasetError(f"{data}: found no picture of a person in it")
     listing = work / f"{data.resolve().stem}.csv"  # its name goes into the model's provenance
     with listing.open("w", newline="", encoding="utf-8") as file:
