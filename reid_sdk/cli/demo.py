@@ -11,7 +11,7 @@ import typer
 
 from reid_sdk.cli.output import print_table
 from reid_sdk.cli.search import print_matches
-from reid_sdk.demo import Followed, follow_footage, search_crops
+from reid_sdk.demo import follow_footage, search_crops
 
 ON_YOUR_OWN = """
 The same on your own crops and videos:
@@ -34,20 +34,16 @@ def demo(
         return
     print("\nTracking drawn people across two cameras, with Ana enrolled from one picture.")
     print("Their boxes are given, so no detector is downloaded.", flush=True)
-    _print_followed(followed := follow_footage(out))
+    followed = follow_footage(out)
+    rows = [
+        {"person": one.person, "name": one.name, "cameras": " > ".join(one.cameras)}
+        for one in followed.summary.visitors()
+    ]
+    print_table(rows)
+    print(f"\nIndexed both videos, which hold {followed.visitors} different people. Ana is in:")
+    print_matches(followed.sightings)
     print(f"{ON_YOUR_OWN}\n\nContact sheet:    {sheet}")
     print(f"Annotated videos: {', '.join(map(str, followed.videos))}")
     print(f"Report:           {followed.report}")
     print(f"\nOpen the page, and drop {followed.query} on it:")
     print(f"  reid serve --gallery {shlex.quote(str(followed.gallery))}")
-
-
-def _print_followed(followed: Followed) -> None:
-    print_table(
-        [
-            {"person": one.person, "name": one.name, "cameras": " > ".join(one.cameras)}
-            for one in followed.summary.visitors()
-        ]
-    )
-    print(f"\nIndexed both videos, which hold {followed.visitors} different people. Ana is in:")
-    print_matches(followed.sightings)

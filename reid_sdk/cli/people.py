@@ -71,13 +71,7 @@ def identify(
         elif not (answers := list(_identify_each(reid, files, set(paths), camera, rate))):
             raise ImageError("none of the files could be read")
     if json:
-        print_json(
-            [
-                {"image": printable(str(file))}
-                | {"match": match if match and match.confident else None, "nearest": match}
-                for file, match in answers
-            ]
-        )
+        print_json([_record(file, match) for file, match in answers])
     else:
         print_table([_row(file, match) for file, match in answers])
 
@@ -104,6 +98,11 @@ def print_erasure(erasure: Erasure) -> None:
         print(*(f"  {printable(source)}" for source in erasure.sources), sep="\n")
 
 
+def _record(file: Path, nearest: Match | None) -> dict[str, object]:
+    match = nearest if nearest and nearest.confident else None
+    return {"image": printable(str(file)), "match": match, "nearest": nearest}
+
+
 def _row(file: Path, match: Match | None) -> dict[str, object]:
     missed = match if match and not match.confident else None
     return {
@@ -119,10 +118,8 @@ def _in_scene(
     paths: list[Path], box: str | None, person: int | None, detector: str, device: str
 ) -> np.ndarray | None:
     """The person who is meant, if `paths` is one whole scene."""
-    chosen, single = (
-        (box is not None) + (person is not None),
-        len(paths) == 1 and paths[0].is_file(),
-    )
+    chosen = (box is not None) + (person is not None)
+    single = len(paths) == 1 and paths[0].is_file()
     if chosen > single:
         raise ReidError("give one picture with either --box or --person, or else crops")
     if single and (chosen or is_scene(decode(paths[0]))):

@@ -106,9 +106,8 @@ def _print_summary(summary: Summary) -> None:
             if one.person in longest
         ]
     )
-    for camera, box, seconds in sorted(summary.fixtures(), key=lambda f: -f.seconds)[
-        :MOST_FIXTURES
-    ]:
+    fixtures = sorted(summary.fixtures(), key=lambda fixture: -fixture.seconds)
+    for camera, box, seconds in fixtures[:MOST_FIXTURES]:
         print(
             f"{printable(camera)}: something stood at {[*map(int, box)]} for {seconds:.0f} s. "
             "If it is no person, mask that box in a site file."
