@@ -64,13 +64,11 @@ def _open_session(model: Network, gpu: Gpu | None) -> ort.InferenceSession:
     try:
         session = ort.InferenceSession(taking_crops(model), options, providers, enable_fallback=0)
     except Exception as error:
+        origin, reason = model.origin, one_line(error)
         if gpu:
-            raise DeviceError(
-                f"cuda cannot load {model.origin}: {one_line(error)}; for CUDA, {CUDA_LIBRARIES}"
-            ) from error
-        raise ModelError(
-            f"{model.origin}: ONNX Runtime cannot load it: {one_line(error)}"
-        ) from error
+            cure = f"for CUDA, {CUDA_LIBRARIES}"
+            raise DeviceError(f"cuda cannot load {origin}: {reason}; {cure}") from error
+        raise ModelError(f"{origin}: ONNX Runtime cannot load it: {reason}") from error
     session.disable_fallback()
     if gpu and CUDA not in session.get_providers():  # it would run on the CPU, and only log that
         raise DeviceError(f"ONNX Runtime cannot start CUDA on {gpu.name}: {CUDA_LIBRARIES}")

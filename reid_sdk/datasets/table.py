@@ -20,11 +20,10 @@ def read_csv(path: Path) -> Dataset | None:
 def read_listed(path: Path, *, labelled: bool) -> Dataset:
     """Unless `labelled`, no person column is read, and a picture's person is its track, if any."""
     required = ["path", "person"] if labelled else ["path"]
+    optional = ["camera", "split"] if labelled else ["camera", "split", "track"]
     parts: dict[str, list[Sample]] = {"train": [], "query": [], "gallery": []}
     owners: dict[Path, str | None] = {}
-    for where, cells in read_table(
-        path, required, ["camera", "split", *([] if labelled else ["track"])]
-    ):
+    for where, cells in read_table(path, required, optional):
         picture = path.parent / cells["path"].replace("\\", "/")
         if not picture.is_file():
             raise DatasetError(f"{where}: no file {picture}")

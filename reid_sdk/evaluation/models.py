@@ -30,9 +30,8 @@ def extract(embedder: Embedder, samples: Sequence[Sample]) -> ExtractedFeatures:
 def extract_pictures(embedder: Embedder, pictures: Sequence[Image]) -> ExtractedFeatures:
     manifest = embedder.model.manifest
     vectors = np.empty((len(pictures), manifest.dimension), np.float32)
-    maps = (
-        np.empty((len(pictures), *manifest.matcher.shape), np.float16) if manifest.matcher else None
-    )
+    matcher = manifest.matcher
+    maps = np.empty((len(pictures), *matcher.shape), np.float16) if matcher else None
     for batch in embedder.batches(tqdm(pictures, unit="picture", leave=False, disable=None)):
         vectors[batch.rows] = batch.vectors
         if maps is not None:

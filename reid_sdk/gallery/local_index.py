@@ -46,11 +46,9 @@ class LocalIndex:
             codebook.write_codes(session, ids, vectors)
 
     def remove(self, session: Session, ids: Sequence[int], *, erase: bool) -> None:
-        shaped_by_the_gone = (
-            "SELECT 1 FROM codebook_sample WHERE entry NOT IN (SELECT id FROM entries)"
-        )
+        fitted_to_them = "SELECT 1 FROM codebook_sample WHERE entry NOT IN (SELECT id FROM entries)"
         [(logged,)] = session.run("SELECT COALESCE(MAX(id), 0) FROM removals")
-        if erase and session.run(shaped_by_the_gone):
+        if erase and session.run(fitted_to_them):
             self.rebuild(session)
         elif erase or logged + len(ids) > LONGEST_LOG:
             self._new_layout(session)
@@ -78,9 +76,8 @@ class LocalIndex:
         found = [row[[entry in kept for entry in row.tolist()]][:k] for row in found]
         short = [at for at, row in enumerate(found) if len(row) < k]
         if short and 2 * k < state.entries:
-            for at, row in zip(
-                short, self._only(session, where).nearest(queries[short], k), strict=True
-            ):
+            filtered = self._only(session, where).nearest(queries[short], k)
+            for at, row in zip(short, filtered, strict=True):
                 found[at] = row
         return found
 

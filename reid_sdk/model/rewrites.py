@@ -34,9 +34,8 @@ def free_batch(model: onnx.ModelProto) -> None:
                 for at in fixed:  # such as a transformer's class token
                     row = new.node("Gather", node.input[at], new.integers([0]))
                     ones = new.integers([1] * (len(shape) - 1))
-                    node.input[at] = new.node(
-                        "Expand", row, new.node("Concat", batch, ones, axis=0)
-                    )
+                    repeats = new.node("Concat", batch, ones, axis=0)
+                    node.input[at] = new.node("Expand", row, repeats)
         new.nodes.append(node)
     new.replace_nodes_of(graph)
 

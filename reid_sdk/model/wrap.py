@@ -35,11 +35,8 @@ def wrap(
     model = original.graph
     batch, _, height, width = dimensions(model.graph.input[0])
     shape = list(original.network.output(original.output).partial_shape.get_max_shape())
-    if (
-        len(shape) < 2
-        or shape[0] != batch
-        or not max(shape[1:]) == math.prod(shape[1:]) <= MOST_VALUES
-    ):
+    is_flat = len(shape) > 1 and max(shape[1:]) == math.prod(shape[1:]) <= MOST_VALUES
+    if not is_flat or shape[0] != batch:
         raise ModelError(f"{path}: its output is {shape}, and not one embedding for each picture")
     squeeze_in_place_of_indexing(model)
     if original.frozen:

@@ -55,9 +55,8 @@ def parse_sources(texts: Iterable[str]) -> tuple[list[Recording], list[Stream]]:
     for text in texts:
         named = None if _exists(text) else NAMED.fullmatch(text)
         camera, text = (named[1], named[2]) if named else (None, text)
-        if ADDRESS.match(text) or (
-            WEBCAM.fullmatch(text) and (text[0] == "/" or not _exists(text))
-        ):
+        is_webcam = WEBCAM.fullmatch(text) and (text[0] == "/" or not _exists(text))
+        if ADDRESS.match(text) or is_webcam:
             streams.append(Stream(camera, text))
         elif not _exists(text):
             shown = without_secrets(text) if "@" in text or "=" in text else text
@@ -96,14 +95,11 @@ def recorded_feeds(recordings: Sequence[Recording]) -> list[Feed]:
 
 def replay(feeds: Sequence[Feed], fps: float) -> Iterator[tuple[Feed, Frame]]:
     """Frames of recordings on one clock, with one file open for each camera."""
-
-    def of_camera(camera: str) -> Iterator[tuple[Feed, Frame]]:
-        return (
-            (feed, frame) for feed in feeds if feed.camera == camera for frame in feed.read(fps)
-        )
-
-    cameras = dict.fromkeys(feed.camera for feed in feeds)
-    return heapq.merge(*map(of_camera, cameras), key=lambda pair: pair[0].time(pair[1]))
+    cameras: dict[str, list[Feed]] = {}
+    for feed in feeds:
+        cameras.setdefault(feed.camera, []).append(feed)
+    runs = (((feed, frame) for feed in own for frame in feed.read(fps)) for own in cameras.values())
+    return heapq.merge(*runs, key=lambda pair: pair[0].time(pair[1]))
 
 
 def watch(

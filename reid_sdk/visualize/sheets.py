@@ -48,9 +48,8 @@ def match_tiles(
             *(match.time.astimezone(zone).strftime(TIME).split("\n") if match.time else ()),
         ]
         picture = decode(thumbnail) if thumbnail else None
-        tiles.append(
-            Tile(picture, [d for d in details if d], CONFIDENT if match.confident else None)
-        )
+        frame = CONFIDENT if match.confident else None
+        tiles.append(Tile(picture, [detail for detail in details if detail], frame))
     return tiles
 
 

@@ -108,9 +108,8 @@ class _Graph:
             heads(source, "v_proj"),
         )
         joined = ops.reshape(ops.transpose(mixed, [1, 0, 2]), [-1, WIDTH], False)
-        return self._norm(
-            ops.add(x, self._linear(joined, f"{name}.out_proj")), f"{name}_layer_norm"
-        )
+        y = self._linear(joined, f"{name}.out_proj")
+        return self._norm(ops.add(x, y), f"{name}_layer_norm")
 
     def _feed_forward(self, x: Any, name: str) -> Any:
         y = self._linear(ops.relu(self._linear(x, f"{name}.fc1")), f"{name}.fc2")

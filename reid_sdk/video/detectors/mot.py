@@ -34,9 +34,8 @@ class MotDetections:
     def __call__(self, frame: Frame) -> Detections:
         if self._scale is None:
             self._scale = self.scale_to(frame)
-            for warning in filter(
-                None, [self._note, self._mismatch(frame, self._xyxy * self._scale)]
-            ):
+            mismatch = self._mismatch(frame, self._xyxy * self._scale)
+            for warning in filter(None, [self._note, mismatch]):
                 log.warning("%r: %s.", str(self._path), warning)
         rows = slice(*np.searchsorted(self._numbers, [frame.number, frame.number + 1]))
         return Detections(self._xyxy[rows] * self._scale, self._scores[rows])
