@@ -42,9 +42,9 @@ class Outputs:
         """With no trained start, the bundled model still shows that --val can be scored."""
         if isinstance(self._original, Checkpoint) and self._start != "default":
             return trace(self._original, "start", self._start)[0]
-        return (
-            self._original if isinstance(self._original, ModelFile) else ModelFile.load("default")
-        )
+        if isinstance(self._original, ModelFile):
+            return self._original
+        return ModelFile.load("default")
 
     def write(self, result: Adaptation, validator: Validator | None) -> Iterator[str]:
         """Yield the report's lines."""

@@ -28,8 +28,8 @@ LEAST_SECONDS = 5
 
 
 def fine_tune(run: Run, original: Checkpoint | None, deadline: float) -> Adaptation:
-    people, samples = run.data.people, run.data.people.samples or run.data.target
-    teacher = run.recipe.teacher
+    people, teacher = run.data.people, run.recipe.teacher
+    samples = people.samples or run.data.target
     if not people and not teacher and single_camera(samples):
         log.warning("The footage names one camera or none, so it teaches little of other views.")
     start = deepcopy(run.network)

@@ -36,9 +36,7 @@ class Adaptation:
     original: Checkpoint | ModelFile | None
     adapted: Checkpoint | ModelFile
     samples: Sequence[Sample]
-    groups: (
-        np.ndarray
-    )  # each sample's identity or cluster, or -1; empty if a teacher took their place
+    groups: np.ndarray  # each sample's identity or cluster, or -1; empty under a teacher alone
     comparisons: Sequence[Comparison] = ()
 
     @property

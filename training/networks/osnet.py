@@ -23,12 +23,7 @@ class OSNetSettings(Sized):
     kind: Literal["osnet"] = "osnet"
     height: Side = 256
     width: Side = 128
-    channels: tuple[Width, Width, Width, Width] = (
-        64,
-        256,
-        384,
-        512,
-    )  # the stem's, and each stage's
+    channels: tuple[Width, Width, Width, Width] = (64, 256, 384, 512)  # the stem's, then stages'
     variant: Variant = "plain"
     dimension: Width = 512
 
