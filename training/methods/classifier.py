@@ -70,9 +70,7 @@ class Classifier(Method):
         labels = self.context.tensor(self.context.people.labels[rows])
         cosines = embeddings @ functional.normalize(self.centres).T
         competing = self.sets[labels, None] == self.sets
-        softmax = margin_softmax(
-            cosines, labels, competing, settings.scale, settings.margin, settings.smoothing
-        )
+        softmax = margin_softmax(cosines, labels, competing, settings)
         triplet = soft_triplet(embeddings @ embeddings.T, labels, settings.scale)
         return {
             "loss": softmax + settings.triplet * triplet,
@@ -115,14 +113,10 @@ class Classifier(Method):
 
 
 def margin_softmax(
-    cosines: Tensor,
-    labels: Tensor,
-    competing: Tensor,
-    scale: float,
-    margin: float,
-    smoothing: float,
+    cosines: Tensor, labels: Tensor, competing: Tensor, settings: ClassifierSettings
 ) -> Tensor:
     """Smoothed cross-entropy of scale * (cos - margin * [true class]), over `competing` alone."""
+    scale, margin, smoothing = settings.scale, settings.margin, settings.smoothing
     true = functional.one_hot(labels, cosines.shape[1])
     logits = (scale * (cosines - margin * true)).masked_fill(~competing, -1e4)
     target = (1 - smoothing) * true + smoothing * competing / competing.sum(dim=1, keepdim=True)
