@@ -12,7 +12,6 @@ from datetime import datetime
 from functools import partial
 from typing import Annotated
 
-import anyio
 from fastapi import APIRouter, Header, Query, Request
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
@@ -128,13 +127,10 @@ def _ascii(event: Event) -> bytes:
 
 async def _either(*events: asyncio.Event) -> bool:
     """Whether one of them is set within `PULSE` seconds."""
-
-    async def watch(event: asyncio.Event) -> None:
-        await event.wait()
-        waiting.cancel_scope.cancel()
-
-    with anyio.move_on_after(PULSE):
-        async with anyio.create_task_group() as waiting:
-            for event in events:
-                waiting.start_soon(watch, event)
+    waits = [asyncio.create_task(event.wait()) for event in events]
+    try:
+        await asyncio.wait(waits, timeout=PULSE, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for wait in waits:
+            wait.cancel()
     return any(event.is_set() for event in events)
