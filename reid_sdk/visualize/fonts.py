@@ -10,6 +10,7 @@ from pathlib import Path
 from PIL import ImageFont
 
 log = logging.getLogger(__name__)
+_sized = cache(ImageFont.truetype)
 
 
 @lru_cache(4096)
@@ -49,11 +50,6 @@ def for_pillow(text: str, size: int) -> tuple[str, ImageFont.FreeTypeFont]:
 @cache
 def _report_missing_font() -> None:
     log.warning("A name is drawn in Latin letters. For its own, install a font such as Noto's.")
-
-
-@cache
-def _sized(path: Path, size: int) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(path, size)
 
 
 @cache
