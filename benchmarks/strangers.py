@@ -26,7 +26,7 @@ from reid_sdk.model import ModelFile
 
 POOR = {"grey": 0.0, "infrared": 0.4, "blurred": 0.65, "small": 0.9, "upper": 0.55}  # strengths
 SIZES = ("One enrolled", "Nine", "Half")
-STEP = 0.05
+POOLED, STEP = 8, 0.05
 
 Rates = dict[tuple[str, int], list[tuple[float, float]]]  # within a camera, and then across
 
@@ -39,7 +39,8 @@ def trials(reid: ReIdentifier) -> Iterator[tuple[str, list[Trial]]]:
         asked, held = read_dataset(listed(split)).test_split()
         samples = [*asked, *held]
         crops = [decode(sample.path) for sample in samples]
-        yield SPLITS[split], of(samples, crops)
+        yield SPLITS[split], (single := of(samples, crops))
+    yield f"WARD, {POOLED} crops pooled", [trial.pooling(POOLED) for trial in single]
     for name, strength in POOR.items():
         spoiled = [DEGRADATIONS[name](crop, strength) for crop in crops[::2]]
         yield f"WARD, {name}", of(samples[::2], spoiled)
@@ -55,7 +56,7 @@ def rates(model: ModelFile, sites: dict[str, list[Trial]]) -> Rates:
 
 
 def select(model: ModelFile, sites: dict[str, list[Trial]]) -> None:
-    """Coordinate descent. No trial here pools its queries, so `pooled` stays as it is."""
+    """Coordinate descent."""
 
     def worth(transfer: open_set.Transfer) -> float:
         open_set.TRANSFER = transfer
@@ -65,7 +66,7 @@ def select(model: ModelFile, sites: dict[str, list[Trial]]) -> None:
     best = worth(open_set.TRANSFER), open_set.TRANSFER
     while True:
         print(*best, flush=True)
-        steps = [sign * STEP * row for row in np.eye(len(best[1]))[:-1] for sign in (1, -1)]
+        steps = [sign * STEP * row for row in np.eye(len(best[1])) for sign in (1, -1)]
         near = [open_set.Transfer(*(best[1] + step).round(2).tolist()) for step in steps]
         if (rival := max((worth(transfer), transfer) for transfer in near)) <= best:
             return

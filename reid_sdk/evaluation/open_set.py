@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +56,15 @@ class Trial:
             found = {size: self._enrolling(gallery, size, rate) for size in sizes}
         return {size: excess for size, excess in found.items() if len(excess.strangers)}
 
+    def pooling(self, crops: int) -> Trial:
+        """Each query becomes a mean, with up to so many `crops` of its person in all."""
+        rng, single = np.random.default_rng(0), self.features.vectors
+        means = single.copy()
+        for at in np.flatnonzero(self.asked & ~self.held):
+            own = np.flatnonzero(self.asked & (self.people == self.people[at]))
+            means[at] = single[[at, *rng.permutation(own[own != at])[: crops - 1]]].mean(axis=0)
+        return replace(self, features=ExtractedFeatures(means, None))
+
     def _enrolling(self, gallery: Gallery, size: int, rate: float) -> Excess:
         judge, rng = judge_of(gallery.model.manifest), np.random.default_rng(size)
         assert judge
@@ -77,6 +86,7 @@ class Trial:
                 where=Filter(people=[ids[person] for person in chosen]),
                 rate=rate,
                 maps=None if maps is None else maps[rows],
+                agreement=np.linalg.norm(self.features.vectors[rows], axis=1),
             )
             for person, match in zip(self.people[rows], matches, strict=True):
                 if person not in chosen:
