@@ -164,7 +164,8 @@ def _pool(
         for part in old:  # format 1 has no spans, and has boxes in the pixels that the file stores
             part[:, 1:5] *= stretch
     places, starts = np.vstack(parts), np.cumsum([0, *map(len, parts)]).tolist()
-    vectors, maps = np.zeros((len(places), after.model.manifest.dimension), np.float32), {}
+    vectors = np.zeros((len(places), after.model.manifest.dimension), np.float32)
+    maps: dict[int, np.ndarray | None] = {}
     best, rows = set(starts), list[int]()
 
     def crops() -> Iterator[np.ndarray]:

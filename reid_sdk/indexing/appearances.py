@@ -64,7 +64,7 @@ class Stretch:
         crops_of = cropper(self._reid.embedder, frame.picture, boxes, pictures=True)
         time = self._start + frame.offset
 
-        def embed(rows: list[int]) -> list[Crop]:
+        def embed(rows: list[int]) -> Sequence[Crop]:
             crops = crops_of(rows)
             for box, crop in zip(boxes.xyxy[rows].tolist(), crops, strict=True):
                 self._vectors[(time, *box)] = crop.vector
