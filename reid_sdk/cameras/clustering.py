@@ -50,12 +50,16 @@ class Graph:
         looks = self.settings.slope * np.sqrt(reliability) * excess
         return looks + np.log(math.exp(self.prior) + np.expm1(motion.clip(0, 30)))
 
+    def is_enough(self, seconds: Any, longest: Any) -> Any:
+        """Whether these good seconds, with so many in one tracklet, make a new person."""
+        return (seconds >= self.least_seconds) & (longest >= self.settings.least_run)
+
     def are_people(self, labels: np.ndarray) -> np.ndarray:
         """For each cluster, whether it shows enough to be a person of its own."""
-        settings, lively = self.settings, self.seconds * self.lively
+        lively = self.seconds * self.lively
         good, longest = np.bincount(labels, lively), np.zeros(labels.max() + 1)
         np.maximum.at(longest, labels, lively)
-        enough = (good >= self.least_seconds) & (longest >= settings.least_run)
+        enough = self.is_enough(good, longest)
         enough &= good >= np.minimum(MOVING * np.bincount(labels, self.seconds), ENOUGH)
         return enough | (np.bincount(labels, self.frozen) > 0)
 
@@ -72,56 +76,121 @@ def cluster(graph: Graph, labels: np.ndarray) -> np.ndarray:
     return reassign(graph, np.where(people, labels, NOBODY), rows)
 
 
-def reassign(graph: Graph, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Give each of `rows` to its best cluster, a new one or nobody, the longest seen first."""
-    settings, weights = graph.settings, graph.settings.reliability(graph.seconds)
-    known, places = np.unique(np.append(labels, NOBODY), return_inverse=True)
-    places, count = places[:-1], len(known)  # place 0 is nobody
-    room = count + len(rows)
-    sums = members(places, room, weights) @ graph.vectors
-    first, last = _spans(graph, places, room)
-    totals, seconds = (np.bincount(places, one, room) for one in (weights, graph.seconds))
-    bars = np.bincount(places, weights * graph.thresholds, room)
-    squares = np.einsum("ij,ij->i", sums, sums)
-    is_person = graph.are_people(np.arange(len(labels))) | graph.needs_no_proof
-    least = graph.prior + np.where(graph.open, settings.guess_odds, settings.join_odds)
+class _Clusters:
+    """Running sums, against which one tracklet at a time is weighed. Place 0 is nobody."""
 
-    def shift(row: int, place: int, sign: int) -> None:
-        sums[place] += sign * weights[row] * graph.vectors[row]
-        squares[place] = sums[place] @ sums[place]
-        totals[place] += sign * weights[row]
-        bars[place] += sign * weights[row] * graph.thresholds[row]
-        seconds[place] += sign * graph.seconds[row]
+    def __init__(self, graph: Graph, labels: np.ndarray, spare: int = 0) -> None:
+        """There is room for `spare` more clusters."""
+        known, places = np.unique(np.append(labels, NOBODY), return_inverse=True)
+        self.places, self.count = places[:-1], len(known)
+        self._graph, self._labels = graph, np.append(known, known.max() + 1 + np.arange(spare))
+        self._weights = weights = graph.settings.reliability(graph.seconds)
+        room, summed = self.count + spare, (weights, graph.seconds, weights * graph.thresholds)
+        self._sums = members(self.places, room, weights) @ graph.vectors
+        self._squares = np.einsum("ij,ij->i", self._sums, self._sums)
+        self._totals, self.seconds, self._bars = (np.bincount(self.places, s, room) for s in summed)
+        self._first, self._last = _spans(graph, self.places, room)
 
-    for row in rows[np.argsort(-graph.seconds[rows], kind="stable")].tolist():
-        shift(row, own := places[row], -1)
-        places[row], (start, end) = 0, graph.spans[row]
-        total = totals[:count].clip(1e-9)
-        lengths = (np.sqrt(squares[:count]) / total).clip(1e-3) ** settings.renormalise
-        threshold = (bars[:count] / total + graph.thresholds[row]) / 2
+    @property
+    def labels(self) -> np.ndarray:
+        return self._labels[self.places]
+
+    def move(self, row: int, place: int) -> None:
+        graph, (start, end) = self._graph, self._graph.spans[row]
+        for at, sign in ((self.places[row], -1), (place, 1)):
+            if at:
+                weight = sign * self._weights[row]
+                self._sums[at] += weight * graph.vectors[row]
+                self._squares[at] = self._sums[at] @ self._sums[at]
+                self._totals[at] += weight
+                self._bars[at] += weight * graph.thresholds[row]
+                self.seconds[at] += sign * graph.seconds[row]
+        self.places[row], self.count = place, max(self.count, place + 1)
+        self._first[place] = min(self._first[place], start)
+        self._last[place] = max(self._last[place], end)
+
+    def odds(self, row: int) -> np.ndarray:
+        """That a tracklet which is nobody's at present is each cluster's."""
+        graph, places, count = self._graph, self.places, self.count
+        settings, (start, end) = graph.settings, graph.spans[row]
+        total = self._totals[:count].clip(1e-9)
+        lengths = (np.sqrt(self._squares[:count]) / total).clip(1e-3) ** settings.renormalise
+        threshold = (self._bars[:count] / total + graph.thresholds[row]) / 2
         odds = graph.odds(
-            sums[:count] @ graph.vectors[row] / total / lengths - threshold,
-            weights[row] * graph.settings.reliability(seconds[:count].clip(0)),
+            self._sums[:count] @ graph.vectors[row] / total / lengths - threshold,
+            self._weights[row] * settings.reliability(self.seconds[:count].clip(0)),
             np.bincount(places, graph.motion[row], count),
         )
         empty = np.bincount(places, minlength=count) == 0
-        late = np.maximum(start - last[:count], first[:count] - end) > graph.window
+        late = np.maximum(start - self._last[:count], self._first[:count] - end) > graph.window
         odds[empty | late | (np.bincount(places, graph.overlaps[row], count) > 0)] = odds[0] = NEVER
+        return odds
+
+
+def reassign(graph: Graph, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Give each of `rows` to its best cluster, a new one or nobody, the longest seen first."""
+    settings, clusters = graph.settings, _Clusters(graph, labels, len(rows))
+    is_person = graph.are_people(np.arange(len(labels))) | graph.needs_no_proof
+    least = graph.prior + np.where(graph.open, settings.guess_odds, settings.join_odds)
+    for row in _longest_first(graph, rows):
+        own = clusters.places[row]
+        clusters.move(row, 0)
+        odds = clusters.odds(row)
         best = int(odds.argmax())
-        margin = odds[best] - np.partition(odds, -2)[-2] if count > 1 else 0
+        margin = odds[best] - np.partition(odds, -2)[-2] if len(odds) > 1 else 0
         guess = odds[best] > least[row] and margin >= settings.join_margin
+        was_alone = own not in clusters.places
         if odds[best] > 0 or (guess and graph.lively[row] and not is_person[row]):
-            place = best
-        elif empty[own] or odds[own] > settings.leave_odds + graph.prior * (not is_person[row]):
-            place = own
+            clusters.move(row, best)
+        elif was_alone or odds[own] > settings.leave_odds + graph.prior * (not is_person[row]):
+            clusters.move(row, own)
         elif is_person[row]:
-            place, count = count, count + 1
-        else:
-            place = 0
-        places[row] = place
-        first[place], last[place] = min(first[place], start), max(last[place], end)
-        shift(row, place, 1)
-    return np.append(known, known.max() + 1 + np.arange(len(rows)))[places]
+            clusters.move(row, clusters.count)
+    return clusters.labels
+
+
+def dissolve(graph: Graph, labels: np.ndarray) -> np.ndarray:
+    """Share out each person who has left, if other people account for their tracklets.
+
+    Pieces of someone are most like each other, so none leaves by itself, and one wrong piece keeps
+    them from merging whole. A stay that is brief for its site is as much less likely to be anyone's
+    whole visit, which makes up for some or all of the prior against a return.
+    """
+    clusters, settings = _Clusters(graph, labels), graph.settings
+    in_view, settled = (
+        np.bincount(clusters.places, one, clusters.count)
+        for one in (graph.in_view, graph.frozen | graph.open)
+    )
+    if not len(stays := in_view[1:][in_view[1:] > 0]):
+        return labels
+    brevity = settings.brief_share * np.median(stays) / in_view.clip(1e-3)
+    doubts = np.minimum(np.log(brevity.clip(1)), max(0, -graph.prior))
+
+    def share_out(rows: list[int], doubt: float) -> bool:
+        """False as soon as what nobody takes is enough to be a person."""
+        left = []
+        for row in rows:
+            if (odds := clusters.odds(row)).max() + doubt > 0:
+                clusters.move(row, int(odds.argmax()))
+                continue
+            left.append(graph.seconds[row])
+            if graph.needs_no_proof[row] or graph.is_enough(sum(left), max(left)):
+                return False
+        return True
+
+    for place in np.argsort(clusters.seconds, kind="stable").tolist():
+        if place and not settled[place]:
+            rows = _longest_first(graph, np.flatnonzero(clusters.places == place))
+            for row in rows:
+                clusters.move(row, 0)
+            if not share_out(rows, doubts[place]):
+                for row in rows:
+                    clusters.move(row, place)
+    return clusters.labels
+
+
+def _longest_first(graph: Graph, rows: np.ndarray) -> list[int]:
+    return rows[np.argsort(-graph.seconds[rows], kind="stable")].tolist()
 
 
 def _agglomerate(graph: Graph, labels: np.ndarray, tolerated: float) -> np.ndarray:

@@ -112,6 +112,7 @@ class IdentityEngine:
             graph = self._evidence.graph(nodes, len(nodes), self.link_window)
             found = clustering.cluster(graph, table.columns["label"][nodes])
             labels[nodes] = np.where(found == NOBODY, NOBODY, found + labels.max() + 1)
+        found = clustering.dissolve(graph, found)
         self.bank.regroup(tracklets := [table.tracklets[row] for row in nodes], found)
         return tracklets[: len(rows)]
 

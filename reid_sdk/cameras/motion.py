@@ -13,6 +13,7 @@ COASTING = 4.0  # seconds for which a velocity holds, at most
 ROOMY = 8.0  # a frame's area in squared heights of a person, below which position says less
 WIDE = 0.5  # a person's width, in heights: a picture no wider has no room to move in
 EDGE, EDGE_WIDTH, RETURNING = 0.15, 0.1, 0.05  # where people leave, in heights; and how few stay
+HEADING = 1.0  # seconds for which a course is followed, to see whether it leaves the picture
 SAME_KEY = 8.0  # log odds, where the caller's tracker says that two tracklets are one
 ROUNDS = 10
 
@@ -58,14 +59,25 @@ def continuations(
     )
     ratios = np.exp(odds) * settings.drift / drift
     ratios *= ((size[:, 0] / height - WIDE) * size[:, 1] / height / ROOMY).clip(0, 1)
-    for state, direction in ((lost, 1), (found, -1)):  # someone walks out, and another walks in
-        place = state[:, :2] + direction * state[:, 3:] * np.minimum(gap, 1)[:, None]
-        inside = np.minimum(place, size - place).min(axis=1) / height
+    ahead = np.where(turns_at_edge(lost, found, size), HEADING, np.minimum(gap, HEADING))[:, None]
+    for state, seconds in ((lost, ahead), (found, -ahead)):  # one walks out, and another walks in
+        inside = _inside(state, seconds, size) / height
         ratios *= RETURNING + (1 - RETURNING) * (1 + np.tanh((inside - EDGE) / EDGE_WIDTH / 2)) / 2
     same_key = (own["key"][a] >= 0) & (own["key"][a] == own["key"][b])
     ratios += same_key * np.exp(SAME_KEY - gap / settings.continuation_decay * 3)
     kept = ratios > 1e-4
     return Continuations(rows[a[kept]], rows[b[kept]], ratios[kept])
+
+
+def turns_at_edge(lost: np.ndarray, found: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Whether one was last seen on its way out of the picture, and the other on its way in."""
+    return (_inside(lost, HEADING, size) < 0) & (_inside(found, -HEADING, size) < 0)
+
+
+def _inside(states: np.ndarray, seconds: np.ndarray | float, size: np.ndarray) -> np.ndarray:
+    """The pixels from each centre to the picture's edge, after so long on its course."""
+    place = states[..., :2] + states[..., 3:] * seconds
+    return np.minimum(place, size - place).min(axis=-1)
 
 
 def compete(pairs: Continuations, appearance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -68,6 +68,7 @@ class TrackerSettings:
     least_seconds: float = 0.5  # the good seconds that make a new person
     returning_site: float = 0.5  # times the site's visits for each person, to this power
     least_run: float = 0.3  # of which in one tracklet
+    brief_share: float = 0.25  # of the site's median time in view, under which a person is in doubt
     least_travel: float = 0.5  # a tracklet that moves less may be a fixture, such as a sign
     sure_score: float = 0.85  # unless it scores this, or as much as its camera's walkers
 

@@ -14,6 +14,7 @@ from reid_sdk.cameras.engine import IdentityEngine
 from reid_sdk.cameras.entries import best_observation, pooled_entry
 from reid_sdk.cameras.fixtures import Places
 from reid_sdk.cameras.manager import TrackletManager, cropper, stranger_baseline
+from reid_sdk.cameras.motion import turns_at_edge
 from reid_sdk.cameras.packing import pack
 from reid_sdk.cameras.settings import TrackerSettings
 from reid_sdk.cameras.site import Site
@@ -142,7 +143,16 @@ class Stretch:
 def _runs(tracklets: Sequence[Tracklet]) -> list[list[Tracklet]]:
     runs: list[list[Tracklet]] = []
     for one in sorted(tracklets, key=lambda one: one.start):
-        if not runs or one.start - runs[-1][-1].end > SAME_APPEARANCE:
+        if not runs or _has_left(runs[-1], one):
             runs.append([])
         runs[-1].append(one)
     return runs
+
+
+def _has_left(run: Sequence[Tracklet], after: Tracklet) -> bool:
+    """Who walks in is often not who walked out, and a revision can only move whole appearances."""
+    if after.start - run[-1].end > SAME_APPEARANCE:
+        return True
+    before = next((one for one in reversed(run) if len(one.path) > 2), run[-1])  # with a course
+    lost, found = before.kinematics()[0][1], after.kinematics()[0][0]
+    return bool(turns_at_edge(lost, found, np.array(after.frame_size)))

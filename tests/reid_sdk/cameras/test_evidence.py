@@ -1,5 +1,6 @@
 """The engine's formulas, against slow and plain computations."""
 
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -55,6 +56,12 @@ def test_one_who_walks_out_is_not_the_next_to_walk_in():
     edge = ratios_of(walker(0, 0, 2, 860, 50), walker(1, 3, 5, 960, -50))
     middle = ratios_of(walker(0, 0, 2, 460, 50), walker(1, 3, 5, 560, -50))
     assert edge.get((0, 1), 0) < middle[0, 1] / 20
+
+
+def test_nor_if_both_boxes_are_whole_and_one_frame_apart():
+    edge = ratios_of(walker(0, 0, 2, 760, 100), walker(1, 2.1, 4, 960, -100))
+    onwards = ratios_of(walker(0, 0, 2, 700, 100), walker(1, 2.1, 2.5, 910, 100))
+    assert edge.get((0, 1), 0) < 0.5 < 10 < onwards[0, 1]
 
 
 @given(SEEDS)
@@ -113,6 +120,36 @@ def test_no_cluster_holds_two_tracklets_that_conflict(seed):
     labels = clustering.cluster(graph_of(lookalikes(seed), overlaps + overlaps.T), np.full(30, -1))
     assert not (labels[:, None] == labels)[overlaps > 0].any()
     assert 1 < len(set(labels)) < 25
+
+
+def test_pieces_of_someone_are_shared_out_though_a_wrong_one_keeps_them_from_merging():
+    vectors = unit(np.array([[1, 0, 0], [0, 1, 0], [1, 0, 1], [1, 0, 1], [0.5, 1, 1]]))
+    overlaps = np.zeros((5, 5), np.float32)
+    overlaps[0, 4] = overlaps[4, 0] = overlaps[1, 2] = overlaps[2, 1] = 1
+    graph = replace(graph_of(vectors, overlaps), seconds=np.array([9.0, 9, 1, 1, 1]))
+    graph, labels = replace(graph, in_view=graph.seconds), np.array([0, 1, 2, 2, 2])
+    assert clustering.reassign(graph, labels, np.arange(5)).tolist() == [0, 1, 2, 2, 2]
+    assert clustering.dissolve(graph, labels).tolist() == [0, 1, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("others_stay", "cosine", "state", "joins"),
+    [
+        (60, 0.42, None, True),
+        (60, 0.38, None, False),  # no likelier than a stranger
+        (6, 0.42, None, False),  # as on a street
+        (60, 0.42, "open", False),
+        (60, 0.42, "frozen", False),
+        (60, 0.42, "overlaps", False),
+    ],
+)
+def test_a_stay_that_is_brief_for_its_site_needs_less_likeness(others_stay, cosine, state, joins):
+    vectors = np.array([[1, 0, 0], [0, 1, 0], [cosine, 0, np.sqrt(1 - cosine**2)]])
+    seconds, brief = np.array([others_stay, others_stay, 2.0]), np.arange(3) == 2
+    states = {"open": brief, "frozen": brief, "overlaps": np.eye(3)[::-1]}
+    graph = replace(graph_of(vectors), prior=-2.0, seconds=seconds, in_view=seconds)
+    graph = replace(graph, **{state: states[state]}) if state else graph
+    assert clustering.dissolve(graph, np.arange(3)).tolist() == [0, 1, 0 if joins else 2]
 
 
 @pytest.mark.parametrize("people", [1, 2, 40])
