@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 
 from reid_sdk.cameras.clustering import members
 from reid_sdk.cameras.settings import TrackerSettings
+from reid_sdk.cameras.tracklets import Residual
 from reid_sdk.matching.nearest import unit
 
 RESIDUALS = 4096  # the latest, from which the covariance within tracklets is estimated
@@ -23,16 +26,28 @@ class SiteStatistics:
         self.baseline = self._model_baseline = baseline
         self._settings = settings
         self._residuals = np.zeros((RESIDUALS, dimension), np.float32)
+        self._owners = np.zeros(RESIDUALS, int)
         self._count = self._whitened_at = 0
         self._whitening: np.ndarray | None = None
         self._offsets = np.zeros((1, dimension + 1), np.float32)  # the site's, and each camera's
         self._cohort, self._own, self._excess = self._offsets[:0], 1, 0.0
         self.fit_strangers(np.empty(0), np.empty(0))
 
-    def add_residuals(self, residuals: list[np.ndarray]) -> None:
+    def add_residuals(self, residuals: Iterable[Residual]) -> None:
         for residual in residuals:
-            self._residuals[self._count % RESIDUALS] = residual
+            at = self._count % RESIDUALS
+            self._owners[at], self._residuals[at] = residual
             self._count += 1
+
+    def residuals(self) -> list[Residual]:
+        """A copy of those that are held."""
+        return [*map(Residual, self._owners[: self._count].tolist(), self._residuals.copy())]
+
+    def pool_residuals(self, earlier: Sequence[Residual]) -> None:
+        """Take in those of other footage, to be whitened by an even sample of both."""
+        both, self._count, self._whitened_at = [*self.residuals(), *earlier], 0, 0
+        kept = np.linspace(0, len(both) - 1, min(len(both), RESIDUALS)).round().astype(int)
+        self.add_residuals(both[at] for at in kept)
 
     def normalise(self, vectors: np.ndarray, cameras: np.ndarray) -> np.ndarray:
         """(N, D + 1) of unit length."""

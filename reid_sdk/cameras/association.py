@@ -10,7 +10,7 @@ import numpy as np
 from reid_sdk.cameras.boxes import Boxes
 from reid_sdk.cameras.overlap import box_areas, intersections, iou, visible_shares
 from reid_sdk.cameras.settings import TrackerSettings
-from reid_sdk.cameras.tracklets import Crop, Observation, Tracklet
+from reid_sdk.cameras.tracklets import Crop, Observation, Residual, Tracklet
 
 LEAST_IOU = 0.2
 BUFFER = np.array([-1, -0.25, 1, 0.25])  # people move across a picture more than down it
@@ -43,7 +43,7 @@ class Step(NamedTuple):
     embedded: list[Tracklet]
     ended: list[Tracklet]
     splits: list[tuple[Tracklet, Tracklet]]  # one that changed hands, and the one that carries on
-    residuals: list[np.ndarray]  # of each new crop, about its tracklet's mean
+    residuals: list[Residual]
 
 
 class Associator:
@@ -152,7 +152,8 @@ class Associator:
                 vector, weight = crop.vector, max(1e-3, visible**2 * score)
                 if held := tracklet.weight:  # as in Welford's update of a covariance
                     scale = np.float32(np.sqrt(weight * held / (weight + held)))
-                    step.residuals.append(scale * (vector - tracklet.total / np.float32(held)))
+                    residual = scale * (vector - tracklet.total / np.float32(held))
+                    step.residuals.append(Residual(tracklet.number, residual))
                 tracklet.absorb(Observation(crop, weight, time, boxes.xyxy[row].copy()))
                 step.embedded.append(tracklet)
         self.active = [one for one in self.active if one.open]

@@ -27,6 +27,13 @@ class Observation(NamedTuple):
     box: np.ndarray
 
 
+class Residual(NamedTuple):
+    """How a crop differs from its tracklet's mean: one sample of how a person's looks vary."""
+
+    tracklet: int  # its number
+    vector: np.ndarray
+
+
 @dataclass(eq=False, slots=True)
 class Identity:
     """The tracklets that are taken to be one person, of those recent enough to link to."""

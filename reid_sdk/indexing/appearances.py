@@ -54,6 +54,7 @@ class Stretch:
         self.first, self.last, self.last_seen = math.inf, -math.inf, -math.inf  # offsets
         self._own: list[Tracklet] = []
         self._vectors: dict[tuple[float, ...], np.ndarray] = {}  # by each crop's time and box
+        self._residuals = defaultdict[int, list[np.ndarray]](list)  # by tracklet
         self._revised: dict[Entry, list[Tracklet]] = {}
 
     @property
@@ -78,6 +79,8 @@ class Stretch:
     def decide(self) -> None:
         self._manager.finish()
         self._own = self._engine.bank.table.tracklets[:]
+        for number, vector in self._engine.statistics.residuals():
+            self._residuals[number].append(vector)
 
     def link(self) -> None:
         """Decide it again, together with what the gallery has indexed near it."""
@@ -136,7 +139,9 @@ class Stretch:
             entry.camera, entry.source = recording.camera, self._source
             entry.time = None if recording.start is None else best.time
             entry.offset, entry.first, entry.last = round(best.time - start, 6), *path[[0, -1], 0]
-            entry.path, entry.pooled, entry.tracklets = path[steps], pooled, pack(run, start)
+            entry.path, entry.pooled = path[steps], pooled
+            residuals = [vector for one in run for vector in self._residuals[one.number]]
+            entry.tracklets = pack(run, residuals, start)
             yield entry
 
 

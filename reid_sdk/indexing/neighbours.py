@@ -11,7 +11,7 @@ import numpy as np
 from reid_sdk.cameras.engine import NO_CLOCK, IdentityEngine
 from reid_sdk.cameras.entries import pooled_entry
 from reid_sdk.cameras.packing import unpack
-from reid_sdk.cameras.tracklets import Identity, Tracklet
+from reid_sdk.cameras.tracklets import Identity, Residual, Tracklet
 from reid_sdk.errors import UnknownEntryError
 from reid_sdk.gallery import Entry, Filter, Gallery
 from reid_sdk.gallery.sightings import seen_together
@@ -104,15 +104,19 @@ class Neighbours:
         room = min(engine.room, REVISED * len(engine.bank.table))
         entries = [entry for entry in entries if self._distance(entry)[0] <= JOURNEY][: engine.room]
         packed = self._gallery.tracklets([entry.entry for entry in entries])
+        residuals: list[Residual] = []
         for entry in (entry for entry in entries if entry.entry in packed):
             camera, clock, origin, shift = self._place(entry)
-            own = unpack(packed[entry.entry], dimension, origin, camera, clock, engine.numbers)
+            data = packed[entry.entry]
+            own, varied = unpack(data, dimension, origin, camera, clock, engine.numbers)
             if (room := room - len(own)) < 0:
                 break
             for tracklet in own:
                 tracklet.shift = shift
             engine.restore(self._identity(entry), own)
             self.revised[entry] = own
+            residuals += varied
+        engine.statistics.pool_residuals(residuals)
 
     def _anchor(self, entries: Sequence[Entry]) -> None:
         for entry in entries:

@@ -1,11 +1,14 @@
 import pytest
 
 from reid_sdk import ReIdentifier
+from reid_sdk.cameras.tracklets import Tracklet
 from reid_sdk.gallery import Source
 from reid_sdk.gallery.records import Group
 from reid_sdk.indexing import neighbours
+from reid_sdk.indexing.appearances import _runs
 from reid_sdk.indexing.recordings import IndexOptions, index_recording
 from reid_sdk.video.recordings import Recording
+from tests.reid_sdk.cameras.test_evidence import walker
 from tests.scenes import band_model, film
 
 NOON = 1777636800
@@ -78,3 +81,12 @@ def test_someone_who_is_forgotten_meanwhile_does_not_stop_it(reid, index, monkey
     reid.gallery.rename(1, "ana")
     monkeypatch.setattr(reid.gallery, "tracklets", lambda _: reid.forget("ana") and {})
     assert index("b", NOON + 60, (1, 0, 2, 20)) == [2]
+
+
+def test_an_appearance_ends_where_someone_walks_out_and_someone_walks_in():
+    out, back = walker(0, 0, 2, 760, 100), walker(2, 2.5, 4, 960, -100)
+    glimpse = Tracklet(1, "a", 0, 2.2, 2.2, frame_size=out.frame_size)
+    glimpse.extend(2.2, [970, 200, 1000, 300])
+    assert _runs([out, glimpse, back]) == [[out, glimpse], [back]]
+    turning = [walker(0, 0, 2, 360, 100), walker(1, 2.5, 4, 560, -100)]
+    assert _runs(turning) == [turning]
