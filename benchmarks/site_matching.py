@@ -6,7 +6,7 @@ Each scene is indexed with the default settings, and the queries are cut at its 
 from __future__ import annotations
 
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,14 +15,14 @@ import numpy as np
 
 from benchmarks.report import publish, table
 from benchmarks.scenes import IOU, SCENES, Camera
-from reid_sdk import Filter, Gallery, ReIdentifier
+from reid_sdk import Gallery, ReIdentifier
 from reid_sdk.calibrating import SitePeople, calibrate_site
 from reid_sdk.calibrating.footage import people_in_footage
 from reid_sdk.cameras.overlap import iou
 from reid_sdk.datasets import Sample
 from reid_sdk.datasets.mot import corners
 from reid_sdk.evaluation.models import ExtractedFeatures
-from reid_sdk.gallery import Entry
+from reid_sdk.gallery import Entry, NewEntry
 from reid_sdk.indexing.recordings import IndexOptions, index_recording
 from reid_sdk.video.frames import DEFAULT_FPS
 from reid_sdk.video.recordings import Recording
@@ -68,9 +68,10 @@ class Truth:
 
 
 def search_all(gallery: Gallery, truth: Truth) -> dict[str, str]:
-    """Each crop is also looked for among everyone but its own person."""
+    """Each crop is also looked for in a copy of the gallery from which its person is gone."""
     entries, embedded = gallery.entries(), np.flatnonzero(truth.vectors.any(axis=1))
     shown = {entry.entry: truth.person_of(gallery, entry) for entry in entries}
+    others = {person: _without(gallery, shown, person) for person in set(truth.people)}
     right, rows = [], []
     for at in np.random.default_rng(0).permutation(embedded)[:QUERIES]:
         person, covered = truth.people[at], np.zeros(len(truth.people), bool)
@@ -78,15 +79,30 @@ def search_all(gallery: Gallery, truth: Truth) -> dict[str, str]:
         for match in found.matches:
             right.append(shown[match.entry] == person)
             covered |= truth.during(match) & right[-1]
-        own = {entry.person for entry in entries if shown[entry.entry] == person}
-        others = Filter(people={entry.person or 0 for entry in entries if entry.person not in own})
-        wrong = gallery.sightings(truth.vectors[at], where=others).matches
+        wrong = others[person].sightings(truth.vectors[at]).matches
         share = covered[truth.people == person].mean()
         offered = not share and any(shown[match.entry] == person for match in found.near[:1])
         rows.append((share, offered, bool(wrong)))
     titles = "Precision", "Time in view found", "Missed, but first under the bar", "FPIR"
     shares = np.mean(right), *np.mean(rows, axis=0)
     return {title: f"{100 * share:.0f}" for title, share in zip(titles, shares, strict=True)}
+
+
+def _without(gallery: Gallery, shown: dict[int, float | None], person: float) -> Gallery:
+    """Any ID that holds an appearance of `person` goes whole."""
+    entries, groups = gallery.entries(), defaultdict(list)
+    own = {entry.person for entry in entries if shown[entry.entry] == person}
+    for one in (entry for entry in entries if entry.person and entry.person not in own):
+        pooling = {
+            "crops": one.crops,
+            "agreement": one.agreement,
+            "views": gallery.views(one.entry),
+        }
+        groups[one.person].append(
+            NewEntry(gallery.vectors([one.entry])[0], kind="indexed", **pooling)
+        )
+    (copy := Gallery(None, gallery.model)).write_people([*groups.values()])
+    return copy
 
 
 def calibrating(reid: ReIdentifier, truth: Truth) -> dict[str, str]:
@@ -99,7 +115,7 @@ def calibrating(reid: ReIdentifier, truth: Truth) -> dict[str, str]:
     return {
         f"{title}, {size} enrolled": " → ".join(f"{one[size].rates()[at]:.1f}" for one in results)
         for size in results[0]
-        for at, title in enumerate(("Named", "Found"))
+        for at, title in enumerate(("FPIR", "TPIR"))
     }
 
 

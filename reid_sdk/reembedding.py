@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -163,25 +163,33 @@ def _pool(
         stretch = stretch_of(path, file.frame_rate) * 2
         for part in old:  # format 1 has no spans, and has boxes in the pixels that the file stores
             part[:, 1:5] *= stretch
-    places, starts = np.vstack(parts), np.cumsum([0, *map(len, parts)]).tolist()
-    vectors = np.zeros((len(places), after.model.manifest.dimension), np.float32)
-    maps: dict[int, np.ndarray | None] = {}
-    best, rows = set(starts), list[int]()
+    owners = [(at, row) for at, part in enumerate(parts) for row in range(len(part))]
+    taken: list[tuple[int, int]] = []
+    vectors, maps = defaultdict[int, dict[int, np.ndarray]](dict), dict[int, np.ndarray | None]()
 
     def crops() -> Iterator[np.ndarray]:
-        for row, crop in extract_crops(path, places, file.frame_rate):
-            rows.append(row)
+        for place, crop in extract_crops(path, np.vstack(parts), file.frame_rate):
+            taken.append(owners[place])
             yield crop
 
+    # Crops come in time order, so only those of the appearances in view at once are held.
     for batch in after.batches(crops()):
-        vectors[rows[batch.rows]] = batch.vectors
-        maps |= {r: batch.feature_map(at) for at, r in enumerate(rows[batch.rows]) if r in best}
-    found = set(rows)
-    for entry, (start, end) in zip(entries, pairwise(starts), strict=True):
-        offsets, weights, own = places[start:end, 0], places[start:end, 5], vectors[start:end]
-        if found.issuperset(range(start, end)) and (total := weights @ own).any():
-            agreement = min(1.0, float(np.linalg.norm(total) / weights.sum()))
-            new = Embedding(total, maps[start], agreement=agreement)
-            if entry.entry in pooled:
-                new = new._replace(crops=entry.crops, views=pool_views(offsets, weights, own))
-            yield entry.entry, new
+        for place, (at, row) in enumerate(taken[batch.rows]):
+            vectors[at][row] = batch.vectors[place]
+            if row == 0:
+                maps[at] = batch.feature_map(place)
+            if len(vectors[at]) == len(parts[at]):
+                own = np.array([vector for _, vector in sorted(vectors.pop(at).items())])
+                if (new := _pooled(entries[at], parts[at], own, maps.pop(at))).vector.any():
+                    yield entries[at].entry, new
+
+
+def _pooled(
+    entry: Entry, places: np.ndarray, vectors: np.ndarray, feature_map: np.ndarray | None
+) -> Embedding:
+    offsets, weights = places[:, 0], places[:, 5]
+    mean = weights @ vectors / (weights.sum() or 1)
+    new = Embedding(mean, feature_map, agreement=min(1.0, float(np.linalg.norm(mean))))
+    if len(places) == 1:
+        return new
+    return new._replace(crops=entry.crops, views=pool_views(offsets, weights, vectors))

@@ -25,6 +25,7 @@ from reid_sdk.model.manifest import Calibration, Manifest, Margins, Site
 SIZES = (1, 3, 9, 32, 128)
 FEWEST_PAIRS, VIEWS = 20, 3  # in footage a pair is seen in many poses, and counts as a few trials
 AIM = 0.8  # of the rate, so that the rate is a ceiling
+LEAST_FOUND = 10  # percent, in the easiest trial: twice what chance finds at the default rate
 BEYOND = 3  # times the largest group tried, where no bar is under the curve's own any more
 TAIL_PAIRS = 1_500  # of people, which show strangers' upper tail: ten of them lie in it
 MOST_LOWERED = 1.5  # standard scores under the curve's own bar
@@ -93,7 +94,7 @@ def calibrate_site(
     rate: float = DEFAULT_RATE,
     embedder: Embedder | None = None,
 ) -> SiteCalibration:
-    """Raises if the people are too few to show `rate`, or if the result finds none of them.
+    """Raises if the people are too few to show `rate`, or if the result finds hardly any.
 
     An `embedder` measures what poor pictures do here. Only with that can cosines be judged in the
     site's own space, which finds more people.
@@ -129,10 +130,10 @@ def calibrate_site(
     margins = _margins(results[0], results[-1], rate, int(trials[0].apart.sum()) // 2)
     crossed = len(results) > 1
     after = {n: results[-1][n].rates(other if crossed else same) for n, other, same in margins[:-1]}
-    if not any(found for _, found in after.values()):
+    if max(found for _, found in after.values()) < LEAST_FOUND:
         raise DatasetError(
-            f"at a rate of {rate:g}, this model finds none of these people, so nothing was "
-            "written: check their labels, or use another model"
+            f"at a rate of {rate:g}, this model finds hardly any of these people, so nothing "
+            "was written: check their labels, or use another model"
         )
     before = {}
     if manifest.calibration and manifest.calibration.lowest_rate <= rate:

@@ -26,8 +26,11 @@ from reid_sdk.video.detectors import DEFAULT
 from reid_sdk.visualize.plots import plotting
 
 ONE_CAMERA = (
-    "Warning: nobody here is known on two cameras, so people were found on the camera that "
-    "enrolled them. Expect to find far fewer across cameras."
+    "Warning: the data names no cameras, or shows nobody on two of them. People were found on the "
+    "camera that enrolled them, so expect to find far fewer across cameras."
+)
+OWN_PEOPLE = (
+    "These are the people that it was fitted on. For others, expect a smaller gain or none."
 )
 
 
@@ -57,7 +60,7 @@ def calibrate(
     refuse_overwriting([plot], [*(footage or ()), data, gallery, out])
     films = [film for path in footage or () for film in _videos(path)]
     indexed = str(footage[0]) if footage and not films else gallery
-    if footage and not films and (len(footage) > 1 or footage[0].is_dir()):
+    if footage and not films and (len(footage) > 1 or _is_labelled(footage[0])):
         raise ReidError(f"no videos in {footage[0]}: for labelled crops, use --data")
     with ReIdentifier(model, device=device, gallery=gallery or indexed, create=False) as reid:
         if data:
@@ -83,6 +86,7 @@ def calibrate(
             for change in result.changes
         ]
     )
+    print(OWN_PEOPLE)
     if not result.across_cameras:
         print(ONE_CAMERA, file=sys.stderr)
 
@@ -91,6 +95,10 @@ def _videos(path: Path) -> list[Path]:
     if path.is_dir() or path.suffix.lower() in videos.SUFFIXES:
         return list(find_images(path, videos.SUFFIXES))
     return []
+
+
+def _is_labelled(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() == ".csv"
 
 
 def _in_footage(

@@ -103,6 +103,7 @@ def search(
             _report_omissions(sightings)
         else:
             matches = inquiry.matches(k, where, each_camera=0 if json else 1)[: 2 * k]
+        best = matches or inquiry.matches(1, where)
         if explain or sheet:
             shown = crop if len(images) == 1 else _first_picture(reid.gallery, images, confirmed)
         if explain:
@@ -117,12 +118,10 @@ def search(
         print_json(matches)
     elif matches:
         print_matches(matches, zone_named(zone), grouped=not every)
+    elif best:
+        print_no_match(best[0])
     else:
-        print(
-            "No confident match."
-            if every
-            else f"No entries {'pass the filters' if where else 'to search'}."
-        )
+        print(f"No entries {'pass the filters' if where else 'to search'}.")
 
 
 def print_matches(
@@ -139,7 +138,13 @@ def print_matches(
     ]
     print_table(rows, zone)
     if not any(match.confident for match in matches):
-        print(f"No confident match. The best, entry {matches[0].entry}: {why_not(matches[0])}.")
+        print_no_match(matches[0])
+
+
+def print_no_match(best: Match) -> None:
+    """`--all` passes over a confident entry if the person is known to be someone else."""
+    why = REASONS["someone else is nearer"] if best.confident else why_not(best)
+    print(f"No confident match. The best, entry {best.entry}: {why}.")
 
 
 def why_not(match: Match) -> str:
@@ -170,8 +175,8 @@ def _report_omissions(sightings: Sightings) -> None:
         print("There may be more than one search can list: narrow it by time.", file=sys.stderr)
     if near := sightings.near:
         print(
-            f"{len(near)} more likely matches lie just under the bar, led by entry "
-            f"{near[0].entry}. To see them, search with -k and without --all. "
-            f"If it is the person, add --entry {near[0].entry}.",
+            f"Likely matches just under the bar: {len(near)}, led by entry {near[0].entry}. "
+            "To see them, search with -k and without --all. "
+            f"If that is the person, add --entry {near[0].entry}.",
             file=sys.stderr,
         )

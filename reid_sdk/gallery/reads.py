@@ -74,6 +74,12 @@ def entry_ids(session: Session, where: Filter | None) -> list[int]:
     return sorted(row[0] for row in session.run(f"SELECT id FROM entries e WHERE {text}", *values))
 
 
+def count_entries(session: Session, where: Filter, limit: int) -> int:
+    text, values = conditions(session, where)
+    query = f"SELECT COUNT(*) FROM (SELECT 1 FROM entries e WHERE {text} LIMIT ?) AS counted"
+    return session.run(query, *values, limit)[0][0]
+
+
 def passing(session: Session, ids: Collection[int], where: Filter) -> set[int]:
     """Those of `ids` that meet `where`. The cast keeps the planner on the short list of IDs."""
     text, values = conditions(session, where)

@@ -30,7 +30,7 @@ from reid_sdk.gallery.verdicts import (
 from reid_sdk.matching.nearest import unit
 from reid_sdk.matching.open_set import COHORT, Judge
 from reid_sdk.matching.qaconv import qaconv_scores
-from reid_sdk.matching.standings import FEWEST_PEOPLE, Candidates, Standings, standings
+from reid_sdk.matching.standings import FEWEST_PEOPLE, Candidates, Standings, best_of, standings
 from reid_sdk.model.manifest import Manifest
 
 SPARE = 4  # beyond k, since an index orders near ties, and codes, only roughly
@@ -96,7 +96,8 @@ class Search:
                 scores = reranked_scores(vector, vectors)
             best = np.argsort(-scores, kind="stable")[:k].tolist()
             verdicts = self._verdicts_on(query, found, best)
-            yield [_match(found.rows[at], scores[at], verdicts[at]) for at in best]
+            moved = scores - found.scores  # by rescoring, which takes the threshold along
+            yield [_match(found.rows[at], scores[at], verdicts[at].moved(moved[at])) for at in best]
 
     def nearest(self, queries: list[Query]) -> Iterator[Match | None]:
         for query, shortlist in self._shortlists(queries, self._cohort_entries, self._named):
@@ -108,10 +109,17 @@ class Search:
             yield _match(found.rows[at], found.scores[at], verdict)
 
     def standings(self, mean: np.ndarray) -> Standings:
-        """Of the people whose appearances the gallery holds, if they are enough to say."""
+        """Of the people whose appearances the gallery holds, if they are enough to say.
+
+        A filter leaves fewer strangers to pass by chance, but may hide the appearance that is most
+        like the query. So a person has the better of their verdicts with and without it.
+        """
+        found = self._standings(mean, Filter())
+        return best_of(found, self._standings(mean, self.where)) if self.where else found
+
+    def _standings(self, mean: np.ndarray, where: Filter) -> Standings:
         if self.judge is None or not self.judge.cosine or not mean.any():
             return {}
-        where = self.where or Filter()
         kinds = [kind for kind in APPEARANCES if where.kinds is None or kind in where.kinds]
         where = replace(where, kinds=kinds)
         everyone = reads.latest_people(self.session, where, MOST_COUNTED)
@@ -125,16 +133,16 @@ class Search:
         cohorts.follow(self.session, self.state, where)
         templates = zip(people, cohorts.templates(self.session, people), strict=True)
         means = Candidates({person: one.mean[None] for person, one in templates}, len(everyone))
-        return standings(self.judge, mean, means, self._views(found, near), self.rate)
+        return standings(self.judge, mean, means, self._views(found, near, where), self.rate)
 
-    def _views(self, found: Shortlist, people: list[int]) -> Candidates:
-        """Those of the shortlist. The rest of the gallery is taken to have as many an entry."""
+    def _views(self, found: Shortlist, people: list[int], where: Filter) -> Candidates:
+        """Those of the shortlist. Each other entry is taken to have as many as these have."""
         owners = {row[0]: row[PERSON] for row in found.rows if row[PERSON] in people}
         own, count = defaultdict(list), 0
         for entry, views in reads.views(self.session, owners, self.manifest.dimension).items():
             own[owners[entry]].append(views)
             count += len(views)
-        entries = self.state.entries if len(found.rows) == RESCORED else len(owners)
+        entries = reads.count_entries(self.session, where, MOST_COUNTED)
         means = {person: np.vstack(views, dtype=np.float32) for person, views in own.items()}
         return Candidates(means, count * entries // max(1, len(owners)))
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import islice, product
 from typing import NamedTuple
 
+from reid_sdk.gallery import checks
 from reid_sdk.gallery.records import Entry, Filter, Match
 from reid_sdk.matching.standings import Standings
 
@@ -40,8 +41,11 @@ def find_sightings(
             break
         count = min(4 * count, limit)
     found = [match for match in ranked if match.confident and match.person is None]
-    people = _chosen(ranked, standings)
-    theirs = best(limit, replace(where or Filter(), people=people)) if people else []
+    people, where = _chosen(ranked, standings), where or Filter()
+    if where.people is not None:
+        wanted = set(checks.choices(where.people, "person"))
+        people = [person for person in people if person in wanted]
+    theirs = best(limit, replace(where, people=people)) if people else []
     judged = {match.entry: match for match in ranked}
     kept: list[Match] = []
     for person in people:
@@ -52,6 +56,7 @@ def find_sightings(
     rest = [match for match in ranked if not match.confident and match.person not in people]
     near = [match for match in rest if match.person in likeliest]
     near += [match for match in rest if _is_near(match) and match.person not in likeliest]
+    near = _apart_from(kept, near, ranked)
     return Sightings(sorted(found + kept, key=_when), near, not more and len(theirs) < limit)
 
 
@@ -61,6 +66,20 @@ def seen_together(one: Entry, other: Entry) -> bool:
     if one.first is None or one.last is None or other.first is None or other.last is None:
         return False
     return min(one.last, other.last) - max(one.first, other.first) >= TOGETHER
+
+
+def owner(entry: Entry) -> int:
+    """Its person. An entry of nobody stands alone."""
+    return entry.person or -entry.entry
+
+
+def _apart_from(listed: list[Match], near: list[Match], ranked: list[Match]) -> list[Match]:
+    """`near`, less whoever was seen beside a listed match in any of their `ranked` entries."""
+    people = set(map(owner, near))
+    theirs = (match for match in ranked if owner(match) in people)
+    beside = [match for match in theirs if any(seen_together(match, one) for one in listed)]
+    others = set(map(owner, beside))
+    return [match for match in near if owner(match) not in others]
 
 
 def _chosen(ranked: list[Match], standings: Standings) -> list[int]:

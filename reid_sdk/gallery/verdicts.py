@@ -61,6 +61,9 @@ class Verdict(NamedTuple):
     def of(cls, score: float, needed: float) -> Verdict:
         return cls(needed, None if float(score) >= needed else "low score")
 
+    def moved(self, by: float) -> Verdict:
+        return self if self.needed is None else self._replace(needed=self.needed + float(by))
+
 
 @dataclass(frozen=True)
 class Verdicts:

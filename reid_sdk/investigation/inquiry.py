@@ -80,7 +80,7 @@ class Inquiry:
             found += best_of_other_cameras(self._gallery, best, found, where, each_camera)
         return not_beside([*map(self._gallery.entry, self._confirmed)], found)
 
-    def sightings(self, where: Filter | None = None) -> Sightings:
+    def sightings(self, where: Filter | None = None, limit: int = MAX_K) -> Sightings:
         """Every appearance of whoever is confirmed or matches confidently, in time order."""
 
         def best(k: int, kept: Filter | None) -> list[Match]:
@@ -94,7 +94,7 @@ class Inquiry:
         own: Standings = {entry.person: "confident" for entry in held if entry.person}
         judged = self._standings(where=where).items()
         standings = own | {who: standing for who, standing in judged if who not in others} | own
-        return find_sightings(best, standings, where, self._most)
+        return find_sightings(best, standings, where, min(limit, self._most))
 
     def _best(self, k: int, where: Filter | None, leave_out: Collection[int] = ()) -> list[Match]:
         marked = {*leave_out, *self._rejected}

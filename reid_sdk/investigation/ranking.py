@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from reid_sdk.gallery import Entry, Filter, Gallery, Match, checks
-from reid_sdk.gallery.sightings import seen_together
+from reid_sdk.gallery.sightings import owner, seen_together
 
 REPULSION = 0.25  # Rocchio's weight for the rejected; `python -m benchmarks.feedback` tries others
 
@@ -33,11 +33,11 @@ def away_from(
 
 def not_beside(confirmed: Sequence[Entry], matches: Sequence[Match]) -> list[Match]:
     """Whoever was in view together with a confirmed entry is someone else, however they score."""
-    others = {_who(m) for m in matches if any(seen_together(m, one) for one in confirmed)}
-    others -= {*map(_who, confirmed)}
+    others = {owner(m) for m in matches if any(seen_together(m, one) for one in confirmed)}
+    others -= {*map(owner, confirmed)}
     return [
         replace(match, confident=False, needed=None, reason="someone else is nearer")
-        if _who(match) in others
+        if owner(match) in others
         else match
         for match in matches
     ]
@@ -47,7 +47,7 @@ def by_person(matches: Sequence[Match]) -> list[Match]:
     """Each person's together, where their best was, and with their best from each camera first."""
     groups: dict[int, tuple[dict[str | None, Match], list[Match]]] = {}
     for match in matches:
-        best, rest = groups.setdefault(_who(match), ({}, []))
+        best, rest = groups.setdefault(owner(match), ({}, []))
         if best.setdefault(match.camera, match) is not match:
             rest.append(match)
     return [match for best, rest in groups.values() for match in (*best.values(), *rest)]
@@ -79,8 +79,3 @@ def best_of_other_cameras(
         if match.entry not in listed
     ]
     return sorted(more, key=lambda match: -match.score)
-
-
-def _who(entry: Entry) -> int:
-    """An entry of nobody stands alone."""
-    return entry.person or -entry.entry

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -64,3 +64,11 @@ def standings(
         person: "confident" if sure >= 0 else "likely" if likely >= 0 else "unlikely"
         for person, (sure, likely) in sorted(leads.items(), key=lambda pair: -pair[1][0])
     }
+
+
+def best_of(first: Standings, second: Standings) -> Standings:
+    """Each person's better verdict, best first."""
+    both, best = [*first.items(), *second.items()], Standings()
+    for person, verdict in sorted(both, key=lambda pair: get_args(Standing).index(pair[1])):
+        best.setdefault(person, verdict)
+    return best

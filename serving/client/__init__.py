@@ -19,6 +19,7 @@ from reid_sdk.errors import ImageError, ReidError
 from reid_sdk.extras import needs_extra
 from reid_sdk.gallery import Entry, Erasure, Filter, Match, Person, checks
 from reid_sdk.gallery.records import Time, Who
+from reid_sdk.gallery.sightings import Sightings
 from reid_sdk.images import Color, Image, Images, Size, cut_boxes, decode, each_image
 from reid_sdk.investigation.report import Format
 from reid_sdk.matching.open_set import DEFAULT_RATE
@@ -121,6 +122,23 @@ class Client(AbstractContextManager["Client"]):
         answers = (self._post("search", part, fields).content for part in parts)
         return [row for text in answers for row in schemas.Found.model_validate_json(text).matches]
 
+    def sightings(
+        self,
+        images: Images,
+        *,
+        camera: str | None = None,
+        where: Filter | None = None,
+        rerank: bool = False,
+        exact: bool = False,
+        rate: float = DEFAULT_RATE,
+        color: Color = "bgr",
+    ) -> Sightings:
+        """Every entry of the one person in `images`, and the other matches just under the bar."""
+        fields = {"camera": camera, "rerank": rerank, "exact": exact, "rate": rate}
+        [part] = self._requests(images, color, None)
+        answer = self._post("sightings", part, fields | packing.where(where))
+        return Sightings(**dict(schemas.Sighted.model_validate_json(answer.content)))
+
     def identify(
         self,
         images: Images,
@@ -132,10 +150,24 @@ class Client(AbstractContextManager["Client"]):
         color: Color = "bgr",
     ) -> list[Match | None]:
         """For each image, the enrolled person, or None."""
+        found = self.nearest(images, camera=camera, where=where, pool=pool, rate=rate, color=color)
+        return [match if match and match.confident else None for match in found]
+
+    def nearest(
+        self,
+        images: Images,
+        *,
+        camera: str | None = None,
+        where: Filter | None = None,
+        pool: bool = False,
+        rate: float = DEFAULT_RATE,
+        color: Color = "bgr",
+    ) -> list[Match | None]:
+        """As `identify`, but an unknown image gets its nearest person, and the `reason`."""
         fields = {"camera": camera, "pool": pool, "rate": rate} | packing.where(where)
         parts = self._requests(images, color, None if pool else self.info.limits.images)
         answers = (self._post("identify", part, fields).content for part in parts)
-        return [m for text in answers for m in schemas.Identified.model_validate_json(text).matches]
+        return [m for text in answers for m in schemas.Identified.model_validate_json(text).nearest]
 
     def track(
         self,

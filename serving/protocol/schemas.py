@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import (
     AwareDatetime,
@@ -135,14 +135,37 @@ class Identification(Where, Pictures):
     rate: float = Field(DEFAULT_RATE, gt=0, lt=1, description="The most that strangers may pass.")
 
 
-class Search(Identification):
+class Ranking(Identification):
     """Give `images`, a `frame` and its `boxes`, or `entries`. With `pool`, entries join either."""
 
     entries: list[Id] | None = Field(None, description="Search with these, and leave them out.")
     rejected: list[Id] | None = Field(None, description="Leave these out, and lower their like.")
-    k: int = Field(10, ge=1, le=MATCHES)
     rerank: bool = False
     exact: bool = Field(False, description="For a model with a matcher: score every entry.")
+
+    @property
+    def ranking(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("camera", "rerank", "exact", "rate")}
+
+    def _sources(self) -> dict[str, Any]:
+        joining = self.pool and (self.images or self.frame)
+        return super()._sources() | {"entries": None if joining else self.entries}
+
+    @property
+    def count(self) -> int:
+        return len(self.entries or ()) + super().count
+
+
+class OnePerson(Ranking):
+    """Give `images` or a `frame` and its `boxes`, `entries`, or both. They make one query."""
+
+    pool: Literal[True] = True
+
+
+class Search(Ranking):
+    """Give `images`, a `frame` and its `boxes`, or `entries`. With `pool`, entries join either."""
+
+    k: int = Field(10, ge=1, le=MATCHES)
     each_camera: int = Field(
         0, ge=0, le=100, description="After the `k`, each camera's best so many."
     )
@@ -156,18 +179,6 @@ class Search(Identification):
     @property
     def is_one_query(self) -> bool:
         return self.pool or self.count == 1
-
-    @property
-    def ranking(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("camera", "rerank", "exact", "rate")}
-
-    def _sources(self) -> dict[str, Any]:
-        joining = self.pool and (self.images or self.frame)
-        return super()._sources() | {"entries": None if joining else self.entries}
-
-    @property
-    def count(self) -> int:
-        return len(self.entries or ()) + super().count
 
 
 class Track(RequestModel):
@@ -281,6 +292,12 @@ class Enrolled(BaseModel):
 
 class Found(BaseModel):
     matches: list[list[Match]] = Field(description="For each query, best first.")
+
+
+class Sighted(BaseModel):
+    matches: list[Match] = Field(description="In time order.")
+    near: list[Match] = Field(description="Likely, but just under the bar.")
+    complete: bool = Field(description="False if more may lie past the limit.")
 
 
 class Identified(BaseModel):

@@ -81,6 +81,21 @@ async def search(request: Request) -> schemas.Found:
     return await service.with_features(form, rank)
 
 
+@router.post("/sightings", openapi_extra=documented(schemas.OnePerson))
+async def sightings(request: Request) -> schemas.Sighted:
+    """Every entry of one person, as `reid search --all` lists them."""
+    service = service_of(request)
+    form = await service.form(request, schemas.OnePerson)
+
+    def find(gallery: Gallery, features: EmbeddedCrops) -> schemas.Sighted:
+        with audited("search", request) as line:
+            found = _inquiry(gallery, form, features).sightings(form.where, MATCHES)
+            line |= {"queries": form.count, "people": _people([*found.matches, *found.near])}
+        return schemas.Sighted(**found._asdict())
+
+    return await service.with_features(form, find)
+
+
 @router.post("/identify", openapi_extra=documented(schemas.Identification))
 async def identify(request: Request) -> schemas.Identified:
     """For each query, the enrolled person, or null. At most `rate` of strangers are named."""
@@ -119,8 +134,8 @@ def _new_entries(form: schemas.Enrolment, features: EmbeddedCrops) -> list[NewEn
     return enrolled_entries(pictures, form.camera, form.time, keep_pictures=form.keep_pictures)
 
 
-def _as_one(gallery: Gallery, form: schemas.Search, features: EmbeddedCrops) -> list[list[Match]]:
-    inquiry = Inquiry(
+def _inquiry(gallery: Gallery, form: schemas.Ranking, features: EmbeddedCrops) -> Inquiry:
+    return Inquiry(
         gallery,
         features.vectors,
         confirmed=form.entries or (),
@@ -128,6 +143,10 @@ def _as_one(gallery: Gallery, form: schemas.Search, features: EmbeddedCrops) -> 
         maps=features.maps,
         **form.ranking,
     )
+
+
+def _as_one(gallery: Gallery, form: schemas.Search, features: EmbeddedCrops) -> list[list[Match]]:
+    inquiry = _inquiry(gallery, form, features)
     return [inquiry.matches(form.k, form.where, each_camera=form.each_camera)]
 
 

@@ -28,7 +28,10 @@ from tests.support import write_figure
 NOON = datetime(2026, 5, 1, 12, tzinfo=timezone(timedelta(hours=2)))
 
 
-@pytest.mark.parametrize("name", ["embed", "embed_boxes", "enroll", "search", "identify", "forget"])
+@pytest.mark.parametrize(
+    "name",
+    ["embed", "embed_boxes", "enroll", "search", "sightings", "identify", "nearest", "forget"],
+)
 def test_methods_are_the_facades(name):
     assert signature(getattr(Client, name)) == signature(getattr(ReIdentifier, name))
 
@@ -64,6 +67,9 @@ def test_answers_equal_the_librarys(matcher):
             client.enroll(f"{n}/é", [figure(n), figure(n, 1)], camera=f"c{n % 2}", time=when)
         queries = [figure(1), figure(2), figure(77)]
         assert [m and m.name for m in client.identify(queries)] == ["1/é", "2/é", None]
+        assert [m.reason for m in client.nearest(queries)] == [None, None, "low score"]
+        ours, theirs = (r.sightings(figure(1)) for r in (client, reid))
+        assert [m.entry for m in ours.matches] == [m.entry for m in theirs.matches] == [3, 4]
         with pytest.raises(GalleryError, match="a camera cannot hold"):
             client.identify(queries, camera="a\x01")
         filters = [

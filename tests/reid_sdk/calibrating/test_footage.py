@@ -22,7 +22,7 @@ def test_unlabelled_footage_calibrates_a_model_that_had_none(tmp_path, model):
     boxes = video.with_suffix(".det")
     done = run_reid("calibrate", video, "--detections", boxes, "--model", model, "--out", out)
     assert "of 24 people" in done.stdout
-    assert "two cameras" in done.stderr
+    assert "names no cameras" in done.stderr
     calibration = ModelFile.load(out).manifest.calibration
     assert calibration.quality
     assert calibration.site.calibration.quality

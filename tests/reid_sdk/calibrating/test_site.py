@@ -4,10 +4,11 @@ import pytest
 from reid_sdk import Gallery
 from reid_sdk.calibrating import SitePeople, calibrate_site
 from reid_sdk.datasets import Sample
-from reid_sdk.errors import ModelError
-from reid_sdk.evaluation.models import extract_pictures
+from reid_sdk.errors import DatasetError, ModelError
+from reid_sdk.evaluation.models import ExtractedFeatures, extract_pictures
 from reid_sdk.images import Size
 from reid_sdk.images.figures import draw_figure
+from tests.reid_sdk.matching.test_open_set import calibrated, pictures
 
 
 def dim(person, shot):
@@ -53,6 +54,13 @@ def test_scores_and_the_embedding_space_stay_the_models_own(shared_reid, site_mo
     assert [own.score, other.score] == pytest.approx(vectors[1:] @ vectors[0], abs=1e-5)
     assert other.score < other.needed
     assert own.confident
+
+
+def test_labels_that_tell_nothing_are_refused():
+    features = ExtractedFeatures(pictures(160, 1, seed=0)[:, 0], None)
+    samples = [Sample(None, str(n // 8), str(n % 2)) for n in range(160)]
+    with pytest.raises(DatasetError, match="finds hardly any"):
+        calibrate_site(calibrated(1), SitePeople(samples, features, []))
 
 
 def test_a_site_of_another_length_is_refused(site_model):

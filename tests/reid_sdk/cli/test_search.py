@@ -48,6 +48,14 @@ def test_a_large_upright_picture_is_said_to_be_taken_whole(gallery, tmp_path):
     assert "as one person" in run_reid("search", frame, *gallery).stderr
 
 
+def test_all_says_why_it_found_nobody(gallery, tmp_path):
+    (crop := tmp_path / "crop.jpg").write_bytes(jpeg(2))
+    assert "The best, entry" in run_reid("search", crop, "--all", *gallery).stdout
+    assert (
+        "No entries pass" in run_reid("search", crop, "--all", "--in-camera", "x", *gallery).stdout
+    )
+
+
 def test_a_rejection_lowers_its_like_and_must_name_an_entry(gallery):
     search = "search", "--entry", 1, *gallery, "--json", "-k", 2, "--reject"
     assert [match["entry"] for match in json.loads(run_reid(*search, 4).stdout)] == [2, 6]

@@ -108,6 +108,34 @@ def test_sightings_keep_to_the_filter_and_take_one_query(alike):
         gallery.sightings(crops[:2])
 
 
+def test_a_filter_lists_less_but_still_knows_the_person(alike):
+    gallery, crops = alike
+    alone = [gallery.sightings(crops[at], where=Filter(people=[at + 1])) for at in range(10)]
+    assert sum(len(found.matches) == 3 for found in alone) >= 9
+
+
+def test_someone_seen_beside_a_match_is_not_offered():
+    ranked = [
+        match(1, 1, 0.9, 50),
+        match(2, 2, 0.68, 10),
+        match(3, 3, 0.67, 20),
+        match(4, 2, 0.2, 52),
+    ]
+
+    def best(count, where):
+        return [m for m in ranked if where is None or m.person in where.people]
+
+    assert [m.entry for m in find_sightings(best, {}, None, 100).near] == [3]
+
+
+def test_rescoring_moves_the_threshold_with_the_score(alike):
+    gallery, crops = alike
+    [plain], [reranked] = (gallery.search(crops[20], 30, rerank=how) for how in (False, True))
+    short = {m.entry: m.needed - m.score for m in plain}
+    assert {m.entry: m.needed - m.score for m in reranked} == pytest.approx(short, abs=1e-6)
+    assert [m.score for m in plain] != pytest.approx([m.score for m in reranked])
+
+
 def test_one_person_under_many_ids_is_found_under_all_of_them():
     crops = pictures(1, 7, seed=0)[0]
     with Gallery(None, calibrated(1)) as gallery:

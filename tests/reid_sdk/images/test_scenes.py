@@ -13,9 +13,17 @@ SCENE = np.hstack([draw_figure(person) for person in range(4)])
 
 
 def test_frames_and_photographs_are_scenes_and_crops_of_any_size_are_not():
-    frames = [(144, 176), (1080, 1920), (640, 640), (1920, 1080)]
-    crops = [(16, 8), (64, 64), (40, 100), (600, 350), (2000, 800)]
-    assert [is_scene(np.empty(shape, bool)) for shape in frames + crops] == [True] * 4 + [False] * 5
+    frames = [
+        (144, 176),
+        (1080, 1920),
+        (640, 640),
+        (1920, 1080),
+        (416, 416),
+        (640, 360),
+        (2532, 1170),
+    ]
+    crops = [(16, 8), (64, 64), (40, 100), (600, 350), (2000, 800), (256, 256), (4000, 2000)]
+    assert [is_scene(np.empty(shape, bool)) for shape in frames + crops] == [True] * 7 + [False] * 7
 
 
 def test_a_scene_is_refused_wherever_a_person_is_meant(tmp_path):
