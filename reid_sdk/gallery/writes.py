@@ -100,11 +100,8 @@ def _people(session: Session, whos: list[Who | None]) -> list[int | None]:
 def add_groups(
     session: Session, index: Index, manifest: Manifest, groups: Sequence[Sequence[NewEntry]]
 ) -> list[list[tuple[int, int]]]:
-    people = [_person_of(session, group) for group in groups]
-    new = [at for at, group in enumerate(groups) if group and not people[at]]
-    for at, person in zip(new, add_people(session, [None] * len(new)), strict=True):
-        people[at] = person
-    pairs = list(zip(people, groups, strict=True))
+    people = iter(_held_or_new(session, [_who_of(group) for group in groups if group]))
+    pairs = [(next(people) if group else 0, group) for group in groups]
     entries = [replace(entry, who=person) for person, group in pairs for entry in group]
     ids = iter(add_entries(session, index, manifest, entries))
     return [[(person, next(ids)) for _ in group] for person, group in pairs]
@@ -114,12 +111,9 @@ def regroup(
     session: Session, index: Index, manifest: Manifest, people: Sequence[Group], nobody: Group
 ) -> int:
     """Return how many entries were added."""
-    text, value = session.among("id", [group.person for group in people if group.person])
-    held = {row[0] for row in session.run(f"SELECT id FROM people WHERE {text}", value)}
-    new = add_people(session, [None] * sum(group.person not in held for group in people))
-    unused, entries, ids = set(new), [], iter(new)
-    for group in (*people, nobody):
-        person = None if group is nobody else group.person if group.person in held else next(ids)
+    ids = _held_or_new(session, [group.person for group in people])
+    unused, entries = set(ids), []
+    for person, group in (*zip(ids, people, strict=True), (None, nobody)):
         entries += [replace(entry, who=person) for entry in group.new]
         unused |= revisions.revise(session, group.moved, person) if group.moved else set()
     add_entries(session, index, manifest, entries)
@@ -127,13 +121,20 @@ def regroup(
     return len(entries)
 
 
-def _person_of(session: Session, group: Sequence[NewEntry]) -> int:
-    """0 for a group that names nobody, or someone who has gone."""
+def _who_of(group: Sequence[NewEntry]) -> Who | None:
     if len(whos := {entry.who for entry in group if entry.who is not None}) > 1:
         raise GalleryError("the entries of one group name different people")
-    with suppress(UnknownPersonError):
-        return reads.person_id(session, whos.pop()) if whos else 0
-    return 0
+    return next(iter(whos), None)
+
+
+def _held_or_new(session: Session, whos: Sequence[Who | None]) -> list[int]:
+    """Each one's ID. That is a new person's for None, and for someone who has gone."""
+    held = {}
+    for who in (who for who in whos if who is not None):
+        with suppress(UnknownPersonError):
+            held[who] = reads.person_id(session, who)
+    new = iter(add_people(session, [None] * sum(who not in held for who in whos)))
+    return [held[who] if who in held else next(new) for who in whos]
 
 
 def assign(session: Session, ids: Sequence[int], who: Who | None, *, new: bool) -> int | None:
