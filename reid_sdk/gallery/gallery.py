@@ -166,6 +166,11 @@ class Gallery:
         with self.connection.reading() as (session, _):
             return revisions.tracklets(session, entries)
 
+    def held_vectors(self, entries: Collection[int]) -> dict[int, np.ndarray]:
+        """As `vectors`, but entries that have gone are passed over."""
+        with self.connection.reading() as (session, _):
+            return reads.held_vectors(session, entries)
+
     def recognise(self, source: Source) -> Source | None:
         """What is held of a file, wherever it was and whatever its date. Its entries follow it.
 

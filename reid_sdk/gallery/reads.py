@@ -157,6 +157,11 @@ def vectors(session: Session, ids: Sequence[int]) -> np.ndarray:
     return arrays(session, "vectors", ids, "<f4")
 
 
+def held_vectors(session: Session, ids: Collection[int]) -> dict[int, np.ndarray]:
+    found = blobs(session, "vectors", "data", ids).items()
+    return {entry: np.frombuffer(data, "<f4") for entry, data in found}
+
+
 def pages(
     session: Session, table: str, dtype: str, after: int = 0
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from reid_sdk.cameras.engine import NO_CLOCK, IdentityEngine
 from reid_sdk.cameras.entries import pooled_entry
 from reid_sdk.cameras.packing import unpack
 from reid_sdk.cameras.tracklets import Identity, Residual, Tracklet
-from reid_sdk.errors import UnknownEntryError
 from reid_sdk.gallery import Entry, Filter, Gallery
 from reid_sdk.gallery.sightings import seen_together
 
@@ -37,6 +37,7 @@ class Neighbours:
         self._gallery, self._engine = gallery, engine
         self._source, self._start, self._offsets = source, start, offsets
         self._sources, self._identities = {source: 0}, dict[int, Identity]()
+        self._distance = cache(self._measure)
         self.revised: dict[Entry, list[Tracklet]] = {}
 
     def load(self, named: Collection[int]) -> int:
@@ -83,7 +84,7 @@ class Neighbours:
         people = {entry.person for entry in entries if entry.person}
         return self._gallery.entries(Filter(people=people, kinds=["indexed"])) if people else []
 
-    def _distance(self, entry: Entry) -> tuple[float, int]:
+    def _measure(self, entry: Entry) -> tuple[float, int]:
         """Seconds from the stretch, or `JOURNEY` if that is unknown. Later entries come first."""
         seconds, (first, last) = JOURNEY, self._offsets
         if self._is_replaced(entry):
@@ -119,18 +120,15 @@ class Neighbours:
         engine.statistics.pool_residuals(residuals)
 
     def _anchor(self, entries: Sequence[Entry]) -> None:
-        for entry in entries:
-            try:
-                [vector] = self._gallery.vectors([entry.entry])
-            except UnknownEntryError:  # erased since it was listed
-                continue
+        vectors = self._gallery.held_vectors([entry.entry for entry in entries])
+        for entry in (entry for entry in entries if entry.entry in vectors):
             camera, clock, origin, shift = self._place(entry)
             is_timed = entry.first is not None and not self._is_replaced(entry)
             span = origin + (entry.first or 0), origin + (entry.last or 0)
             identity = self._identity(entry)
             assert identity
             self._engine.load(
-                identity, camera, clock if is_timed else NO_CLOCK, span, vector, shift
+                identity, camera, clock if is_timed else NO_CLOCK, span, vectors[entry.entry], shift
             )
 
     def _place(self, entry: Entry) -> tuple[str, int, float, float]:
