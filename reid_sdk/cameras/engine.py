@@ -55,7 +55,7 @@ class IdentityEngine:
         self.statistics = SiteStatistics(dimension, baseline, settings)
         self._evidence = Evidence(self.bank, self.statistics, settings)
         self.link_window, self.numbers = link_window, count(1)
-        self._table, self._live, self._window = self.bank.table, live, LIVE if live else HINDSIGHT
+        self._table, self._live, self.window = self.bank.table, live, LIVE if live else HINDSIGHT
         self._stale: dict[Tracklet, None] = {}  # whose rows are behind
         self._since: dict[str, float] = {}  # each camera's first time after the last clustering
         self._undecided: dict[Tracklet, None] = {}  # that have had a crop since then
@@ -71,7 +71,7 @@ class IdentityEngine:
         self._undecided |= dict.fromkeys(step.embedded)
         self.end(step.ended)
         due = self._twice_in(seen)
-        waited, window = abs(time - self._since.setdefault(camera, time)), self._window
+        waited, window = abs(time - self._since.setdefault(camera, time)), self.window
         if self._undecided and waited >= 1:
             free = int(np.count_nonzero(~self._table.columns["frozen"]))
             room = GROWTH * min(len(self._table), window.tracklets)
@@ -173,7 +173,7 @@ class IdentityEngine:
     @property
     def room(self) -> int:
         """How many more tracklets its window should hold. Without `slide`, it goes on growing."""
-        return max(0, self._window.tracklets - len(self._table) - self._born)
+        return max(0, self.window.tracklets - len(self._table) - self._born)
 
     def is_behind(self, now: Callable[[str], float]) -> bool:
         """Whether tracklets are about to pass the link window before they were clustered."""
@@ -186,7 +186,7 @@ class IdentityEngine:
     def slide(self) -> bool:
         """After a clustering, freeze what no longer fits in the window. Return whether any was."""
         is_due, self._slid = not self._slid, True
-        room = self._window.tracklets if self._live else self._window.tracklets // 2
+        room = self.window.tracklets if self._live else self.window.tracklets // 2
         if not is_due or np.count_nonzero(~self._table.columns["frozen"]) <= room:
             return False
         free = [one for one in self._table.tracklets if not one.open and not one.frozen]

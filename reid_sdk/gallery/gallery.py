@@ -152,12 +152,21 @@ class Gallery:
 
     # Indexing
 
-    def regroup(self, people: Sequence[Group], nobody: Group, source: Source) -> int:
+    def regroup(
+        self,
+        people: Sequence[Group],
+        nobody: Group,
+        source: Source,
+        basis: revisions.Basis | None = None,
+    ) -> int:
         """Store a recording's appearances, and move the earlier ones that are still revisable.
 
-        Return how many were added. See `write` for the `source`.
+        Return how many were added. See `write` for the `source`. If any of the `basis` has been
+        edited since it was read, it raises `OutdatedError` and changes nothing.
         """
         with self._indexing([source]) as (session, update):
+            if basis:
+                revisions.check(session, basis)
             *people, nobody = (g._replace(new=update.admit(g.new)) for g in (*people, nobody))
             return writes.regroup(session, self._index, self.model.manifest, people, nobody)
 
@@ -165,6 +174,16 @@ class Gallery:
         """Those of the appearances that are still revisable."""
         with self.connection.reading() as (session, _):
             return revisions.tracklets(session, entries)
+
+    def latest_appearances(self, people: Collection[int], each: int) -> list[Entry]:
+        """Those that were indexed last."""
+        with self.connection.reading() as (session, _):
+            return revisions.latest(session, people, each)
+
+    def appearances_in(self, source: str, first: float, last: float) -> list[Entry]:
+        """Those of a recording that lie at least partly between two offsets."""
+        with self.connection.reading() as (session, _):
+            return revisions.within(session, source, first, last)
 
     def held_vectors(self, entries: Collection[int]) -> dict[int, np.ndarray]:
         """As `vectors`, but entries that have gone are passed over."""

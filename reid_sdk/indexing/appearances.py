@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -18,10 +20,12 @@ from reid_sdk.cameras.motion import turns_at_edge
 from reid_sdk.cameras.packing import pack
 from reid_sdk.cameras.settings import TrackerSettings
 from reid_sdk.cameras.site import Site
-from reid_sdk.cameras.tracklets import Crop, Identity, Tracklet
+from reid_sdk.cameras.tracklets import Crop, Residual, Tracklet
 from reid_sdk.gallery import Entry, NewEntry
 from reid_sdk.gallery.records import Group
+from reid_sdk.gallery.revisions import Basis
 from reid_sdk.indexing.neighbours import Neighbours
+from reid_sdk.indexing.votes import Owner, moves, owner_of
 from reid_sdk.matching.pooling import pool_views
 from reid_sdk.reidentifier import ReIdentifier
 from reid_sdk.video.detectors.base import Detections
@@ -49,17 +53,21 @@ class Stretch:
         self._reid, self._recording, self._source, self._site = reid, recording, source, site
         self._camera, self._start = recording.camera or source, recording.start or 0.0
         model = reid.manifest.dimension, stranger_baseline(reid.embedder)
-        self._engine = IdentityEngine(*model, site, math.inf, TrackerSettings(), live=False)
+        self._new_engine = partial(
+            IdentityEngine, *model, site, math.inf, TrackerSettings(), live=False
+        )
+        self._engine = self._new_engine()
         self._manager = TrackletManager(self._engine)
         self.first, self.last, self.last_seen = math.inf, -math.inf, -math.inf  # offsets
         self._own: list[Tracklet] = []
         self._vectors: dict[tuple[float, ...], np.ndarray] = {}  # by each crop's time and box
-        self._residuals = defaultdict[int, list[np.ndarray]](list)  # by tracklet
-        self._revised: dict[Entry, list[Tracklet]] = {}
+        self._residuals = defaultdict[int, list[Residual]](list)  # by tracklet
+        self._moves: dict[Entry, Owner] = {}
 
     @property
     def is_full(self) -> bool:
-        return not self._engine.room
+        """Half of the engine's window is left for the neighbours that it is decided with."""
+        return self._engine.room <= self._engine.window.tracklets // 2
 
     def add(self, frame: Frame, found: Detections) -> None:
         boxes = Boxes.check(frame.picture, *found).unmasked(self._site, self._camera)
@@ -79,33 +87,40 @@ class Stretch:
     def decide(self) -> None:
         self._manager.finish()
         self._own = self._engine.bank.table.tracklets[:]
-        for number, vector in self._engine.statistics.residuals():
-            self._residuals[number].append(vector)
+        for residual in self._engine.statistics.residuals():
+            self._residuals[residual.tracklet].append(residual)
 
-    def link(self) -> None:
-        """Decide it again, together with what the gallery has indexed near it."""
-        if self._engine.bank.identities:
-            place = self._source, self._recording.start, (self.first, self.last)
-            neighbours = Neighbours(self._reid.gallery, self._engine, *place)
-            unseen, self._revised = neighbours.load(self._named), neighbours.revised
-            if len(self._engine.bank.table) > len(self._own):
-                self._engine.reconsider(self._own, unseen)
+    def link(self) -> Basis:
+        """Decide it again with what the gallery has indexed near it, and return what that was."""
+        if not self._engine.bank.identities:
+            return Basis()
+        place = self._source, self._recording.start, (self.first, self.last)
+        neighbours = Neighbours(self._reid.gallery, self._engine, *place)
+        unseen = neighbours.load(self._named)
+        if loaded := neighbours.revised | neighbours.anchors:
+            self._engine.reconsider(self._own, unseen)
+        self._moves = moves(loaded)
+        return Basis(neighbours.revised, neighbours.anchors)
+
+    def unlink(self) -> None:
+        """Go back to how it was decided by itself."""
+        self._engine, self._moves = self._new_engine(), {}
+        for tracklet in self._own:
+            tracklet.row, tracklet.identity = -1, None
+        self._engine.restore(None, self._own)
+        self._engine.statistics.add_residuals(chain.from_iterable(self._residuals.values()))
+        self._engine.cluster()
 
     def groups(self) -> tuple[list[Group], Group]:
         """Each person's appearances, and nobody's."""
         own, moved = defaultdict(list), defaultdict(list)
         for tracklet in self._own:
-            own[tracklet.identity].append(tracklet)
-        for entry, tracklets in self._revised.items():
-            seconds = defaultdict[Identity | None, float](float)
-            for tracklet in tracklets:
-                seconds[tracklet.identity] += tracklet.seconds
-            identity = max(seconds, key=seconds.__getitem__)
-            if (identity.person or 0 if identity else None) != entry.person:
-                moved[identity].append(entry.entry)
+            own[owner_of(tracklet.identity)].append(tracklet)
+        for entry, owner in self._moves.items():
+            moved[owner].append(entry.entry)
         people = [
-            Group(identity.person, [*self._entries(own[identity])], moved[identity])
-            for identity in filter(None, {**own, **moved})
+            Group(one if isinstance(one, int) else None, [*self._entries(own[one])], moved[one])
+            for one in filter(None, {**own, **moved})
         ]
         people = [group for group in people if group.new or group.moved]
         people.sort(key=lambda group: group.new[0].first or 0 if group.new else 0)
@@ -140,7 +155,7 @@ class Stretch:
             entry.time = None if recording.start is None else best.time
             entry.offset, entry.first, entry.last = round(best.time - start, 6), *path[[0, -1], 0]
             entry.path, entry.pooled = path[steps], pooled
-            residuals = [vector for one in run for vector in self._residuals[one.number]]
+            residuals = [held.vector for one in run for held in self._residuals[one.number]]
             entry.tracklets = pack(run, residuals, start)
             yield entry
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import fields
 from functools import cache
 
 import numpy as np
@@ -17,6 +18,7 @@ from reid_sdk.gallery import Entry, Filter, Gallery
 from reid_sdk.gallery.sightings import seen_together
 
 NEAREST = 8  # appearances that are most like each person, and each person's that are nearest
+LATEST = 64  # of each such person's, which are revised if their time is unknown
 JOURNEY = 3600.0  # seconds around a stretch, in which appearances are decided again
 REVISED = 8  # the most tracklets that are, for each of the stretch's own
 APART = 1e8  # seconds between the recordings of one camera, or of unknown start, to the engine
@@ -39,29 +41,25 @@ class Neighbours:
         self._sources, self._identities = {source: 0}, dict[int, Identity]()
         self._distance = cache(self._measure)
         self.revised: dict[Entry, list[Tracklet]] = {}
+        self.anchors: dict[Entry, list[Tracklet]] = {}
 
     def load(self, named: Collection[int]) -> int:
         """`named` people are looked for too. Return how many more people these were picked from."""
-        gallery, found = self._gallery, self._alike()
-        theirs, ids = self._appearances_of(found), {match.entry for match in found}
-        nearby, alike = {*self._around(), *theirs}, [one for one in theirs if one.entry in ids]
+        gallery, alike = self._gallery, self._alike()
+        theirs = gallery.latest_appearances(_people(alike), LATEST)
+        nearby = {*self._around(), *alike, *theirs}
         self._revise(sorted(nearby, key=self._distance))
-        nearby |= {*self._appearances_of(self.revised)}
+        nearby.update(gallery.latest_appearances(_people(self.revised), 2 * NEAREST))
         anchors, counts = {*alike}, Counter[int | None]()
-        people = {entry.person for entry in (*alike, *self.revised)} - {None}
-        revised = defaultdict[str | None, list[Entry]](list)
-        for entry in self.revised:
-            revised[entry.source].append(entry)
+        people = _people([*alike, *self.revised])
         for entry in sorted(nearby - self.revised.keys(), key=self._distance):
             counts[entry.person] += 1
-            if entry.person in people and (
-                counts[entry.person] <= NEAREST
-                or any(seen_together(entry, other) for other in revised[entry.source])
-            ):
+            if entry.person in people and counts[entry.person] <= NEAREST:
                 anchors.add(entry)
+        anchors.update(self._beside_revised(people))
         anchors.update(gallery.entries(Filter(people=named, kinds=["enrolled"])) if named else ())
         self._anchor(sorted(anchors - self.revised.keys(), key=lambda entry: entry.entry))
-        held = len(anchors | self.revised.keys())
+        held = len(self.revised) + len(self.anchors)
         return round((len(gallery) / held - 1) * len(self._identities)) if held else 0
 
     def _alike(self) -> list[Entry]:
@@ -71,18 +69,31 @@ class Neighbours:
         maps = np.array([one.feature_map for one in pooled]) if has_maps else None
         where = Filter(kinds=["indexed"])
         found = gallery.search([one.vector for one in pooled], NEAREST, where=where, maps=maps)
-        return [match for matches in found for match in matches]
+        return [
+            Entry(**{field.name: getattr(match, field.name) for field in fields(Entry)})
+            for matches in found
+            for match in matches
+            if match.person
+        ]
 
     def _around(self) -> list[Entry]:
-        if self._start is None:
-            return self._gallery.entries(Filter(source=self._source, kinds=["indexed"]))
-        first, last = (self._start + offset for offset in self._offsets)
-        period = Filter(since=max(0, first - JOURNEY), until=last + JOURNEY, kinds=["indexed"])
+        first, last = self._offsets[0] - JOURNEY, self._offsets[1] + JOURNEY
+        if (start := self._start) is None:
+            return self._gallery.appearances_in(self._source, first, last)
+        period = Filter(since=max(0, start + first), until=start + last, kinds=["indexed"])
         return self._gallery.entries(period)
 
-    def _appearances_of(self, entries: Collection[Entry]) -> list[Entry]:
-        people = {entry.person for entry in entries if entry.person}
-        return self._gallery.entries(Filter(people=people, kinds=["indexed"])) if people else []
+    def _beside_revised(self, people: Collection[int]) -> Iterator[Entry]:
+        """The final appearances of `people` that show who a revised one cannot be."""
+        by_source = defaultdict[str, list[Entry]](list)
+        for entry in self.revised:
+            by_source[entry.source or ""].append(entry)
+        for source, own in by_source.items():
+            first, last = min(one.first or 0 for one in own), max(one.last or 0 for one in own)
+            for entry in self._gallery.appearances_in(source, first, last):
+                is_final = entry.person in people and entry not in self.revised
+                if is_final and any(seen_together(entry, other) for other in own):
+                    yield entry
 
     def _measure(self, entry: Entry) -> tuple[float, int]:
         """Seconds from the stretch, or `JOURNEY` if that is unknown. Later entries come first."""
@@ -127,9 +138,8 @@ class Neighbours:
             span = origin + (entry.first or 0), origin + (entry.last or 0)
             identity = self._identity(entry)
             assert identity
-            self._engine.load(
-                identity, camera, clock if is_timed else NO_CLOCK, span, vectors[entry.entry], shift
-            )
+            clock, vector = clock if is_timed else NO_CLOCK, vectors[entry.entry]
+            self.anchors[entry] = [self._engine.load(identity, camera, clock, span, vector, shift)]
 
     def _place(self, entry: Entry) -> tuple[str, int, float, float]:
         """Its camera, its clock, the time of its offset 0, and its tracklets' `shift`.
@@ -149,3 +159,7 @@ class Neighbours:
         if entry.person and entry.person not in self._identities:
             self._identities[entry.person] = self._engine.bank.new(entry.person, entry.name)
         return self._identities.get(entry.person or 0)
+
+
+def _people(entries: Iterable[Entry]) -> set[int]:
+    return {entry.person for entry in entries if entry.person}

@@ -15,6 +15,7 @@ from pathlib import Path
 from reid_sdk.cameras.site import Site
 from reid_sdk.errors import ReidError
 from reid_sdk.gallery import Entry, Filter, Gallery, Source
+from reid_sdk.gallery.revisions import OutdatedError
 from reid_sdk.indexing.appearances import SAME_APPEARANCE, Stretch
 from reid_sdk.indexing.crops import describe
 from reid_sdk.reidentifier import ReIdentifier
@@ -123,8 +124,12 @@ def commit(gallery: Gallery, stretch: Stretch, source: Source) -> int:
     """Return how many appearances were added."""
     stretch.decide()
     with _in_turn(gallery):
-        stretch.link()
-        return gallery.regroup(*stretch.groups(), source)
+        while True:
+            basis = stretch.link()
+            try:
+                return gallery.regroup(*stretch.groups(), source, basis)
+            except OutdatedError:
+                stretch.unlink()
 
 
 @contextmanager

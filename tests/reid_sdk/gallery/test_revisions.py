@@ -4,6 +4,7 @@ import pytest
 from reid_sdk import Gallery
 from reid_sdk.gallery import NewEntry, Source
 from reid_sdk.gallery.records import Group
+from reid_sdk.gallery.revisions import Basis, OutdatedError
 
 NOBODY, FILM = Group(None, [], []), Source("/a.mp4", 1, 1, position=5)
 
@@ -54,3 +55,29 @@ def test_a_backup_can_still_be_revised(indexed, new_location):
     indexed.backup(target := new_location())
     with Gallery(target) as copy:
         assert copy.tracklets([1, 5]) == {1: b"packed", 5: b"packed"}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda gallery: gallery.rename(1, "ana"),
+        lambda gallery: gallery.merge(3, 1),
+        lambda gallery: gallery.merge(2, 3),
+        lambda gallery: gallery.erase([3]),
+    ],
+)
+def test_a_decision_is_refused_if_what_it_rests_on_has_been_edited(indexed, edit):
+    basis = Basis([indexed.entry(1)], [indexed.entry(3)])
+    assert indexed.regroup([Group(1, [appearance()], [])], NOBODY, FILM, basis) == 1
+    edit(indexed)
+    before = owners(indexed)
+    with pytest.raises(OutdatedError):
+        indexed.regroup([Group(1, [appearance()], [5])], NOBODY, FILM, basis)
+    assert owners(indexed) == before
+
+
+def test_appearances_are_read_by_their_person_or_their_place(indexed):
+    assert [one.entry for one in indexed.latest_appearances([1, 3], 1)] == [2, 4]
+    spans = [{"offset": at, "first": at, "last": at + 2} for at in (0, 3, 6, 9)]
+    ids = indexed.write([NewEntry(np.ones(256), kind="indexed", source="/b", **s) for s in spans])
+    assert {one.entry for one in indexed.appearances_in("/b", 4, 6)} == {*ids[1:3]}

@@ -1,12 +1,15 @@
+import numpy as np
 import pytest
 
 from reid_sdk import ReIdentifier
-from reid_sdk.cameras.tracklets import Tracklet
-from reid_sdk.gallery import Source
+from reid_sdk.cameras import engine
+from reid_sdk.cameras.tracklets import Identity, Tracklet
+from reid_sdk.gallery import Entry, NewEntry, Source, reads
 from reid_sdk.gallery.records import Group
 from reid_sdk.indexing import neighbours
-from reid_sdk.indexing.appearances import _runs
+from reid_sdk.indexing.appearances import Stretch, _runs
 from reid_sdk.indexing.recordings import IndexOptions, index_recording
+from reid_sdk.indexing.votes import moves
 from reid_sdk.video.recordings import Recording
 from tests.reid_sdk.cameras.test_evidence import walker
 from tests.scenes import band_model, film
@@ -90,3 +93,90 @@ def test_an_appearance_ends_where_someone_walks_out_and_someone_walks_in():
     assert _runs([out, glimpse, back]) == [[out, glimpse], [back]]
     turning = [walker(0, 0, 2, 360, 100), walker(1, 2.5, 4, 560, -100)]
     assert _runs(turning) == [turning]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda gallery: gallery.merge(1, 2),
+        lambda gallery: gallery.merge(2, 1),
+        lambda gallery: gallery.assign([1], "ana", new=True),
+        lambda gallery: gallery.assign([1], 2),
+        lambda gallery: gallery.rename(1, "ana"),
+    ],
+)
+def test_new_appearances_follow_an_edit_made_while_they_are_linked(reid, index, monkeypatch, edit):
+    assert index("a", NOON, (1, 0, 3, 20), (2, 7, 9, 20)) == [1, 2]
+    groups, edits = Stretch.groups, [edit]
+
+    def edited_first(stretch):
+        if edits:
+            edits.pop()(reid.gallery)
+        return groups(stretch)
+
+    monkeypatch.setattr(Stretch, "groups", edited_first)
+    first, second, again, stranger = index("b", NOON + 60, (1, 0, 2, 20), (3, 1, 3, 120))
+    assert again == first
+    assert stranger not in (first, second)
+
+
+@pytest.mark.parametrize("start", [NOON, None])
+def test_a_save_reads_no_more_of_a_regular_with_a_longer_history(reid, index, monkeypatch, start):
+    index("a", start, (1, 0, 3, 20))
+    [vector], record, read = reid.gallery.vectors([1]), reads.record, []
+    monkeypatch.setattr(reads, "record", lambda *a, **k: read.append(1) or record(*a, **k))
+    old = {"kind": "indexed", "source": "/old", "offset": 0, "first": 0, "last": 1, "time": 1e9}
+    reid.gallery.write([NewEntry(vector, 1, **old)] * 2000)
+    people = index("b", start, (1, 0, 2, 20))
+    assert people[-1] == 1
+    assert len(read) - len(people) < 300
+
+
+def test_a_stretch_that_is_full_still_revises_its_neighbours(reid, index, monkeypatch):
+    index("a", NOON, (1, 0, 3, 20), (1, 7, 8, 20))
+    split_as_indexing_might(reid.gallery, 2)
+    monkeypatch.setattr(engine, "HINDSIGHT", engine.HINDSIGHT._replace(tracklets=6))
+    link, bases = Stretch.link, []
+    monkeypatch.setattr(Stretch, "link", lambda one: bases.append(link(one)) or bases[-1])
+    people = index("b", NOON + 60, *((1, 2 * at, 2 * at + 1, 20 + at % 2 * 99) for at in range(8)))
+    assert len(bases) > 1
+    assert len(bases[0].revised) == 2
+    assert set(people) == {1}
+
+
+def voted(entry, person, *tracklets, frozen=False):
+    """An appearance, from each tracklet's start, end and present person."""
+    return Entry(entry, person, None, "indexed", None, None, "/a", 0, None, None), [
+        Tracklet(0, "a", 0, a, b, seconds=b - a, identity=Identity(0, person=who), frozen=frozen)
+        for a, b, who in tracklets
+    ]
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_a_vote_does_not_join_two_who_were_seen_at_once(frozen):
+    mixed = voted(1, 7, (0, 10, 8), (10, 16, 7))
+    assert moves(dict([mixed, voted(2, 8, (11, 16, 8), frozen=frozen)])) == {}
+    assert moves(dict([mixed, voted(2, 8, (17, 20, 8), frozen=frozen)])) == {mixed[0]: 8}
+
+
+def test_a_brief_appearance_that_cannot_join_its_person_is_nobodys():
+    piece = voted(1, 7, (11, 13, 8))
+    assert moves(dict([piece, voted(2, 8, (0, 10, 8), (10, 16, 9))])) == {piece[0]: None}
+
+
+def test_it_joins_an_appearance_that_lies_in_the_gap_of_another():
+    piece = voted(1, 7, (5.2, 7.8, 8))
+    assert moves(dict([piece, voted(2, 8, (0, 5, 8), (8, 12, 8))])) == {piece[0]: 8}
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_no_votes_leave_anyone_beside_themselves(seed):
+    rng = np.random.default_rng(seed)
+    loaded = dict(
+        voted(4 * at + who, who, *((10 * at + t, 10 * at + t + 3, int(new)) for t, new in votes))
+        for at in range(3)
+        for who in range(1, 5)
+        for votes in [zip((0, 4), rng.integers(1, 5, 2), strict=True)]
+    )
+    moved = moves(loaded)
+    assert len({(own[0].start, moved.get(e, e.person)) for e, own in loaded.items()}) == 12
