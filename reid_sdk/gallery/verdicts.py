@@ -97,10 +97,11 @@ class Verdicts:
             if poor := self._too_poor(query, found.means([at])[0]):
                 return poor
             order = [first, *(one for one in np.argsort(-scores, kind="stable") if one != first)]
+            shifts, ordered = np.minimum(own, theirs[order]), means[order] if judge.cosine else None
             needed = partial(
                 judge.needed,
                 shift=(own + theirs[first]) / 2,
-                cohort=judge.runners_up(scores[order], people, np.minimum(own, theirs[order])),
+                cohort=judge.runners_up(scores[order], people, shifts, ordered),
                 same_camera=self._same_camera(found.rows[at]),
                 agreement=judge.agreement(query.mean),
             )

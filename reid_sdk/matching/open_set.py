@@ -42,9 +42,10 @@ class Transfer(NamedTuple):
     level: float = 0.3  # other cameras move the curve by this much on average,
     deviation: float = 0.9  # give or take this much,
     poorer: float = 0.22  # and this much more for each unit of the pictures' own shift
-    moved: float = 0.21  # it widens by this share for each unit that it moves,
+    moved: float = 0.23  # it widens by this share for each unit that it moves,
     same_camera: float = 0.15  # by this if both may be from one camera,
     pooled: float = 0.4  # and by this times the share of their length that pooling averaged away
+    distinct: float = 0.6  # a distinctive person's look-alike lowers the cohort by this share of it
 
 
 TRANSFER = Transfer()
@@ -105,15 +106,22 @@ class Judge:
         shared = np.einsum("...j,kj", judged, blanks).max(axis=-1).clip(0) ** 2
         return np.maximum(shifts, self.standard(shared) - CHANCE_BLANK)
 
-    def runners_up(self, scores: np.ndarray, people: int, shifts: np.ndarray) -> Cohort:
+    def runners_up(
+        self, scores: np.ndarray, people: int, shifts: np.ndarray, means: np.ndarray | None = None
+    ) -> Cohort:
         """From the leading `scores` among so many `people`, best first, and their pairs' `shifts`.
 
-        Runners-up whose pictures are clearly better than the best's understate its strangers.
+        Runners-up whose pictures are clearly better than the best's understate its strangers. So
+        do those of a best who is unlike them, which their `means` show, as far as they are everyone
+        and were not picked for being alike.
         """
         if not (size := min(COHORT, len(scores) - 1)):
             return NO_COHORT
         rest = slice(1, size + 1)
         level = np.mean(self.standard(scores[rest]) - expected_ranks(size + 1, people)[rest])
+        if means is not None:
+            share = (size + 1) / people
+            level += TRANSFER.distinct * share**2 * self._distinctness(means[: size + 1])
         error = self.calibration.quality.error if self.calibration.quality else 0
         return Cohort(float(level + max(0, shifts[0] - shifts[rest].mean() - error)), size)
 
@@ -139,6 +147,12 @@ class Judge:
         width += drift * transfer.same_camera * same_camera
         bar = level + width * (usual + math.hypot(rare - usual, doubt))
         return self.score_at(bar + self._margin(chances, same_camera))
+
+    def _distinctness(self, means: np.ndarray) -> float:
+        """How much lower the first scores against the others than they all do against each other."""
+        vectors, others = self.project(means), ~np.eye(len(means), dtype=bool)
+        scores = self.standard(vectors @ vectors.T)
+        return float(scores[others].mean() - scores[0, 1:].mean())
 
     def _margin(self, chances: int, same_camera: bool) -> float:
         sizes, *margins = zip(*self.calibration.margins or [(1, 0.0, 0.0)], strict=True)

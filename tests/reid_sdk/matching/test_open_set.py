@@ -77,6 +77,18 @@ def test_many_pictures_of_one_person_do_not_hide_the_rivals():
         assert not any(m.confident for matches in gallery.search(strangers) for m in matches)
 
 
+def test_a_distinctive_persons_cohort_counts_for_more_unless_it_is_a_selection():
+    judge, means = judge_of(calibrated(1).manifest), pictures(9, 1, seed=1, bias=1.0)[:, 0]
+    means[0] = pictures(1, 1, seed=2)[0, 0]
+
+    def raised(people):
+        asked = np.linspace(0.6, 0.1, 9), people, np.zeros(9)
+        return judge.runners_up(*asked, means).level - judge.runners_up(*asked).level
+
+    assert raised(9) > 1
+    assert 0 < raised(500) < 0.01
+
+
 def test_a_match_from_another_camera_needs_less():
     queries = unit(np.eye(256)[0] + np.linspace(0, 9, 200)[:, None] * np.eye(256)[1])
     with Gallery(None, calibrated(1)) as gallery:
