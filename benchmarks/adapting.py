@@ -56,8 +56,8 @@ def measure(model: ModelFile, sides: list[list[Sample]]) -> tuple[float, str]:
         if not reid.manifest.calibration:
             return mean_ap, "not calibrated"
         trial = SitePeople.labelled(reid.embedder, [*sides[0], *sides[1]]).trials()[-1]
-    [excess] = trial.run(model, [len(trial.apart) // 3]).values()
-    return mean_ap, "{:.1f} / {:.1f}".format(*excess.rates())
+    [scored] = trial.run(model, [len(trial.apart) // 3]).values()
+    return mean_ap, "{:.1f} / {:.1f}".format(*scored.rates())
 
 
 def row(site: str, half: int, start: str, *options: str) -> dict[str, object]:

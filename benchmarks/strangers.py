@@ -42,16 +42,16 @@ def trials(reid: ReIdentifier) -> Iterator[tuple[str, list[Trial]]]:
         yield SPLITS[split], (single := of(samples, crops))
     yield f"WARD, {POOLED} crops pooled", [trial.pooling(POOLED) for trial in single]
     for name, strength in POOR.items():
-        spoiled = [DEGRADATIONS[name](crop, strength) for crop in crops[::2]]
-        yield f"WARD, {name}", of(samples[::2], spoiled)
+        degraded = [DEGRADATIONS[name](crop, strength) for crop in crops[::2]]
+        yield f"WARD, {name}", of(samples[::2], degraded)
 
 
 def rates(model: ModelFile, sites: dict[str, list[Trial]]) -> Rates:
     found: Rates = {}
     for title, both in sites.items():
         for trial in both:
-            for size, excess in trial.run(model, (1, 9, len(trial.apart) // 2)).items():
-                found.setdefault((title, size), []).append(excess.rates())
+            for size, scored in trial.run(model, (1, 9, len(trial.apart) // 2)).items():
+                found.setdefault((title, size), []).append(scored.rates())
     return found
 
 
@@ -68,9 +68,9 @@ def select(model: ModelFile, sites: dict[str, list[Trial]]) -> None:
         print(*best, flush=True)
         steps = [sign * STEP * row for row in np.eye(len(best[1])) for sign in (1, -1)]
         near = [open_set.Transfer(*(best[1] + step).round(2).tolist()) for step in steps]
-        if (rival := max((worth(transfer), transfer) for transfer in near)) <= best:
+        if (neighbour := max((worth(transfer), transfer) for transfer in near)) <= best:
             return
-        best = rival
+        best = neighbour
 
 
 def main() -> None:

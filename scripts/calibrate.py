@@ -1,7 +1,7 @@
 """Calibrate the models that we ship: `python -m scripts.calibrate [NAME...]`.
 
 Strangers' scores come from the people whom the bundled model holds out, and the measure of quality
-from spoiled copies of its training pictures. No test set is read.
+from degraded copies of its training pictures. No test set is read.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from reid_sdk.images import Images
 from reid_sdk.matching.calibration import DomainScores, fit_calibration
 from reid_sdk.matching.nearest import cosine
 from reid_sdk.matching.open_set import Judge
-from reid_sdk.matching.quality import fit_quality, spoiled_groups
+from reid_sdk.matching.quality import degraded_groups, fit_quality
 from reid_sdk.model import NAMED, ModelFile
 from reid_sdk.model.manifest import BUNDLED, Calibration, Manifest
 from reid_sdk.model.named import MANIFESTS, manifests
@@ -40,8 +40,8 @@ def calibrate(
         vectors = embed([sample.path for sample in samples])
         domains.append(DomainScores.score(cosine(vectors, vectors), samples))
     calibration = fit_calibration(domains)
-    spoiled = map(embed, spoiled_groups(large_sets(training)))
-    groups = ((vectors, vectors @ vectors.T) for vectors in spoiled)
+    degraded = map(embed, degraded_groups(large_sets(training)))
+    groups = ((vectors, vectors @ vectors.T) for vectors in degraded)
     quality = fit_quality(Judge(calibration, cosine=True), groups)
     return calibration.model_copy(update={"quality": quality})
 

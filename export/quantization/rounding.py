@@ -25,7 +25,7 @@ DAMPING = 0.01
 LARGEST_STEP = 64  # of 7-bit weights
 
 
-class Moments:
+class PatchStatistics:
     """The mean of the patches that a convolution sees and, if it is narrow, their covariance."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
@@ -87,7 +87,7 @@ def compensate_rounding(
     ]
     if not layers:
         return
-    seen = {layer.name: Moments(floats[layer.input[1]].shape) for layer in layers}
+    seen = {layer.name: PatchStatistics(floats[layer.input[1]].shape) for layer in layers}
     inputs = [layer.input[0] for layer in layers]
     for values in capture_activations(exact, inputs, crops[:PICTURES]):
         for layer in layers:

@@ -49,7 +49,7 @@ class Context:
         driver.cuDevicePrimaryCtxRelease(self._device)
 
 
-class Stream:
+class CudaStream:
     def __init__(self, context: Context) -> None:
         self.handle = call(driver.cuStreamCreate, int(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
         context.held.callback(driver.cuStreamDestroy, self.handle)
@@ -70,10 +70,10 @@ class Buffer:
         memory = (ctypes.c_byte * size).from_address(int(self._pinned))
         self.array = np.ctypeslib.as_array(memory).view(dtype).reshape(shape)
 
-    def upload(self, rows: int, stream: Stream) -> None:
+    def upload(self, rows: int, stream: CudaStream) -> None:
         size = self.array[:rows].nbytes
         call(driver.cuMemcpyHtoDAsync, self.on_device, self._pinned, size, stream.handle)
 
-    def download(self, rows: int, stream: Stream) -> None:
+    def download(self, rows: int, stream: CudaStream) -> None:
         size = self.array[:rows].nbytes
         call(driver.cuMemcpyDtoHAsync, self._pinned, self.on_device, size, stream.handle)

@@ -67,7 +67,7 @@ class _Lane:
             shape = (profiles[-1].largest, *tuple(engine.get_tensor_shape(name))[1:])
             return cuda.Buffer(context, shape, dtype)
 
-        self._profiles, self._stream = profiles, cuda.Stream(context)
+        self._profiles, self._stream = profiles, cuda.CudaStream(context)
         self._crops = buffer(CROPS, np.uint8)
         self._outputs = {name: buffer(name, np.float32) for name in outputs}
         self._executions: list[Any] = []

@@ -13,14 +13,14 @@ from reid_sdk.datasets import Sample
 from reid_sdk.embedder import Embedder
 from reid_sdk.errors import DatasetError
 from reid_sdk.evaluation.models import ExtractedFeatures, extract, extract_pictures, similarity
-from reid_sdk.evaluation.open_set import Excess, Trial
+from reid_sdk.evaluation.open_set import ScoreMargins, Trial
 from reid_sdk.images import Image
 from reid_sdk.matching.calibration import DomainScores, fit_calibration, thin
 from reid_sdk.matching.open_set import DEFAULT_RATE, Judge
-from reid_sdk.matching.quality import fit_quality, spoiled_groups
+from reid_sdk.matching.quality import degraded_groups, fit_quality
 from reid_sdk.matching.site_space import SiteSpace
 from reid_sdk.model import ModelFile
-from reid_sdk.model.manifest import Calibration, Manifest, Margins, Site
+from reid_sdk.model.manifest import Calibration, Manifest, Margins, SiteFit
 
 SIZES = (1, 3, 9, 32, 128)
 FEWEST_PAIRS, VIEWS = 20, 3  # in footage a pair is seen in many poses, and counts as a few trials
@@ -30,7 +30,7 @@ BEYOND = 3  # times the largest group tried, where no bar is under the curve's o
 TAIL_PAIRS = 1_500  # of people, which show strangers' upper tail: ten of them lie in it
 MOST_LOWERED = 1.5  # standard scores under the curve's own bar
 # The error, in standard scores, of a level that one person shows: across cameras, and within one.
-DOUBTS = (1.25, 1.9)
+LEVEL_ERRORS = (1.25, 1.9)
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class SiteCalibration(NamedTuple):
     model: ModelFile
     changes: list[Change]
     across_cameras: bool  # whether those were measured from one camera to others
-    curves: dict[int, Excess]
+    curves: dict[int, ScoreMargins]
 
 
 def calibrate_site(
@@ -107,7 +107,7 @@ def calibrate_site(
         features = ExtractedFeatures(space.project(features.vectors), None)
     own, quality = _curve(manifest, site, features, rate), general.quality
     if embedder and (space or not quality):
-        groups = [*_spoiled(embedder, site)]
+        groups = [*_degraded(embedder, site)]
         quality = fit_quality(Judge(own, not manifest.matcher, space), groups)
         if not general.quality:
             plain = fit_quality(Judge(general, not manifest.matcher), groups)
@@ -120,7 +120,7 @@ def calibrate_site(
         fitted = own.model_copy(update={"drift": 0.0, "quality": quality, "margins": margins})
         if space:
             mean, axes = (part.astype(float).round(4).tolist() for part in space)
-            nested = Site(mean=mean, axes=axes, calibration=fitted)
+            nested = SiteFit(mean=mean, axes=axes, calibration=fitted)
             fitted = general.model_copy(update={"site": nested, "lowest_rate": own.lowest_rate})
         return model.with_manifest(calibration=fitted)
 
@@ -146,8 +146,8 @@ def calibrate_site(
     )
 
 
-def _spoiled(embedder: Embedder, site: SitePeople) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    for pictures in spoiled_groups([site.by_person()]):
+def _degraded(embedder: Embedder, site: SitePeople) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for pictures in degraded_groups([site.by_person()]):
         group = extract_pictures(embedder, pictures)
         yield group.vectors, similarity(embedder.model.manifest.matcher, group, group)(slice(None))
 
@@ -176,13 +176,13 @@ def _with_tail_of(
 ) -> Calibration:
     """Among few people the tail is one look-alike or none, so it is at least the earlier one's."""
     judge = Judge(fitted, cosine)
-    (_, low, high), (_, start, end) = judge.straight([earlier.scores, fitted.scores])
-    top = judge.bent(start + high - low + trust * max(0, end - start - high + low))
+    (_, low, high), (_, start, end) = judge.to_fisher([earlier.scores, fitted.scores])
+    top = judge.from_fisher(start + high - low + trust * max(0, end - start - high + low))
     return fitted.model_copy(update={"scores": (*fitted.scores[:2], round(top, 4))})
 
 
 def _margins(
-    within: dict[int, Excess], across: dict[int, Excess], rate: float, pairs: int
+    within: dict[int, ScoreMargins], across: dict[int, ScoreMargins], rate: float, pairs: int
 ) -> Margins:
     """Each bar is moved to where these strangers pass at the rate, or else by its likely error.
 
@@ -191,12 +191,12 @@ def _margins(
     """
     lowest, people = -min(MOST_LOWERED, pairs / TAIL_PAIRS), math.sqrt(2 * pairs)
 
-    def margin(size: int, excess: Excess, doubt: float) -> float:
-        moved = float(np.quantile(excess.strangers.clip(min=lowest), 1 - AIM * rate))
-        return round(max(moved, min(moved, 0) + doubt / math.sqrt(people) / size**0.25), 3)
+    def margin(size: int, scored: ScoreMargins, uncertainty: float) -> float:
+        moved = float(np.quantile(scored.strangers.clip(min=lowest), 1 - AIM * rate))
+        return round(max(moved, min(moved, 0) + uncertainty / math.sqrt(people) / size**0.25), 3)
 
     rows = [
-        (n, margin(n, one, DOUBTS[0]), margin(n, within.get(n, one), DOUBTS[1]))
+        (n, margin(n, one, LEVEL_ERRORS[0]), margin(n, within.get(n, one), LEVEL_ERRORS[1]))
         for n, one in across.items()
     ]
     size, other, same = rows[-1]

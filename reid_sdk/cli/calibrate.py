@@ -132,8 +132,8 @@ def _change(before: tuple[float, float] | None, after: tuple[float, float], at: 
 def _plot(result: SiteCalibration, path: Path) -> None:
     with plotting(path) as figure:
         axes = figure.subplots()
-        for size, excess in result.curves.items():
-            named, found = np.transpose([excess.rates(bar) for bar in np.linspace(-3, 3, 61)])
+        for size, scored in result.curves.items():
+            named, found = np.transpose([scored.rates(bar) for bar in np.linspace(-3, 3, 61)])
             axes.plot(named, found, label=f"{size} enrolled")
         axes.set(xlabel="Strangers named (%)", ylabel="Enrolled people found (%)")
         axes.set(xlim=(0, 25), ylim=(0, 101))

@@ -16,7 +16,7 @@ from reid_sdk.model import ModelFile
 DRAWS, STRANGERS, KNOWN = 40, 20, 8  # the last two are pictures in each draw
 
 
-class Excess(NamedTuple):
+class ScoreMargins(NamedTuple):
     """How far past the bar each query's answer was, in standard scores. A wrong name is -inf."""
 
     strangers: np.ndarray
@@ -39,7 +39,7 @@ class Trial:
 
     def run(
         self, model: ModelFile, sizes: Sequence[int], rate: float = DEFAULT_RATE
-    ) -> dict[int, Excess]:
+    ) -> dict[int, ScoreMargins]:
         """By the number of people enrolled. A number that the people cannot fill is left out."""
         vectors, maps = self.features.vectors, self.features.maps
         entries = [
@@ -54,7 +54,7 @@ class Trial:
         with Gallery(None, model) as gallery:
             gallery.write(entries)
             found = {size: self._enrolling(gallery, size, rate) for size in sizes}
-        return {size: excess for size, excess in found.items() if len(excess.strangers)}
+        return {size: scored for size, scored in found.items() if len(scored.strangers)}
 
     def pooling(self, crops: int) -> Trial:
         """Each query becomes a mean, with up to so many `crops` of its person in all."""
@@ -65,7 +65,7 @@ class Trial:
             means[at] = single[[at, *rng.permutation(own[own != at])[: crops - 1]]].mean(axis=0)
         return replace(self, features=ExtractedFeatures(means, None))
 
-    def _enrolling(self, gallery: Gallery, size: int, rate: float) -> Excess:
+    def _enrolling(self, gallery: Gallery, size: int, rate: float) -> ScoreMargins:
         judge, rng = judge_of(gallery.model.manifest), np.random.default_rng(size)
         assert judge
         ids = {int(person.name or 0): person.person for person in gallery.people()}
@@ -90,14 +90,14 @@ class Trial:
             )
             for person, match in zip(self.people[rows], matches, strict=True):
                 if person not in chosen:
-                    strangers.append(_excess(judge.on_site, match))
+                    strangers.append(_margin(judge.on_site, match))
                 else:
                     right = match and match.person == ids[person]
-                    known.append(_excess(judge.on_site, match if right else None))
-        return Excess(np.array(strangers), np.array(known))
+                    known.append(_margin(judge.on_site, match if right else None))
+        return ScoreMargins(np.array(strangers), np.array(known))
 
 
-def _excess(judge: Judge, match: Match | None) -> float:
+def _margin(judge: Judge, match: Match | None) -> float:
     if match is None or match.needed is None:
         return -np.inf
     return float(judge.standard(match.score) - judge.standard(match.needed))

@@ -42,7 +42,7 @@ from reid_sdk.gallery.search import Search, query_batches
 from reid_sdk.gallery.sightings import Sightings, find_sightings
 from reid_sdk.gallery.store import ClaimCheck, Session
 from reid_sdk.matching.open_set import DEFAULT_RATE, check_rate, judge_of
-from reid_sdk.matching.standings import Standings
+from reid_sdk.matching.person_verdicts import PersonVerdicts
 from reid_sdk.model import ModelFile
 
 MAX_K = 100_000
@@ -261,28 +261,28 @@ class Gallery:
         agreement: float = 1.0,
     ) -> Sightings:
         """Every entry of whoever one query matches, and the other matches just under the bar."""
-        standings = self.standings(embedding, where=where, rate=rate, agreement=agreement)
+        verdicts = self.judge_people(embedding, where=where, rate=rate, agreement=agreement)
         asked = partial(self.search, camera=camera, rerank=rerank, rate=rate, exact=exact)
 
         def best(k: int, kept: Filter | None) -> list[Match]:
             return asked(embedding, k, where=kept, maps=maps, agreement=agreement)[0]
 
-        return find_sightings(best, standings, where, MAX_RERANKED if rerank else MAX_K)
+        return find_sightings(best, verdicts, where, MAX_RERANKED if rerank else MAX_K)
 
-    def standings(
+    def judge_people(
         self,
         embedding: ArrayLike,
         *,
         where: Filter | None = None,
         rate: float = DEFAULT_RATE,
         agreement: float = 1.0,
-    ) -> Standings:
+    ) -> PersonVerdicts:
         """How one query compares with the people of the gallery's appearances, if it can tell."""
         vectors = checks.unit_rows(embedding, self.model.manifest.dimension)
         if len(vectors) != 1:
             raise GalleryError(f"give one embedding, and not {len(vectors)}")
         with self._searching(None, where, rate) as search:
-            return search.standings(vectors[0] * agreement)
+            return search.judge_people(vectors[0] * agreement)
 
     def identify(
         self,

@@ -29,8 +29,14 @@ from reid_sdk.gallery.verdicts import (
 )
 from reid_sdk.matching.nearest import unit
 from reid_sdk.matching.open_set import COHORT, Judge
+from reid_sdk.matching.person_verdicts import (
+    FEWEST_PEOPLE,
+    Candidates,
+    PersonVerdicts,
+    best_of,
+    judge_people,
+)
 from reid_sdk.matching.qaconv import qaconv_scores
-from reid_sdk.matching.standings import FEWEST_PEOPLE, Candidates, Standings, best_of, standings
 from reid_sdk.model.manifest import Manifest
 
 SPARE = 4  # beyond k, since an index orders near ties, and codes, only roughly
@@ -38,7 +44,7 @@ RESCORED = 200  # the shortlist for a matcher, camera normalisation or re-rankin
 COHORT_ENTRIES = 32  # the first try at a shortlist that holds enough people
 WIDER = (40, RESCORED, 1_000)
 APPEARANCES: tuple[Kind, ...] = ("indexed", "tracked")
-SITE_PEOPLE, MOST_COUNTED = 48, 100_000  # who show a site's space, and who count as chances
+SITE_PEOPLE, MOST_COUNTED = 48, 100_000  # who show a site's space, and who count as comparisons
 MAPS_AT_ONCE = 128
 QUERIES_AT_ONCE = 256  # in one transaction, so that a long search lets writers in
 
@@ -108,16 +114,16 @@ class Search:
             at, verdict = self._verdicts.on_people(query, found)
             yield _match(found.rows[at], found.scores[at], verdict)
 
-    def standings(self, mean: np.ndarray) -> Standings:
+    def judge_people(self, mean: np.ndarray) -> PersonVerdicts:
         """Of the people whose appearances the gallery holds, if they are enough to say.
 
         A filter leaves fewer strangers to pass by chance, but may hide the appearance that is most
         like the query. So a person has the better of their verdicts with and without it.
         """
-        found = self._standings(mean, Filter())
-        return best_of(found, self._standings(mean, self.where)) if self.where else found
+        found = self._judge_people(mean, Filter())
+        return best_of(found, self._judge_people(mean, self.where)) if self.where else found
 
-    def _standings(self, mean: np.ndarray, where: Filter) -> Standings:
+    def _judge_people(self, mean: np.ndarray, where: Filter) -> PersonVerdicts:
         if self.judge is None or not self.judge.cosine or not mean.any():
             return {}
         kinds = [kind for kind in APPEARANCES if where.kinds is None or kind in where.kinds]
@@ -133,7 +139,7 @@ class Search:
         cohorts.follow(self.session, self.state, where)
         templates = zip(people, cohorts.templates(self.session, people), strict=True)
         means = Candidates({person: one.mean[None] for person, one in templates}, len(everyone))
-        return standings(self.judge, mean, means, self._views(found, near, where), self.rate)
+        return judge_people(self.judge, mean, means, self._views(found, near, where), self.rate)
 
     def _views(self, found: Shortlist, people: list[int], where: Filter) -> Candidates:
         """Those of the shortlist. Each other entry is taken to have as many as these have."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from reid_sdk.gallery import checks
 from reid_sdk.gallery.records import Entry, Filter, Match
-from reid_sdk.matching.standings import Standings
+from reid_sdk.matching.person_verdicts import PersonVerdicts
 
 FIRST_TRY = 64  # matches
 NEARLY = 0.1  # of the score that is needed
@@ -25,7 +25,7 @@ class Sightings(NamedTuple):
 
 def find_sightings(
     best: Callable[[int, Filter | None], list[Match]],
-    standings: Standings,
+    verdicts: PersonVerdicts,
     where: Filter | None,
     limit: int,
 ) -> Sightings:
@@ -41,7 +41,7 @@ def find_sightings(
             break
         count = min(4 * count, limit)
     found = [match for match in ranked if match.confident and match.person is None]
-    people, where = _chosen(ranked, standings), where or Filter()
+    people, where = _chosen(ranked, verdicts), where or Filter()
     if where.people is not None:
         wanted = set(checks.choices(where.people, "person"))
         people = [person for person in people if person in wanted]
@@ -52,7 +52,7 @@ def find_sightings(
         own = [judged.get(match.entry, match) for match in theirs if match.person == person]
         if not any(seen_together(*pair) for pair in product(own, kept)):
             kept += [replace(match, confident=True, reason=None) for match in own]
-    likeliest = {person for person in islice(standings, 1) if standings[person] != "unlikely"}
+    likeliest = {person for person in islice(verdicts, 1) if verdicts[person] != "unlikely"}
     rest = [match for match in ranked if not match.confident and match.person not in people]
     near = [match for match in rest if match.person in likeliest]
     near += [match for match in rest if _is_near(match) and match.person not in likeliest]
@@ -82,15 +82,15 @@ def _apart_from(listed: list[Match], near: list[Match], ranked: list[Match]) -> 
     return [match for match in near if owner(match) not in others]
 
 
-def _chosen(ranked: list[Match], standings: Standings) -> list[int]:
+def _chosen(ranked: list[Match], verdicts: PersonVerdicts) -> list[int]:
     """Those who are confident as people, and then by one entry.
 
     Beside someone who is confident as a person, an unlikely one only dresses like them.
     """
-    sure = [person for person, standing in standings.items() if standing == "confident"]
+    sure = [person for person, verdict in verdicts.items() if verdict == "confident"]
     chosen = sure[:]
     for match in (match for match in ranked if match.confident):
-        if match.person and (match.name or not sure or standings.get(match.person) != "unlikely"):
+        if match.person and (match.name or not sure or verdicts.get(match.person) != "unlikely"):
             chosen.append(match.person)
     return [*dict.fromkeys(chosen)]
 

@@ -105,18 +105,16 @@ class Verdicts:
                 same_camera=self._same_camera(found.rows[at]),
                 agreement=judge.agreement(query.mean),
             )
-            chances = people * templates[first].entries
-            ways = [
-                (needed(ONE_ENTRY * self.rate if judge.cosine else self.rate, chances), by_entry)
-            ]
-            ways += [(needed(self.rate, people), scores)] if judge.cosine else []
+            entry_rate = ONE_ENTRY * self.rate if judge.cosine else self.rate
+            bars = [(needed(entry_rate, people * templates[first].entries), by_entry)]
+            bars += [(needed(self.rate, people), scores)] if judge.cosine else []
             shown = found.scores[at]
-            return Verdict.of(shown, min(judge.restate(bar, by[first], shown) for bar, by in ways))
+            return Verdict.of(shown, min(judge.restate(bar, by[first], shown) for bar, by in bars))
 
-        best, rival = int(scores.argmax()), int(by_entry.argmax())
+        best, best_entry = int(scores.argmax()), int(by_entry.argmax())
         on_best = verdict(best)
-        if rival != best and on_best.reason and not (on_rival := verdict(rival)).reason:
-            return places[rival], on_rival
+        if best_entry != best and on_best.reason and not (on_entry := verdict(best_entry)).reason:
+            return places[best_entry], on_entry
         return places[best], on_best
 
     def on_entries(self, query: Query, found: Shortlist, places: list[int]) -> dict[int, Verdict]:

@@ -17,8 +17,8 @@ from reid_sdk.gallery.sightings import Sightings, find_sightings
 from reid_sdk.images import Images
 from reid_sdk.investigation.ranking import away_from, best_of_other_cameras, not_beside
 from reid_sdk.matching.open_set import DEFAULT_RATE
+from reid_sdk.matching.person_verdicts import PersonVerdicts
 from reid_sdk.matching.pooling import pool_query
-from reid_sdk.matching.standings import Standings
 from reid_sdk.reidentifier import ReIdentifier
 
 RESCORED = 200  # the nearest entries, at least, that rejections put in a new order
@@ -65,7 +65,7 @@ class Inquiry:
             maps=maps,
             agreement=agreement,
         )
-        self._standings = partial(gallery.standings, query, rate=rate, agreement=agreement)
+        self._judge_people = partial(gallery.judge_people, query, rate=rate, agreement=agreement)
         self._query = checks.unit_rows(query, query.shape[1])[0]
         # A matcher's scores are not cosines, so there a rejection only leaves its entry out.
         self._unlike = _mean_of(gallery, self._rejected) if maps is None else None
@@ -91,10 +91,10 @@ class Inquiry:
 
         others = {entry.person for entry in _held(self._gallery, self._rejected)}
         held = _held(self._gallery, self._confirmed)
-        own: Standings = {entry.person: "confident" for entry in held if entry.person}
-        judged = self._standings(where=where).items()
-        standings = own | {who: standing for who, standing in judged if who not in others} | own
-        return find_sightings(best, standings, where, min(limit, self._most))
+        own: PersonVerdicts = {entry.person: "confident" for entry in held if entry.person}
+        judged = self._judge_people(where=where).items()
+        verdicts = own | {who: verdict for who, verdict in judged if who not in others} | own
+        return find_sightings(best, verdicts, where, min(limit, self._most))
 
     def _best(self, k: int, where: Filter | None, leave_out: Collection[int] = ()) -> list[Match]:
         marked = {*leave_out, *self._rejected}

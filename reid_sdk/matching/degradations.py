@@ -1,4 +1,4 @@
-"""The ways in which a camera spoils a picture, for measuring what each does to a model."""
+"""The ways in which a camera degrades a picture, for measuring what each does to a model."""
 
 from __future__ import annotations
 

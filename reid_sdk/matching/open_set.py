@@ -64,7 +64,7 @@ NO_COHORT = Cohort()
 @dataclass(frozen=True)
 class Judge:
     calibration: Calibration
-    cosine: bool  # cosines are straightened by Fisher's z, so that no bar passes 1
+    cosine: bool  # cosines are stretched by Fisher's z, so that no bar passes 1
     space: SiteSpace | None = None  # in which its scores are taken, if not the model's own
 
     @cached_property
@@ -84,10 +84,10 @@ class Judge:
         return self.space.agreement(mean) if self.space else float(np.linalg.norm(mean))
 
     def standard(self, scores: ArrayLike) -> np.ndarray:
-        return np.interp(self.straight(scores), *self._curve)
+        return np.interp(self.to_fisher(scores), *self._curve)
 
     def score_at(self, standard: float) -> float:
-        return self.bent(np.interp(standard, *self._curve[::-1]))
+        return self.from_fisher(np.interp(standard, *self._curve[::-1]))
 
     def restate(self, needed: float, judged: float, shown: float) -> float:
         """The bar for a score that is `shown`, as far from it as `needed` is from `judged`."""
@@ -128,47 +128,47 @@ class Judge:
     def needed(
         self,
         rate: float,
-        chances: int,
+        comparisons: int,
         shift: float,
         cohort: Cohort = NO_COHORT,
         *,
         same_camera: bool = True,
         agreement: float = 1.0,
     ) -> float:
-        """The score that the best of `chances` strangers reaches at most `rate` of the time."""
+        """The score that the best of `comparisons` strangers reaches at most `rate` of the time."""
         # To a site's calibration, pictures much poorer than its own are as another camera's.
         transfer, drift = TRANSFER, max(self.calibration.drift, min(1.0, shift))
         trust = cohort.size / (cohort.size + COHORT_PRIOR)
         level = trust * cohort.level + (1 - trust) * (shift + drift * transfer.level)
         deviation = drift * transfer.deviation + transfer.poorer * max(0, shift)
-        doubt = _above(rate) * deviation * math.sqrt(1 - trust)
-        usual, rare = (_above(-math.expm1(math.log1p(-share) / chances)) for share in (0.5, rate))
+        uncertainty = _above(rate) * deviation * math.sqrt(1 - trust)
+        usual, rare = _best_above(0.5, comparisons), _best_above(rate, comparisons)
         width = 1 + transfer.moved * max(0, (shift + level) / 2) + transfer.pooled * (1 - agreement)
         width += drift * transfer.same_camera * same_camera
-        bar = level + width * (usual + math.hypot(rare - usual, doubt))
-        return self.score_at(bar + self._margin(chances, same_camera))
+        bar = level + width * (usual + math.hypot(rare - usual, uncertainty))
+        return self.score_at(bar + self._margin(comparisons, same_camera))
 
     def _distinctness(self, means: np.ndarray) -> float:
-        """How much lower the first scores against the others than they all do against each other."""
+        """How much lower the first scores against the rest than all do against each other."""
         vectors, others = self.project(means), ~np.eye(len(means), dtype=bool)
         scores = self.standard(vectors @ vectors.T)
         return float(scores[others].mean() - scores[0, 1:].mean())
 
-    def _margin(self, chances: int, same_camera: bool) -> float:
+    def _margin(self, comparisons: int, same_camera: bool) -> float:
         sizes, *margins = zip(*self.calibration.margins or [(1, 0.0, 0.0)], strict=True)
-        return float(np.interp(math.log(chances), np.log(sizes), margins[same_camera]))
+        return float(np.interp(math.log(comparisons), np.log(sizes), margins[same_camera]))
 
-    def straight(self, scores: ArrayLike) -> np.ndarray:
+    def to_fisher(self, scores: ArrayLike) -> np.ndarray:
         scores = np.asarray(scores, float)
         return np.arctanh(scores.clip(-0.9999, 0.9999)) if self.cosine else scores
 
-    def bent(self, straight: float) -> float:
-        return math.tanh(straight) if self.cosine else float(straight)
+    def from_fisher(self, z: float) -> float:
+        return math.tanh(z) if self.cosine else float(z)
 
     @cached_property
     def _curve(self) -> tuple[np.ndarray, np.ndarray]:
-        """Straightened scores and their standard scores, carried on in a line at both ends."""
-        low, middle, high = self.straight(self.calibration.scores)
+        """Fisher's z of scores, and their standard scores, carried on in a line at both ends."""
+        low, middle, high = self.to_fisher(self.calibration.scores)
         below = max(middle - low, 1e-4) / (KNOTS[1] - KNOTS[0])
         above = max(high - middle, 1e-4) / (KNOTS[2] - KNOTS[1])
         return middle + FAR * np.array([-below, 0, above]), KNOTS[1] + FAR * np.arange(-1, 2)
@@ -206,3 +206,8 @@ def check_rate(calibration: Calibration, rate: float) -> None:
 def _above(share: float) -> float:
     """The standard score that this share of a normal curve lies above."""
     return -NormalDist().inv_cdf(share)
+
+
+def _best_above(share: float, count: int) -> float:
+    """The standard score that the highest of `count` draws lies above, this share of the time."""
+    return _above(-math.expm1(math.log1p(-share) / count))

@@ -1,8 +1,8 @@
 """Fitting a model's measure of picture quality.
 
-Whatever spoils a camera's pictures spoils everyone's alike, so their embeddings gain a part in
+Whatever degrades a camera's pictures degrades everyone's alike, so their embeddings gain a part in
 common, and strangers score higher. That part can be read from one embedding. A ridge regression
-learns to, from groups of strangers whose pictures are spoiled in one way for each group.
+learns to, from groups of strangers whose pictures are degraded in one way for each group.
 Pictures that show next to nothing are past any line, and gather at a few points, which are kept.
 """
 
@@ -27,7 +27,7 @@ RIDGE = 3.0
 BLANK, SAME_BLANK, MOST_BLANKS = 0.7, 0.9, 16  # cosines: within a blank group, and between two
 
 
-def spoiled_groups(domains: Sequence[Sequence[Sequence[Image]]]) -> Iterator[list[np.ndarray]]:
+def degraded_groups(domains: Sequence[Sequence[Sequence[Image]]]) -> Iterator[list[np.ndarray]]:
     """From each domain's people, and each person's pictures: groups with one picture of each."""
     rng = np.random.default_rng(0)
 
@@ -37,9 +37,9 @@ def spoiled_groups(domains: Sequence[Sequence[Sequence[Image]]]) -> Iterator[lis
 
     for at in np.resize(rng.permutation(len(domains)), max(STRENGTHS, len(domains))):
         yield group(domains[int(at)])
-    for spoil in DEGRADATIONS.values():
+    for degrade in DEGRADATIONS.values():
         for step, at in enumerate(np.resize(rng.permutation(len(domains)), STRENGTHS)):
-            yield [spoil(crop, step / (STRENGTHS - 1)) for crop in group(domains[int(at)])]
+            yield [degrade(crop, step / (STRENGTHS - 1)) for crop in group(domains[int(at)])]
     yield [draw_figure(person, 100 + person % STRENGTHS) for person in DRAWN]
 
 

@@ -62,7 +62,7 @@ class Calibration(Frozen):
     drift: float = 1.0  # 1 allows for cameras other than those that it was fitted on; 0 does not
     margins: Margins = ()
     quality: Quality | None = None
-    site: Site | None = None  # decides in its place
+    site: SiteFit | None = None  # decides in its place
 
     @model_validator(mode="before")
     @classmethod
@@ -79,7 +79,7 @@ class Calibration(Frozen):
         }
 
 
-class Site(Frozen):
+class SiteFit(Frozen):
     """A `matching.site_space.SiteSpace`, and how well strangers score in it."""
 
     mean: tuple[float, ...]

@@ -30,7 +30,7 @@ class _Track:
 
 
 @dataclass
-class Visitor:
+class TrackedPerson:
     person: int
     name: str | None
     seconds: float = 0.0  # in view, added over the cameras
@@ -63,12 +63,14 @@ class Summary:
             self._tracks, self.is_whole = dict([*self._tracks.items()][-MOST_TRACKS:]), False
             self._history.keep_only(self._tracks)
 
-    def visitors(self) -> list[Visitor]:
+    def visitors(self) -> list[TrackedPerson]:
         """In the order that they came."""
-        found: dict[int, Visitor] = {}
+        found: dict[int, TrackedPerson] = {}
         for number, track in self._tracks.items():
             if (person := self._history.person(number, track.first)) >= 0:
-                visitor = found.setdefault(person, Visitor(person, self._history.name(person)))
+                visitor = found.setdefault(
+                    person, TrackedPerson(person, self._history.name(person))
+                )
                 visitor.seconds += track.last - track.first
                 visitor.cameras += [track.camera] * (track.camera not in visitor.cameras)
         return list(found.values())

@@ -19,7 +19,7 @@ from serving.protocol.errors import LimitError
 from serving.service.event_log import EventLog
 
 
-class Camera(NamedTuple):
+class CameraQueue(NamedTuple):
     turn: asyncio.Lock  # its frames are tracked one at a time, in order of arrival
     detect: Detector
 
@@ -31,15 +31,15 @@ class Tracking:
         self._new_tracker, self._detector, self._most = new_tracker, detector, most_cameras
         self._tracker: MultiCameraTracker | None = None
         self._lock = threading.Lock()
-        self.cameras: dict[str, Camera] = {}
+        self.cameras: dict[str, CameraQueue] = {}
         self.events = EventLog()
 
-    def camera(self, name: str) -> Camera:
+    def camera(self, name: str) -> CameraQueue:
         """From the event loop."""
         if name not in self.cameras:
             if len(self.cameras) >= self._most:
                 raise LimitError(f"over the limit of {self._most:,} cameras on one server")
-            self.cameras[name] = Camera(asyncio.Lock(), MotionGate(self._detector))
+            self.cameras[name] = CameraQueue(asyncio.Lock(), MotionGate(self._detector))
         return self.cameras[name]
 
     def track(

@@ -32,7 +32,7 @@ from training.networks.resnet import ResNetSettings
 log = logging.getLogger(__name__)
 
 
-class Step(nn.Module):
+class TrainingStep(nn.Module):
     """Everything that has a gradient, as one module for DDP to wrap."""
 
     def __init__(self, method: Method) -> None:
@@ -107,7 +107,7 @@ class Run:
             self.history = last.resume["history"]
             self._say(f"Resuming after epoch {last.epoch}.")
         self._clock = time.monotonic(), math.inf
-        self.step = dist.ddp(Step(self.method))
+        self.step = dist.ddp(TrainingStep(self.method))
         where = dist.device.type + f" in {dist.world_size} processes" * (dist.world_size > 1)
         self._say(f"Training on {self.data}, on {where} in {dtype}.")
 

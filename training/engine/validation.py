@@ -14,7 +14,7 @@ from reid_sdk.matching.calibration import DomainScores, fit_calibration
 from reid_sdk.matching.nearest import Similarity
 from reid_sdk.matching.open_set import Judge
 from reid_sdk.matching.qaconv import qaconv_scores
-from reid_sdk.matching.quality import GROUP, fit_quality, spoiled_groups
+from reid_sdk.matching.quality import GROUP, degraded_groups, fit_quality
 from reid_sdk.model.manifest import Calibration, Score
 from training.compute.encoder import BATCH, Embeddings
 from training.data.sets import Identities
@@ -68,7 +68,7 @@ def with_quality(checkpoint: Checkpoint, data: RunData, device: torch.device) ->
         maps = np.concatenate([part.maps.cpu().numpy() for part in parts if part.maps is not None])
         return vectors, qaconv_scores(matcher.fold(), maps, maps)
 
-    groups = map(scored, spoiled_groups(large_sets(max(data.people, data.held_out, key=len))))
+    groups = map(scored, degraded_groups(large_sets(max(data.people, data.held_out, key=len))))
     quality = fit_quality(Judge(calibration, cosine=not matcher), groups)
     calibration = calibration.model_copy(update={"quality": quality})
     return checkpoint.model_copy(update={"calibration": calibration})

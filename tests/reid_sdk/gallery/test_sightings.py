@@ -6,7 +6,7 @@ from reid_sdk.gallery import Match, NewEntry
 from reid_sdk.gallery.sightings import find_sightings
 from reid_sdk.matching.nearest import unit
 from reid_sdk.matching.open_set import judge_of
-from reid_sdk.matching.standings import LIKELY, Candidates, standings
+from reid_sdk.matching.person_verdicts import LIKELY, Candidates, judge_people
 from tests.reid_sdk.matching.test_open_set import calibrated, pictures
 
 
@@ -72,7 +72,7 @@ def test_strangers_are_confident_and_likely_at_no_more_than_their_rates(each):
     crops, judge = pictures(312, 20, seed=4, bias=1.0), judge_of(calibrated(1).manifest)
     people = Candidates(dict(enumerate(crops[:12, :1])), 12)
     views = Candidates(dict(enumerate(crops[:12])) if each else {}, 12 * each)
-    found = [{*standings(judge, c, people, views, 0.05).values()} for c in crops[12:, 0]]
+    found = [{*judge_people(judge, c, people, views, 0.05).values()} for c in crops[12:, 0]]
     assert np.mean(["confident" in one for one in found]) <= 0.05
     assert 0 < np.mean([one != {"unlikely"} for one in found]) <= LIKELY * 0.05
 
