@@ -63,6 +63,11 @@ class Graph:
         enough &= good >= np.minimum(MOVING * np.bincount(labels, self.seconds), ENOUGH)
         return enough | (np.bincount(labels, self.frozen) > 0)
 
+    def in_fixtures(self, labels: np.ndarray) -> np.ndarray:
+        """For each tracklet, whether its cluster is no person, and was long in view unmoving."""
+        still = np.bincount(labels, self.seconds * ~self.lively)
+        return (~self.are_people(labels) & (still > ENOUGH))[labels]
+
 
 def cluster(graph: Graph, labels: np.ndarray) -> np.ndarray:
     """Decide every tracklet afresh, but for the frozen, which `labels` keeps together."""
@@ -70,10 +75,10 @@ def cluster(graph: Graph, labels: np.ndarray) -> np.ndarray:
     labels = _agglomerate(graph, np.where(graph.frozen, labels, alone), TOLERATED)
     if ((evicted := _evict(graph, labels)) != labels).any():
         labels = _agglomerate(graph, evicted, 0)
-    people = graph.are_people(labels)[labels]
-    fixtures = ~people & (np.bincount(labels, graph.seconds * ~graph.lively)[labels] > ENOUGH)
-    rows = np.flatnonzero(~graph.frozen & ~fixtures)
-    return reassign(graph, np.where(people, labels, NOBODY), rows)
+    rows = np.flatnonzero(~graph.frozen & ~graph.in_fixtures(labels))
+    labels = reassign(graph, np.where(graph.are_people(labels)[labels], labels, NOBODY), rows)
+    # A fixture passes for a person while someone is mistaken for it, and they may just have left.
+    return np.where(graph.in_fixtures(labels - NOBODY), NOBODY, labels)
 
 
 class _Clusters:

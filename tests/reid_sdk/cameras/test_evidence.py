@@ -122,6 +122,16 @@ def test_no_cluster_holds_two_tracklets_that_conflict(seed):
     assert 1 < len(set(labels)) < 25
 
 
+def test_a_fixture_is_no_person_once_whoever_was_mistaken_for_it_has_left():
+    angles, overlaps = np.radians([0, -35, 25, 55]), np.zeros((4, 4), np.float32)
+    overlaps[1, 2:] = overlaps[2:, 1] = 5
+    graph = graph_of(np.column_stack([np.cos(angles), np.sin(angles)]), overlaps)
+    graph = replace(graph, seconds=np.array([4.0, 5, 9, 9]), lively=np.arange(4) < 2)
+    walker, again, *fixture = clustering.cluster(graph, np.full(4, -1))
+    assert walker == again >= 0
+    assert fixture == [-1, -1]
+
+
 def test_pieces_of_someone_are_shared_out_though_a_wrong_one_keeps_them_from_merging():
     vectors = unit(np.array([[1, 0, 0], [0, 1, 0], [1, 0, 1], [1, 0, 1], [0.5, 1, 1]]))
     overlaps = np.zeros((5, 5), np.float32)
