@@ -2,7 +2,7 @@
 
 odds = slope · reliability · (similarity - threshold)      appearance, by average linkage
      + log(exp(prior) + exp(motion) - 1)                   a return, or else a continuation
-     + never_together · meetings                            that two people would have had
+     + never_together · meetings                            that two people would have had, to a limit
      - overlap_cost · seconds seen at once
 """
 
@@ -227,7 +227,8 @@ def _agglomerate(graph: Graph, labels: np.ndarray, tolerated: float) -> np.ndarr
         halves = bars / totals / 2
         excess = products[i] / scales / scales[i, None] - halves - halves[i, None]
         odds = graph.odds(excess, reliable * reliable[i, None], motion[i])
-        odds += settings.never_together * meetings(i) * (overlaps[i] <= SLIP)
+        unmet = np.minimum(settings.never_together * meetings(i), settings.most_unmet)
+        odds += unmet * (overlaps[i] <= SLIP)
         apart = overlaps[i] > tolerated * np.minimum(seconds, seconds[i, None])
         apart |= np.maximum(first - last[i, None], first[i, None] - last) > graph.window
         return np.where(apart, NEVER, odds - settings.overlap_cost * overlaps[i])

@@ -58,6 +58,7 @@ class TrackerSettings:
     least_returns: float = 0.27  # for each person, beyond those that the site has shown
     most_people: float = 70.0  # among whom those are shared; past that, crowding counts them
     never_together: float = 3.6  # odds for each time that two people would have met, and did not
+    most_unmet: float = 6.0  # and the most that those add to, since some people take turns
     overlap_cost: float = 10.0  # odds for each good second that two clusters are seen at once
     leave_odds: float = -1.0  # under which a tracklet leaves its person
     join_odds: float = -1.0  # against the prior, for a fragment to join a person

@@ -132,6 +132,14 @@ def test_a_fixture_is_no_person_once_whoever_was_mistaken_for_it_has_left():
     assert fixture == [-1, -1]
 
 
+@pytest.mark.parametrize(("cosine", "people"), [(0.3, 1), (0.0, 2)])
+def test_never_meeting_all_day_joins_only_those_who_look_somewhat_alike(cosine, people):
+    graph = graph_of(np.array([[1, 0], [cosine, np.sqrt(1 - cosine**2)]]))
+    day = {"spans": np.tile([0, 3e4], (2, 1)), "in_view": np.full(2, 1e4)}
+    graph = replace(graph, arrivals=np.full(2, 50.0), **day)
+    assert len(set(clustering._agglomerate(graph, np.arange(2), 0))) == people
+
+
 def test_pieces_of_someone_are_shared_out_though_a_wrong_one_keeps_them_from_merging():
     vectors = unit(np.array([[1, 0, 0], [0, 1, 0], [1, 0, 1], [1, 0, 1], [0.5, 1, 1]]))
     overlaps = np.zeros((5, 5), np.float32)
