@@ -2,7 +2,7 @@
 
 odds = slope · reliability · (similarity - threshold)      appearance, by average linkage
      + log(exp(prior) + exp(motion) - 1)                   a return, or else a continuation
-     + never_together · meetings                            that two people would have had, to a limit
+     + min(never_together · meetings, most_unmet)          that two people would have had
      - overlap_cost · seconds seen at once
 """
 
