@@ -21,7 +21,7 @@ function card(person) {
     photo(`people/${person.person}`),
     element("span", { className: "title", dir: "auto" }, nameOf(person)),
     quiet(counted(person.entries, "picture")),
-    person.last_added && quiet(dayOf(person.last_added)),
+    person.last_added && quiet(`Added ${dayOf(person.last_added)}`),
   );
   return element("li", {}, link);
 }

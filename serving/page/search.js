@@ -103,7 +103,7 @@ function judge(nearest, where) {
     say("good", spread, caution, note);
   } else if (matches.length) {
     const why = (who, match) => element("span", { dir: "auto" }, `${who}: ${whyNot(match)}.`);
-    const reasons = [matches[0] !== nearest && why("The best match", matches[0]), nearest && why(`The nearest known person, ${nearest.name}`, nearest)];
+    const reasons = [matches[0] !== nearest && why("The first picture", matches[0]), nearest && why(`The nearest known person, ${nearest.name}`, nearest)];
     say("warn", none, "These are only the nearest pictures, and may all be other people.", reasons, note);
   } else {
     const why = note ? "No picture passes these filters." : "The gallery has no other pictures to compare.";

@@ -15,7 +15,7 @@ export const cameraOf = ({ camera }) => camera ?? "Camera unknown";
 export const fileOf = ({ source }) => source?.split(/[\\/]/).pop();
 
 const REASONS = {
-  "someone else is nearer": "someone else is a better match",
+  "someone else is nearer": "someone else is more alike",
   "poor query": "your picture is too dark, washed out or hidden to tell people apart",
   "poor entry": "the gallery's picture is too dark, washed out or hidden to tell people apart",
   "not calibrated": "the model is not calibrated",

@@ -68,7 +68,7 @@ def test_a_rejection_lowers_its_like_and_a_match_says_why_it_is_not_confident(pa
     give(page, png(1))
     expect(page.locator(".group h2")).to_have_text(["Bo", "Ana"])
     page.locator(".card").last.click()
-    expect(page.locator("dialog")).to_contain_text("No: someone else is a better match")
+    expect(page.locator("dialog")).to_contain_text("No: someone else is more alike")
     page.keyboard.press("ArrowRight")
     expect(page.locator("dialog h2")).to_have_text("Bo")
     press(page, "Not them")
