@@ -155,7 +155,7 @@ def reassign(graph: Graph, labels: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 
 def dissolve(graph: Graph, labels: np.ndarray) -> np.ndarray:
-    """Share out each person who has left, if other people account for their tracklets.
+    """Share out each person who has left, if people seen for longer account for their tracklets.
 
     Pieces of someone are most like each other, so none leaves by itself, and one wrong piece keeps
     them from merging whole. A stay that is brief for its site is as much less likely to be anyone's
@@ -171,11 +171,11 @@ def dissolve(graph: Graph, labels: np.ndarray) -> np.ndarray:
     brevity = settings.brief_share * np.median(stays) / in_view.clip(1e-3)
     doubts = np.minimum(np.log(brevity.clip(1)), max(0, -graph.prior))
 
-    def share_out(rows: list[int], doubt: float) -> bool:
+    def share_out(rows: list[int], bonuses: np.ndarray) -> bool:
         """False as soon as what nobody takes is enough to be a person."""
         left = []
         for row in rows:
-            if (odds := clusters.odds(row)).max() + doubt > 0:
+            if (odds := clusters.odds(row) + bonuses).max() > 0:
                 clusters.move(row, int(odds.argmax()))
                 continue
             left.append(graph.seconds[row])
@@ -186,9 +186,10 @@ def dissolve(graph: Graph, labels: np.ndarray) -> np.ndarray:
     for place in np.argsort(clusters.seconds, kind="stable").tolist():
         if place and not settled[place]:
             rows = _longest_first(graph, np.flatnonzero(clusters.places == place))
+            bonuses = np.where(clusters.seconds > clusters.seconds[place], doubts[place], NEVER)
             for row in rows:
                 clusters.move(row, 0)
-            if not share_out(rows, doubts[place]):
+            if not share_out(rows, bonuses):
                 for row in rows:
                     clusters.move(row, place)
     return clusters.labels

@@ -148,6 +148,8 @@ def test_pieces_of_someone_are_shared_out_though_a_wrong_one_keeps_them_from_mer
     graph, labels = replace(graph, in_view=graph.seconds), np.array([0, 1, 2, 2, 2])
     assert clustering.reassign(graph, labels, np.arange(5)).tolist() == [0, 1, 2, 2, 2]
     assert clustering.dissolve(graph, labels).tolist() == [0, 1, 0, 0, 1]
+    glimpsed = replace(graph, seconds=np.array([2.0, 2, 1, 1, 1]))
+    assert clustering.dissolve(glimpsed, labels).tolist()[2:] == [2, 2, 2]
 
 
 @pytest.mark.parametrize(
