@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -142,15 +143,16 @@ class Search:
         return judge_people(self.judge, mean, means, self._views(found, near, where), self.rate)
 
     def _views(self, found: Shortlist, people: list[int], where: Filter) -> Candidates:
-        """Those of the shortlist. Each other entry is taken to have as many as these have."""
+        """Those of the shortlist. Every other entry of a person is taken to have as many."""
         owners = {row[0]: row[PERSON] for row in found.rows if row[PERSON] in people}
         own, count = defaultdict(list), 0
         for entry, views in reads.views(self.session, owners, self.manifest.dimension).items():
             own[owners[entry]].append(views)
             count += len(views)
-        entries = reads.count_entries(self.session, where, MOST_COUNTED)
+        linked = np.mean([row[PERSON] is not None for row in found.rows] or 0)
+        entries = linked * reads.count_entries(self.session, where, MOST_COUNTED)
         means = {person: np.vstack(views, dtype=np.float32) for person, views in own.items()}
-        return Candidates(means, count * entries // max(1, len(owners)))
+        return Candidates(means, math.ceil(count * entries / max(1, len(owners))))
 
     @property
     def _named(self) -> Filter:
