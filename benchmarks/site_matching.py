@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from reid_sdk.datasets.mot import corners
 from reid_sdk.evaluation.models import ExtractedFeatures
 from reid_sdk.gallery import Entry, NewEntry
 from reid_sdk.indexing.recordings import IndexOptions, index_recording
+from reid_sdk.matching import person_verdicts
 from reid_sdk.video.frames import DEFAULT_FPS
 from reid_sdk.video.recordings import Recording
 
@@ -124,12 +126,16 @@ def scene_rows(scene: str, model: str) -> Iterator[dict[str, str]]:
         for name, camera in (cameras := SCENES[scene]()).items():
             index_recording(reid, Recording(camera.path, name), IndexOptions())
         truth = Truth.read(reid, cameras)
+        if "--select" in sys.argv:
+            for tail in (1.6, 1.7, 1.75, 1.8, 1.9):
+                with patch.object(person_verdicts, "VIEW_TAIL", tail):
+                    print(scene, tail, search_all(reid.gallery, truth))
         yield {"Scene": scene} | search_all(reid.gallery, truth)
         yield {"Scene": scene} | calibrating(reid, truth)
 
 
 def main() -> None:
-    model = next((word for word in sys.argv[1:] if word != "--publish"), "default")
+    model = next((word for word in sys.argv[1:] if not word.startswith("--")), "default")
     rows = zip(*(scene_rows(scene, model) for scene in ("Terrace", "PETS09")), strict=True)
     for name, own in zip(("search-all", "calibrated"), rows, strict=True):
         publish(name, table(own))

@@ -142,7 +142,7 @@ class Judge:
         level = trust * cohort.level + (1 - trust) * (shift + drift * transfer.level)
         deviation = drift * transfer.deviation + transfer.poorer * max(0, shift)
         uncertainty = _above(rate) * deviation * math.sqrt(1 - trust)
-        usual, rare = _best_above(0.5, comparisons), _best_above(rate, comparisons)
+        usual, rare = best_above(0.5, comparisons), best_above(rate, comparisons)
         width = 1 + transfer.moved * max(0, (shift + level) / 2) + transfer.pooled * (1 - agreement)
         width += drift * transfer.same_camera * same_camera
         bar = level + width * (usual + math.hypot(rare - usual, uncertainty))
@@ -208,6 +208,6 @@ def _above(share: float) -> float:
     return -NormalDist().inv_cdf(share)
 
 
-def _best_above(share: float, count: int) -> float:
+def best_above(share: float, count: int) -> float:
     """The standard score that the highest of `count` draws lies above, this share of the time."""
     return _above(-math.expm1(math.log1p(-share) / count))

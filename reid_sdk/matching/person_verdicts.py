@@ -14,11 +14,15 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from reid_sdk.matching.nearest import unit
-from reid_sdk.matching.open_set import HIGHEST_RATE, TOO_POOR, Cohort, Judge
+from reid_sdk.matching.open_set import HIGHEST_RATE, TOO_POOR, Cohort, Judge, best_above
 from reid_sdk.matching.site_space import SiteSpace
 
 FEWEST_PEOPLE = 5  # whose mean is more the site's than their own
 LIKELY = 8  # times the rate, at which a person is worth showing but is not confident
+# How far the tail of strangers' best views lies past a normal curve's.
+# `python -m benchmarks.site_matching --select [MODEL]` tries other values.
+VIEW_TAIL = 1.75
+SAMPLED_VIEWS = 300
 
 PersonVerdict = Literal["confident", "likely", "unlikely"]
 PersonVerdicts = dict[int, PersonVerdict]  # by person, best first
@@ -42,7 +46,7 @@ def judge_people(
         return {}
     space = SiteSpace.between_people(np.vstack([*people.means.values()]))
     asked, own = space.project(query), float(judge.shifts(unit(query)))
-    tried = [one for one in (people, views) if one.means]
+    tried = [(people, 0.0), *([(views, _spread(space, views))] if views.means else [])]
     rates = [min(times * rate, HIGHEST_RATE) / len(tried) for times in (1, LIKELY)]
     needed = partial(
         judge.needed,
@@ -50,20 +54,33 @@ def judge_people(
         same_camera=False,
         agreement=space.agreement(query),
     )
+    centre = judge.to_fisher(judge.score_at(0))  # where the model's curve has the site's zero
     margins: dict[int, np.ndarray] = {}  # over the bar for confident, and over that for likely
-    for one in tried:
-        for person, means in one.means.items():
+    for (candidates, count), spread in tried:
+        floors = [centre + VIEW_TAIL * spread * best_above(share, count) for share in rates]
+        for person, means in candidates.items():
             if len(clear := means[judge.shifts(means) < TOO_POOR]):
                 cosines = space.project(clear) @ asked
-                score = judge.from_fisher(judge.to_fisher([cosines.max(), judge.score_at(0)]).sum())
                 shift = (own + float(judge.shifts(unit(clear[cosines.argmax()])))) / 2
-                bars = [needed(share, one.comparisons, shift) for share in rates]
-                margin = judge.standard(score) - judge.standard(bars)
+                bars = judge.to_fisher([needed(share, count, shift) for share in rates])
+                margin = centre + judge.to_fisher(cosines.max()) - np.maximum(bars, floors)
                 margins[person] = np.maximum(margin, margins.get(person, margin))
     return {
         person: "confident" if sure >= 0 else "likely" if likely >= 0 else "unlikely"
         for person, (sure, likely) in sorted(margins.items(), key=lambda pair: -pair[1][0])
     }
+
+
+def _spread(space: SiteSpace, views: Candidates) -> float:
+    """The standard deviation of Fisher's z between views of different people.
+
+    These share poses and backgrounds, of which a model's calibration knows nothing.
+    """
+    owners = np.repeat([*views.means], [*map(len, views.means.values())])
+    sample = slice(None, None, 1 + len(owners) // SAMPLED_VIEWS)
+    vectors, owners = space.project(np.vstack([*views.means.values()])[sample]), owners[sample]
+    cosines = (vectors @ vectors.T)[owners[:, None] != owners]
+    return float(np.arctanh(cosines.clip(-0.9999, 0.9999)).std()) if len(cosines) else 0.0
 
 
 def best_of(first: PersonVerdicts, second: PersonVerdicts) -> PersonVerdicts:

@@ -77,6 +77,15 @@ def test_strangers_are_confident_and_likely_at_no_more_than_their_rates(each):
     assert 0 < np.mean([one != {"unlikely"} for one in found]) <= LIKELY * 0.05
 
 
+def test_strangers_who_share_a_pose_with_someones_view_keep_to_the_rate():
+    poses = np.eye(256)[100:104][np.random.default_rng(0).integers(4, size=(212, 20))]
+    crops, judge = unit(pictures(212, 20, seed=7) + 0.9 * poses), judge_of(calibrated(1).manifest)
+    people = Candidates(dict(enumerate(crops[:12].mean(axis=1, keepdims=True))), 12)
+    views = Candidates(dict(enumerate(crops[:12])), 240)
+    found = [judge_people(judge, crop, people, views, 0.05) for crop in crops[12:, 0]]
+    assert np.mean(["confident" in one.values() for one in found]) <= 0.05
+
+
 @pytest.mark.parametrize("kept", [False, True])
 def test_a_pose_that_the_mean_blurs_away_is_found_by_its_view(kept):
     views = pictures(10, 30, seed=5, noise=12)
