@@ -18,7 +18,7 @@ from reid_sdk.datasets import Sample
 from reid_sdk.errors import DatasetError
 from reid_sdk.evaluation.models import extract_pictures
 from reid_sdk.gallery import Entry, Filter, Gallery
-from reid_sdk.gallery.sightings import seen_together
+from reid_sdk.gallery.exclusion import seen_together
 from reid_sdk.images import resize
 from reid_sdk.indexing import describe
 from reid_sdk.reidentifier import ReIdentifier

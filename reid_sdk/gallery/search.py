@@ -16,7 +16,8 @@ from reid_sdk.errors import GalleryError
 from reid_sdk.gallery import checks, reads
 from reid_sdk.gallery.camera_biases import CameraBiases
 from reid_sdk.gallery.cohorts import Cohorts
-from reid_sdk.gallery.records import Filter, Kind, Match
+from reid_sdk.gallery.exclusion import one_at_a_time
+from reid_sdk.gallery.records import Entry, Filter, Kind, Match
 from reid_sdk.gallery.store import Index, Session, State
 from reid_sdk.gallery.verdicts import (
     CAMERA,
@@ -104,7 +105,10 @@ class Search:
             best = np.argsort(-scores, kind="stable")[:k].tolist()
             verdicts = self._verdicts_on(query, found, best)
             moved = scores - found.scores  # by rescoring, which takes the threshold along
-            yield [_match(found.rows[at], scores[at], verdicts[at].moved(moved[at])) for at in best]
+            matches = [
+                _match(found.rows[at], scores[at], verdicts[at].moved(moved[at])) for at in best
+            ]
+            yield one_at_a_time(matches, (reads.record(Entry, row) for row in found.rows))
 
     def nearest(self, queries: list[Query]) -> Iterator[Match | None]:
         for query, shortlist in self._shortlists(queries, self._cohort_entries, self._named):

@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice, product
+from itertools import islice
 from typing import NamedTuple
 
 from reid_sdk.gallery import checks
-from reid_sdk.gallery.records import Entry, Filter, Match
+from reid_sdk.gallery.exclusion import any_together, owner
+from reid_sdk.gallery.records import Filter, Match
 from reid_sdk.matching.person_verdicts import PersonVerdicts
 
 FIRST_TRY = 64  # matches
 NEARLY = 0.1  # of the score that is needed
-TOGETHER = 1.0  # seconds in one recording, which show two appearances to be of two people
 
 
 class Sightings(NamedTuple):
@@ -50,7 +50,7 @@ def find_sightings(
     kept: list[Match] = []
     for person in people:
         own = [judged.get(match.entry, match) for match in theirs if match.person == person]
-        if not any(seen_together(*pair) for pair in product(own, kept)):
+        if not any_together(own, kept):
             kept += [replace(match, confident=True, reason=None) for match in own]
     likeliest = {person for person in islice(verdicts, 1) if verdicts[person] != "unlikely"}
     rest = [match for match in ranked if not match.confident and match.person not in people]
@@ -60,24 +60,11 @@ def find_sightings(
     return Sightings(sorted(found + kept, key=_when), near, not more and len(theirs) < limit)
 
 
-def seen_together(one: Entry, other: Entry) -> bool:
-    if one.source is None or one.source != other.source:
-        return False
-    if one.first is None or one.last is None or other.first is None or other.last is None:
-        return False
-    return min(one.last, other.last) - max(one.first, other.first) >= TOGETHER
-
-
-def owner(entry: Entry) -> int:
-    """Its person. An entry of nobody stands alone."""
-    return entry.person or -entry.entry
-
-
 def _apart_from(listed: list[Match], near: list[Match], ranked: list[Match]) -> list[Match]:
     """`near`, less whoever was seen beside a listed match in any of their `ranked` entries."""
     people = set(map(owner, near))
     theirs = (match for match in ranked if owner(match) in people)
-    beside = [match for match in theirs if any(seen_together(match, one) for one in listed)]
+    beside = [match for match in theirs if any_together([match], listed)]
     others = set(map(owner, beside))
     return [match for match in near if owner(match) not in others]
 

@@ -15,7 +15,7 @@ from reid_sdk.cameras.entries import pooled_entry
 from reid_sdk.cameras.packing import unpack
 from reid_sdk.cameras.tracklets import Identity, Residual, Tracklet
 from reid_sdk.gallery import Entry, Filter, Gallery
-from reid_sdk.gallery.sightings import seen_together
+from reid_sdk.gallery.exclusion import seen_together
 
 NEAREST = 8  # appearances that are most like each person, and each person's that are nearest
 LATEST = 64  # of each such person's, which are revised if their time is unknown

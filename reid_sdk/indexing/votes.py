@@ -11,7 +11,7 @@ import numpy as np
 from reid_sdk.cameras.clustering import ENOUGH
 from reid_sdk.cameras.tracklets import Identity, Tracklet
 from reid_sdk.gallery import Entry
-from reid_sdk.gallery.sightings import TOGETHER
+from reid_sdk.gallery.exclusion import TOGETHER
 
 Owner: TypeAlias = "int | Identity | None"  # a person of the gallery, a new one, or nobody
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from reid_sdk.gallery import Entry, Filter, Gallery, Match, checks
-from reid_sdk.gallery.sightings import owner, seen_together
+from reid_sdk.gallery.exclusion import any_together, owner, ruled_out
 
 REPULSION = 0.25  # Rocchio's weight for the rejected; `python -m benchmarks.feedback` tries others
 
@@ -33,14 +33,8 @@ def away_from(
 
 def not_beside(confirmed: Sequence[Entry], matches: Sequence[Match]) -> list[Match]:
     """Whoever was in view together with a confirmed entry is someone else, however they score."""
-    others = {owner(m) for m in matches if any(seen_together(m, one) for one in confirmed)}
-    others -= {*map(owner, confirmed)}
-    return [
-        replace(match, confident=False, needed=None, reason="someone else is nearer")
-        if owner(match) in others
-        else match
-        for match in matches
-    ]
+    beside = {owner(match) for match in matches if any_together([match], confirmed)}
+    return ruled_out(matches, beside - {*map(owner, confirmed)})
 
 
 def by_person(matches: Sequence[Match]) -> list[Match]:

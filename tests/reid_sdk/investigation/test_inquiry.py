@@ -71,7 +71,7 @@ def test_whoever_stood_beside_a_confirmed_match_is_not_confident(gallery):
 
     gallery.write_people([seen(0), seen(2, 50), seen(20)])
     gallery.add(None, unit_vectors(30, 96, 1))
-    for confirmed, confident in [([], [1, 2, 3, 4]), ([1], [4])]:
+    for confirmed, confident in [([], [1, 4]), ([1], [4]), ([4], [1])]:
         found = Inquiry(gallery, coat, confirmed=confirmed).matches()
         assert [match.entry for match in found if match.confident] == confident
 
