@@ -36,7 +36,7 @@ LINK_WINDOW, KEEP, MOST_VECTORS = 3600.0, 86400.0, 16
 SAVE_EVERY = 2.0  # seconds
 
 
-class Sightings(NamedTuple):
+class TrackedBoxes(NamedTuple):
     """One row for each box."""
 
     people: np.ndarray  # -1 while not known
@@ -118,7 +118,7 @@ class MultiCameraTracker:
         scores: ArrayLike | None = None,
         track_ids: ArrayLike | None = None,
         color: Color = "bgr",
-    ) -> Sightings:
+    ) -> TrackedBoxes:
         """`update`, with each box's track and name as well."""
         camera, seconds = checks.label(camera, "camera"), _seconds(time)
         frame, color = as_frame(frame, color)
@@ -131,7 +131,7 @@ class MultiCameraTracker:
             if abs(seconds - self._saved.setdefault(camera, seconds)) >= SAVE_EVERY:
                 self._record([], save=True)
             owners = [one.identity if one else None for one in tracklets]
-            return Sightings(
+            return TrackedBoxes(
                 np.array([one.person or -1 if one else -1 for one in owners], int),
                 np.array([one.number if one else -1 for one in tracklets], int),
                 [one.name if one else None for one in owners],

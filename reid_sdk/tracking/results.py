@@ -10,7 +10,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
-from reid_sdk.cameras import Event, History, Sightings
+from reid_sdk.cameras import Event, History, TrackedBoxes
 from reid_sdk.io.files import replacing
 from reid_sdk.video.detectors.base import Detections
 from reid_sdk.video.feeds import Feed
@@ -19,7 +19,7 @@ from reid_sdk.video.frames import Frame
 Row: TypeAlias = dict[str, Any]
 
 
-def box_rows(feed: Feed, frame: Frame, found: Detections, seen: Sightings) -> list[Row]:
+def box_rows(feed: Feed, frame: Frame, found: Detections, seen: TrackedBoxes) -> list[Row]:
     return [
         {
             "camera": feed.camera,
