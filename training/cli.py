@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from pathlib import Path
 from typing import Annotated
@@ -22,6 +23,9 @@ def train(
         list[Path] | None, typer.Option(help="Unlabelled pictures, for MCRN or a teacher.")
     ] = None,
     epochs: Annotated[int | None, typer.Option(help="0 writes the untrained start.")] = None,
+    minutes: Annotated[
+        float | None, typer.Option(min=0, help="Squeeze the schedule into this time.")
+    ] = None,
     overrides: SetOption = None,
     device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
 ) -> None:
@@ -31,6 +35,9 @@ def train(
         from training.engine.recipe import load_recipe
 
         changes = [*(overrides or []), *([] if epochs is None else [f"epochs={epochs}"])]
-        best = pipeline.train(load_recipe(recipe, changes), data or [], out, device, target or [])
+        limit = math.inf if minutes is None else minutes
+        best = pipeline.train(
+            load_recipe(recipe, changes), data or [], out, device, target or [], limit
+        )
     if os.environ.get("RANK", "0") == "0":  # torchrun's first process writes the files
         print(f"Wrote {best}. Next: python -m export.onnx --ckpt {best}")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -37,13 +38,20 @@ def train(
     out: Path,
     device: str = "auto",
     target: Sequence[Path] = (),
+    minutes: float = math.inf,
 ) -> Path:
     """Train into `out`, or resume the run that is there. Return the path of the best checkpoint.
 
-    `data` is labelled, and `target` is not.
+    `data` is labelled, and `target` is not. The schedule is squeezed to end `minutes` from now.
     """
+    deadline = time.monotonic() + 60 * minutes
     with on_device(device) as dist:
-        complete(run := begin(recipe, data, target, out, dist))
+        if dist.world_size > 1 and deadline < math.inf:
+            raise ReidError("--minutes needs one process: with several, lower --epochs")
+        run = begin(recipe, data, target, out, dist)
+        if (seconds := deadline - time.monotonic()) <= 0:
+            raise ReidError("preparing the run left no time to train: raise --minutes")
+        complete(run, seconds)
         if dist.is_main and not (best := Checkpoint.load(run.folder.best)).calibration:
             log.warning(
                 "%s was validated on too few people to learn how strangers score. %s",

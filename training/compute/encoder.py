@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from training.compute.distributed import Distributed
 from training.data.cache import ImageCache
 
-BATCH = 64
+BATCH, GPU_BATCH = 64, 256
 PAIRS_AT_ONCE = 2**20
 
 
@@ -53,6 +53,10 @@ class Encoder:
     def load(self, rows: np.ndarray) -> Tensor:
         return self.images.tensor(rows, self.dist.device)
 
+    def split(self, rows: np.ndarray) -> list[np.ndarray]:
+        size = GPU_BATCH if self.dist.device.type == "cuda" else BATCH
+        return np.split(rows, range(size, len(rows), size))
+
     @torch.no_grad()
     def embed(self, rows: np.ndarray, run: Callable[[Tensor], Any] | None = None) -> Embeddings:
         """These pictures, unaugmented, by the network or by `run`. Maps are kept in FP16."""
@@ -61,8 +65,8 @@ class Encoder:
         work = shard if len(shard) else rows[:1]  # an empty shard still needs the features' shapes
         vectors, maps = [], []
         with self.autocast():
-            for batch in np.split(work, range(BATCH, len(work), BATCH)):
-                features = Embeddings.of((run or self.network)(self.load(batch)))
+            for images in self.images.tensors(self.split(work), self.dist.device):
+                features = Embeddings.of((run or self.network)(images))
                 vectors.append(features.vectors)
                 maps += [] if features.maps is None else [features.maps.half()]
         features = Embeddings(torch.cat(vectors), torch.cat(maps) if maps else None)

@@ -17,6 +17,7 @@ from training.settings import Settings
 
 LUMA = (0.299, 0.587, 0.114)
 LOW_HEIGHTS, JPEG_HEIGHT, JPEG_QUALITIES = (24, 64), 128, (10, 50)
+STRENGTHS = 4  # of each degradation in a batch: one for each picture would keep a GPU waiting
 
 
 class Augmentation(Settings):
@@ -63,8 +64,8 @@ class Augmentation(Settings):
             (self.low_resolution, _lower_resolution),
             (self.jpeg, _compress),
         ):
-            for row in _chance(chance, len(images)).nonzero()[:, 0].tolist() if chance else ():
-                images[row] = degrade(images[row, None], images)[0]
+            for rows in filter(len, _hit(chance, images).chunk(STRENGTHS)) if chance else ():
+                images[rows] = degrade(images[rows], images)
         return images
 
     def _move(self, images: Tensor) -> Tensor:
@@ -142,39 +143,41 @@ class Augmentation(Settings):
         return pixels.unflatten(1, images.shape[2:]).permute(0, 3, 1, 2)
 
 
-def _loosen_box(image: Tensor, _: Tensor) -> Tensor:
+def _loosen_box(images: Tensor, _: Tensor) -> Tensor:
     """A detector's margin: up to 40% of the width on each side, and 15% of the height."""
-    height, width = image.shape[2:]
+    height, width = images.shape[2:]
     margins = torch.rand(4) * torch.tensor([0.4 * width] * 2 + [0.15 * height] * 2)
-    return _resize(functional.pad(image, margins.int().tolist(), "replicate"), height, width)
+    return _resize(functional.pad(images, margins.int().tolist(), "replicate"), height, width)
 
 
-def _hide_half(image: Tensor, batch: Tensor) -> Tensor:
+def _hide_half(images: Tensor, batch: Tensor) -> Tensor:
     """Someone else steps in from below, the left or the right, and hides 30 to 55%."""
     axis, sign = ((2, 1), (3, 1), (3, -1))[int(torch.randint(3, ()))]
-    side = image.shape[axis]
+    side = images.shape[axis]
     depth = int(side * (0.3 + 0.25 * torch.rand(())))
     entering, covered = (0, side - depth)[::sign]
-    cover = batch[int(torch.randint(len(batch), ())), None].narrow(axis, entering, depth)
-    return image.slice_scatter(cover, axis, covered, covered + depth)
+    others = send(torch.randint(len(batch), (len(images),)), batch.device)
+    cover = batch[others].narrow(axis, entering, depth)
+    return images.slice_scatter(cover, axis, covered, covered + depth)
 
 
-def _to_grey(image: Tensor, _: Tensor) -> Tensor:
-    return (image * _channels(LUMA, image)).sum(dim=1, keepdim=True)
+def _to_grey(images: Tensor, _: Tensor) -> Tensor:
+    return (images * _channels(LUMA, images)).sum(dim=1, keepdim=True).expand_as(images)
 
 
-def _lower_resolution(image: Tensor, _: Tensor) -> Tensor:
+def _lower_resolution(images: Tensor, _: Tensor) -> Tensor:
     height = int(torch.randint(*LOW_HEIGHTS, ()))
-    return _resize(_resize(image, height, height // 2), *image.shape[2:])
+    return _resize(_resize(images, height, height // 2), *images.shape[2:])
 
 
-def _compress(image: Tensor, _: Tensor) -> Tensor:
+def _compress(images: Tensor, _: Tensor) -> Tensor:
     """JPEG at a usual crop's size, so that its blocks do not shrink with the network's input."""
-    small = _resize(image, JPEG_HEIGHT, JPEG_HEIGHT // 2)[0].flip(0).permute(1, 2, 0)
+    small = _resize(images, JPEG_HEIGHT, JPEG_HEIGHT // 2).flip(1).permute(0, 2, 3, 1)
+    stacked = (255 * small).round().byte().flatten(0, 1).contiguous()  # no block spans two of them
     quality = [cv2.IMWRITE_JPEG_QUALITY, int(torch.randint(*JPEG_QUALITIES, ()))]
-    encoded = cv2.imencode(".jpg", (255 * small).round().byte().cpu().numpy(), quality)[1]
-    decoded = send(torch.from_numpy(cv2.imdecode(encoded, cv2.IMREAD_COLOR)), image.device) / 255
-    return _resize(decoded.permute(2, 0, 1).flip(0)[None], *image.shape[2:])
+    encoded = cv2.imencode(".jpg", stacked.cpu().numpy(), quality)[1]
+    decoded = send(torch.from_numpy(cv2.imdecode(encoded, cv2.IMREAD_COLOR)), images.device) / 255
+    return _resize(decoded.view(small.shape).permute(0, 3, 1, 2).flip(1), *images.shape[2:])
 
 
 def _resize(images: Tensor, *size: int) -> Tensor:

@@ -91,21 +91,25 @@ class ImageCache:
 
     def tensor(self, rows: np.ndarray, device: torch.device) -> torch.Tensor:
         """(N, 3, H, W) RGB in 0-1."""
-        return _to_images(self._read(rows), device)
+        return _to_images(self._read(rows, device), device)
 
     def tensors(
         self, batches: Sequence[np.ndarray], device: torch.device
     ) -> Iterator[torch.Tensor]:
         """As `tensor` for each batch, while a thread reads the next one from the disk."""
         with ThreadPoolExecutor(1) as reader:
-            ahead = reader.submit(self._read, batches[0])
+            ahead = reader.submit(self._read, batches[0], device)
             for rows in batches[1:]:
-                crops, ahead = ahead.result(), reader.submit(self._read, rows)
+                crops, ahead = ahead.result(), reader.submit(self._read, rows, device)
                 yield _to_images(crops, device)
             yield _to_images(ahead.result(), device)
 
-    def _read(self, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(self._pixels[rows])
+    def _read(self, rows: np.ndarray, device: torch.device) -> torch.Tensor:
+        """For a GPU, straight into pinned memory."""
+        shape, pinned = (len(rows), *self.size, 3), device.type == "cuda"
+        crops = torch.empty(shape, dtype=torch.uint8, pin_memory=pinned)
+        np.take(self._pixels, rows, axis=0, out=crops.numpy(), mode="clip")  # "raise" copies twice
+        return crops
 
     def put(self, rows: np.ndarray, images: torch.Tensor) -> None:
         self._pixels[rows] = to_crops(images)
@@ -119,7 +123,7 @@ def to_crops(images: torch.Tensor) -> np.ndarray:
     return (255 * images).round().byte().permute(0, 2, 3, 1).flip(3).contiguous().cpu().numpy()
 
 
-def _to_images(crops: np.ndarray, device: torch.device) -> torch.Tensor:
+def _to_images(crops: torch.Tensor, device: torch.device) -> torch.Tensor:
     """Bytes cross to the device, and are widened there."""
     return send(crops, device).flip(3).permute(0, 3, 1, 2) / 255
 

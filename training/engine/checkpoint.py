@@ -17,7 +17,7 @@ from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import BUNDLED, Calibration, Provenance
 from training.engine.recipe import Recipe
 from training.methods.classifier import ClassifierSettings
-from training.networks.remapping import remap_weights
+from training.networks.remapping import narrow_stem, remap_weights
 from training.networks.stripes import StripeNet
 from training.networks.torchreid import SKIPPED_GLOBALS, read_osnet
 
@@ -93,8 +93,10 @@ class Checkpoint(BaseModel):
 
     def fill(self, network: nn.Module) -> None:
         weights = self.weights
-        if isinstance(network, StripeNet) and network.backbone.deep and not self.recipe.deep:
-            weights = remap_weights(weights, network.state_dict(), "backbone.")
+        if isinstance(network, StripeNet):
+            if network.backbone.deep and not self.recipe.deep:
+                weights = remap_weights(weights, network.state_dict(), "backbone.")
+            weights = narrow_stem(weights, network.state_dict(), "backbone.")
         try:
             network.load_state_dict(weights)
         except RuntimeError as error:

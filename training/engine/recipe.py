@@ -69,13 +69,14 @@ class Recipe(Settings):
         return self.network.kind == "stripes" and self.network.deep
 
     def following(self, earlier: Recipe) -> Recipe:
-        """Weights that have been made deep stay so, and OSNet's bring their own network."""
+        """Weights that are deep or narrow stay so, and OSNet's bring their own network."""
         network, theirs = self.network, earlier.network
         if theirs.kind == "osnet" and network.kind in ("osnet", "stripes"):
             size = network.size if network.kind == "osnet" else theirs.size
             network = theirs.model_copy(update=size._asdict())
-        elif earlier.deep and network.kind == "stripes":
-            network = network.model_copy(update={"deep": True})
+        elif theirs.kind == "stripes" and network.kind == "stripes":
+            kept = {"deep": network.deep or theirs.deep, "stem": min(network.stem, theirs.stem)}
+            network = network.model_copy(update=kept)
         return self.model_copy(update={"network": network})
 
     @classmethod

@@ -147,7 +147,7 @@ def make_copies(encoder: Encoder, count: int, each: int) -> np.ndarray:
 
     def fill() -> None:
         for places, (blended, augment) in zip(copies.reshape(each, count), cycle(KINDS)):
-            for rows in np.split(np.arange(count), range(BATCH, count, BATCH)):
+            for rows in encoder.split(np.arange(count)):
                 images = encoder.load(rows)
                 if blended:
                     images = _mix(images, encoder.load(torch.randint(count, rows.shape).numpy()))

@@ -1,4 +1,4 @@
-"""Remapping a plain ResNet's weights onto a deep one, so that training need not start again."""
+"""Remapping a ResNet's weights onto a deeper or narrower one, so that training carries on."""
 
 from __future__ import annotations
 
@@ -17,6 +17,21 @@ def remap_weights(
     for key in weights.keys() & own.keys():
         if key.startswith(f"{prefix}layer1.") and key.endswith(".conv1.weight"):
             result |= _narrowed(weights, key.removesuffix("conv1.weight"), len(own[key]))
+    return result
+
+
+def narrow_stem(
+    weights: dict[str, Tensor], own: dict[str, Tensor], prefix: str
+) -> dict[str, Tensor]:
+    """Keep as many of the stem's channels as `own` has: those that its norm scales up most."""
+    scales = weights.get(key := f"{prefix}bn1.weight")
+    if scales is None or len(scales) <= len(own[key]):
+        return weights
+    kept, result = scales.abs().argsort(descending=True)[: len(own[key])], dict(weights)
+    for key in weights.keys() & own.keys():
+        for axis, sides in enumerate(zip(weights[key].shape, own[key].shape, strict=True)):
+            if sides == (len(scales), len(kept)):
+                result[key] = result[key].index_select(axis, kept)
     return result
 
 

@@ -13,9 +13,9 @@ from torch import Tensor, nn
 
 from training.networks.base import NormalisingNet, Sized
 from training.networks.pretrained import fetch_weights, fill
-from training.networks.remapping import remap_weights
+from training.networks.remapping import narrow_stem, remap_weights
 
-STEM_STRIDE = 4
+STEM, STEM_STRIDE = 64, 4
 DEEPER = {1: 1, 2: 4}  # the bottlenecks that a deep network adds, by stage
 
 
@@ -71,6 +71,7 @@ class ResNet(nn.Sequential):
 
     `deep` moves work from the large maps to the small ones, where it buys more: the stem's kernel
     is 5x5, the first stage is half as wide inside, and bottlenecks follow the next two stages.
+    `stem` is the number of channels in the stem, and between the first stage's blocks.
     """
 
     def __init__(
@@ -82,20 +83,21 @@ class ResNet(nn.Sequential):
         last_stride: int = 2,
         pool_first: bool = True,
         deep: bool = False,
+        stem: int = STEM,
     ) -> None:
         layers: OrderedDict[str, nn.Module] = OrderedDict(
-            conv1=_convolution(3, 64, 5 if deep else 7, 2),
+            conv1=_convolution(3, stem, 5 if deep else 7, 2),
             maxpool=nn.MaxPool2d(3, 2, 1),
-            bn1=InstanceNorm(64) if instance_norms else nn.BatchNorm2d(64),
+            bn1=InstanceNorm(stem) if instance_norms else nn.BatchNorm2d(stem),
             relu=nn.ReLU(inplace=True),
         )
         if not pool_first:
             layers.move_to_end("maxpool")
-        channels, strides = 64, stage_strides(len(blocks), last_stride)
+        channels, strides = stem, stage_strides(len(blocks), last_stride)
         for stage, depth in enumerate(blocks):
             stack: list[Block] = []
             width = 32 if deep and not stage else 64 << stage
-            outputs = (256 if bottleneck else 64) << stage
+            outputs = 256 << stage if bottleneck else 64 << stage if stage else stem
             for at in range(depth):
                 stride = 1 if at else strides[stage]
                 stack.append(Block(channels, width, outputs, stride, bottleneck=bottleneck))
@@ -164,7 +166,8 @@ def load_pretrained(backbone: ResNet, repository: str) -> None:
     """
     own, weights = backbone.state_dict(), fetch_weights(repository)
     weights |= {key: value for key, value in own.items() if ".ibn." in key}
-    fill(backbone, remap_weights(weights, own, "") if backbone.deep else weights, repository)
+    weights = remap_weights(weights, own, "") if backbone.deep else weights
+    fill(backbone, narrow_stem(weights, own, ""), repository)
 
 
 def _bottlenecks(channels: int, count: int) -> nn.Sequential:

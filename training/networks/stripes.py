@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from training.networks.base import Neck, ProjectionNet, Side, Sized
-from training.networks.resnet import ResNet, load_pretrained
+from training.networks.resnet import STEM, ResNet, load_pretrained
 
 
 class StripeNetSettings(Sized):
@@ -17,6 +17,7 @@ class StripeNetSettings(Sized):
     width: Side = 64
     blocks: tuple[NonNegativeInt, ...] = Field((1, 1, 1), min_length=1, max_length=4)
     deep: bool = False
+    stem: int = Field(STEM, ge=8, le=STEM)  # channels
     instance_norm: bool = True
     expansion: PositiveInt = 512
     stripes: PositiveInt = 4
@@ -43,7 +44,10 @@ class StripeNet(ProjectionNet):
     def __init__(self, settings: StripeNetSettings) -> None:
         super().__init__()
         self.backbone = ResNet(
-            settings.blocks, instance_norms=int(settings.instance_norm), deep=settings.deep
+            settings.blocks,
+            instance_norms=int(settings.instance_norm),
+            deep=settings.deep,
+            stem=settings.stem,
         )
         rows, columns = (side // self.backbone.stride for side in settings.size)
         self.head = nn.Sequential(

@@ -59,10 +59,12 @@ class Layer(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         q, k, v = self.qkv(self.norm1(x)).unflatten(2, (3, self.heads, HEAD)).permute(2, 0, 3, 1, 4)
-        # Written out, because the fused kernel's gradient is slow on a processor.
-        attended = ((q @ k.mT / math.sqrt(HEAD)).softmax(dim=3) @ v).transpose(1, 2).flatten(2)
-        x = x + self.scale1 * self.dense(attended)
-        return x + self.scale2 * self.fc2(functional.gelu(self.fc1(self.norm2(x))))
+        if x.is_cuda:
+            attended = functional.scaled_dot_product_attention(q, k, v)
+        else:  # the fused kernel's gradient is slow on a processor
+            attended = (q @ k.mT / math.sqrt(HEAD)).softmax(dim=3) @ v
+        x = x.addcmul(self.scale1, self.dense(attended.transpose(1, 2).flatten(2)))
+        return x.addcmul(self.scale2, self.fc2(functional.gelu(self.fc1(self.norm2(x)))))
 
 
 class Transformer(nn.Module):

@@ -118,7 +118,9 @@ def test_grey_is_the_luma_of_its_share_of_pictures():
 
 def test_a_loose_box_keeps_the_whole_person_and_makes_them_smaller():
     person = torch.nn.functional.pad(flat(1.0, 1.0, 1.0, size=(60, 28)), (2, 2, 2, 2))
-    shares = only(person, loose_box=1).mean(dim=(1, 2, 3)) / person.mean()
+    torch.manual_seed(0)
+    boxed = torch.cat([*map(Augmentation(**NONE | {"loose_box": 1}), person.split(4))])
+    shares = boxed.mean(dim=(1, 2, 3)) / person.mean()
     assert 1 / (1.8 * 1.3) < shares.min() < 0.55 < 0.85 < shares.max() <= 1.01
 
 
@@ -133,7 +135,7 @@ def test_half_hidden_covers_the_bottom_or_a_side():
 
 @pytest.mark.parametrize("kind", ["low_resolution", "jpeg"])
 def test_detail_is_lost_and_colour_is_kept(kind):
-    plain = flat(0.7, 0.5, 0.3, size=(128, 64))[:8]
+    plain = flat(0.7, 0.5, 0.3, size=(128, 64))[:8] + torch.linspace(-0.1, 0.1, 8).view(8, 1, 1, 1)
     noisy = plain + 0.05 * torch.randn_like(plain)
     changed = only(noisy, **{kind: 1})
     assert (changed - plain).std() < 0.7 * (noisy - plain).std()

@@ -1,9 +1,11 @@
+import itertools
 import json
 import logging
 import os
 import signal
 import subprocess
 import sys
+from unittest.mock import patch
 
 import numpy as np
 import PIL.Image
@@ -221,3 +223,14 @@ def test_epochs_between_validations_are_saved_and_never_best(market, tmp_path, n
         run("default", market, tmp_path / out, *changes)
     assert_same_run(tmp_path / "stopped", tmp_path / "whole")
     assert [row["epoch"] for row in tiny.history(tmp_path / "whole") if "rank1" in row] == [0, 3, 5]
+
+
+def test_a_run_ends_its_schedule_when_its_minutes_are_up(market, tmp_path, no_plots):
+    recipe = tiny.recipe("default", "epochs=100000")
+    with pytest.raises(ReidError, match="raise --minutes"):
+        train(recipe, [market], tmp_path, "cpu", minutes=0)
+    ticks = itertools.count()
+    with patch("time.monotonic", lambda: next(ticks)):
+        train(recipe, [market], tmp_path, "cpu", minutes=1)
+    assert 1 < len(rows := tiny.history(tmp_path)) < 60
+    assert rows[-1]["rate"] < recipe.optimiser.rate / 10

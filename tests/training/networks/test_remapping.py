@@ -4,7 +4,7 @@ import torch
 from tests.training import tiny
 from training.engine.checkpoint import Checkpoint
 from training.networks import resnet
-from training.networks.remapping import remap_weights
+from training.networks.remapping import narrow_stem, remap_weights
 from training.networks.resnet import ResNet
 from training.pipeline import train
 
@@ -32,14 +32,26 @@ def test_the_smaller_stem_answers_a_flat_colour_as_the_larger_did():
     torch.testing.assert_close(deep.conv1(flat)[..., 4, 4], plain.conv1(flat)[..., 4, 4])
 
 
-def test_a_run_deepens_a_plain_start_and_later_runs_stay_deep(market, tmp_path, no_plots):
+def test_a_run_deepens_and_narrows_its_start_and_later_runs_stay_so(market, tmp_path, no_plots):
     def run(name, *changes):
         train(tiny.recipe("default", "epochs=1", *changes), [market], tmp_path / name, "cpu")
         return tmp_path / name / "last.pt"
 
     first = run("a")
-    second = run("b", f"start={first}", "network.deep=true")
+    second = run("b", f"start={first}", "network.deep=true", "network.stem=32")
     assert Checkpoint.load(second).weights["backbone.deep2.0.bn3.weight"].any()
     run("c", f"start={second}")
     resumed = Checkpoint.load(run("c", f"start={second}", "epochs=2"))
-    assert (resumed.recipe.deep, resumed.epoch) == (True, 2)
+    assert (resumed.recipe.deep, resumed.recipe.network.stem, resumed.epoch) == (True, 32, 2)
+
+
+@pytest.mark.parametrize("deep", [False, True])
+def test_a_narrow_stem_keeps_the_channels_that_matter(deep):
+    torch.manual_seed(0)
+    wide, narrow = (ResNet([1, 1], instance_norms=1, deep=deep, stem=n).eval() for n in (64, 32))
+    with torch.no_grad():
+        unused = torch.randperm(64)[:32]
+        wide.bn1.weight[unused] = wide.layer1[0].bn2.weight[unused] = 0
+    narrow.load_state_dict(narrow_stem(wide.state_dict(), narrow.state_dict(), ""))
+    images = torch.randn(2, 3, 64, 32)
+    torch.testing.assert_close(narrow(images), wide(images), atol=1e-4, rtol=1e-4)
