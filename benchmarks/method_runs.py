@@ -1,31 +1,41 @@
-"""The training runs behind docs/method-results.md. Each is kept, and resumes if it was stopped."""
+"""The training runs behind docs/method-results.md. Each is kept, and resumes if it was stopped.
+
+The tables read only a run's JSON files, which name no path and so can move between machines.
+"""
 
 from __future__ import annotations
 
 import hashlib
-import json
-import logging
+import math
 import time
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.research_data import DATA
-from export.onnx import export_checkpoint
-from reid_sdk.datasets import read_dataset
-from reid_sdk.embedder import Embedder
-from reid_sdk.evaluation.models import score_model
-from reid_sdk.io.files import replacing
-from reid_sdk.model import ModelFile
-from reid_sdk.model.manifest import Score
-from training.engine.recipe import Recipe, load_recipe
-from training.pipeline import train
+import torch
+from pydantic import BaseModel
 
-REVISION = 2  # raise it when a change of code outdates the kept runs
+from benchmarks.method_scores import score_checkpoint
+from benchmarks.report import hardware
+from benchmarks.research_data import DATA
+from reid_sdk.datasets import read_dataset
+from reid_sdk.io.files import replacing
+from reid_sdk.model.manifest import Score
+from training import pipeline
+from training.compute.distributed import Distributed
+from training.engine.checkpoint import Checkpoint
+from training.engine.recipe import Recipe, load_recipe
+
+REVISION = 3  # raise it when a change of code or of a default outdates the kept runs
 RUNS = DATA / f"method-runs-{REVISION}"
 
-log = logging.getLogger(__name__)
+
+class Record(BaseModel):
+    device: str
+    minutes: float
+    epochs: int
+    cut_off: bool  # by the time limit
+    validation: float | None  # best.pt's mAP on the held-out training identities, if it has any
 
 
 @dataclass(frozen=True)
@@ -43,44 +53,50 @@ class Trial:
 
     @property
     def folder(self) -> Path:
-        """Named for all that shapes the run."""
-        key = self.recipe.model_dump_json() + str([p.name for p in (self.data, *self.target)])
-        return RUNS / f"{self.recipe.method.kind}-{hashlib.sha256(key.encode()).hexdigest()[:8]}"
+        """Named for all that shapes the run, but for defaults, so that a new key keeps the name."""
+        recipe, sets = self.recipe, [path.name for path in (self.data, *self.target)]
+        key = f"{recipe.network.kind} {recipe.model_dump_json(exclude_defaults=True)} {sets}"
+        return RUNS / f"{recipe.method.kind}-{hashlib.sha256(key.encode()).hexdigest()[:8]}"
 
     @property
-    def trained(self) -> bool:
-        return (self.folder / "model.onnx").exists()
+    def best(self) -> Path:
+        return self.folder / "best.pt"
 
     @property
-    def model(self) -> ModelFile:
-        return ModelFile.load(self.folder / "model.onnx")
-
-    @property
-    def validation(self) -> float | None:
-        """The best mAP on the held-out training identities, if the run has any."""
-        lines = (self.folder / "metrics.jsonl").read_text(encoding="utf-8").splitlines()
-        epochs = map(json.loads, lines[1:])
-        return max((epoch["mean_ap"] for epoch in epochs if "mean_ap" in epoch), default=None)
+    def record(self) -> Record | None:
+        """None until training has ended."""
+        kept = self.folder / "run.json"
+        return Record.model_validate_json(kept.read_bytes()) if kept.exists() else None
 
     def score(self, split: Path) -> Score | None:
-        kept = self._kept(split)
+        kept = self.folder / f"{split.stem}.json"
         return Score.model_validate_json(kept.read_bytes()) if kept.exists() else None
 
-    def run(self, *splits: Path) -> None:
-        """Do what is left of training, and of scoring the exported file as `reid evaluate` does."""
-        if not self.trained:
-            began = time.process_time()
-            best = train(self.recipe, [self.data], self.folder, "auto", self.target)
-            export_checkpoint(best, self.folder.name)[0].save(self.folder / "model.onnx")
-            log.info("%s took %.0f s of processor time.", self.folder, time.process_time() - began)
-        for split in splits:
-            if not self.score(split):
-                model, sides = self.model, read_dataset(split).test_split()
-                with closing(Embedder(model, "cpu")) as embedder:
-                    scores = score_model(embedder, model.manifest.matcher, *sides)
-                with replacing(self._kept(split)) as draft:
-                    score = Score(rank1=scores.rank1, mean_ap=scores.mean_ap)
-                    draft.write_text(score.model_dump_json())
+    def run(self, splits: Sequence[Path], device: str, seconds: float = math.inf) -> None:
+        """Do what is left of training, within `seconds`, and of scoring."""
+        with pipeline.on_device(device) as dist:
+            if not (self.record and self.best.exists()):
+                self._keep("run", self._train(dist, seconds))
+            for split in splits:
+                if not self.score(split):
+                    sides = read_dataset(split).test_split()
+                    self._keep(split.stem, score_checkpoint(self.best, *sides, dist))
 
-    def _kept(self, split: Path) -> Path:
-        return self.folder / f"{split.stem}.json"
+    def _train(self, dist: Distributed, seconds: float) -> Record:
+        run = pipeline.begin(self.recipe, [self.data], self.target, self.folder, dist)
+        began = time.monotonic()
+        pipeline.complete(run, seconds)
+        spent = time.monotonic() - began
+        validation = Checkpoint.load(self.best).provenance.scores.get("validation")
+        on_gpu = dist.device.type == "cuda"
+        return Record(
+            device=torch.cuda.get_device_name() if on_gpu else hardware(torch.get_num_threads()),
+            minutes=spent / 60,
+            epochs=len(run.losses),
+            cut_off=spent >= seconds,
+            validation=validation.mean_ap if validation else None,
+        )
+
+    def _keep(self, name: str, values: BaseModel) -> None:
+        with replacing(self.folder / f"{name}.json") as draft:
+            draft.write_text(values.model_dump_json())

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import TypeAlias
 
-from benchmarks.method_runs import Trial
+from benchmarks.method_runs import Record, Trial
+from benchmarks.method_workers import FAILURE, Job
 from benchmarks.report import table
 
 # One trial, or named candidates, of which the first seed's validation mAP chooses one.
@@ -22,13 +25,18 @@ class Comparison:
     seeds: int = 3
     as_share: bool = False  # of the first row's mAP, and not as a difference
 
-    def run(self, seed: int) -> None:
-        for row in self.rows.values() if seed < self.seeds else ():
-            for candidate in () if isinstance(row, Trial) else row.values():
-                candidate.run()
-            _, trial = choose(row)
-            assert trial
-            trial.changed(seed=seed).run(*self.splits.values())
+    def jobs(self, seeds: int, seconds: float) -> Iterator[Job]:
+        """Those that can start now, seed by seed. A row's further seeds wait for its choice."""
+        splits = list(self.splits.values())
+        for seed, (name, row) in product(range(min(seeds, self.seeds)), self.rows.items()):
+            label, chosen = choose(row)
+            trials = {label: chosen}
+            if not (seed or isinstance(row, Trial)):
+                trials = {f" ({label})": candidate for label, candidate in row.items()}
+            for label, trial in trials.items():
+                if trial and not self._is_scored(run := trial.changed(seed=seed)):
+                    work = partial(run.run, splits, seconds=seconds)
+                    yield Job(f"{name}{label}, seed {seed}", run.folder, work)
 
     def table(self) -> str:
         chosen = {name: choose(row) for name, row in self.rows.items()}
@@ -36,19 +44,23 @@ class Comparison:
         first = next(iter(finished.values()))
         rows = [{"Training": name} | self._cells(runs, first) for name, runs in finished.items()]
         columns = dict.fromkeys(key for row in sorted(rows, key=len, reverse=True) for key in row)
-        return table([{column: row.get(column, "") for column in columns} for row in rows])
+        text = table([{column: row.get(column, "") for column in columns} for row in rows])
+        records = [r for runs in finished.values() for run in runs.values() if (r := run.record)]
+        return f"{text}\n\n{footnote(records)}" if records else text
 
     def _finished(self, trial: Trial | None) -> dict[int, Trial]:
         runs = {seed: trial.changed(seed=seed) for seed in range(self.seeds)} if trial else {}
-        return {
-            seed: run for seed, run in runs.items() if all(map(run.score, self.splits.values()))
-        }
+        return {seed: run for seed, run in runs.items() if self._is_scored(run)}
+
+    def _is_scored(self, run: Trial) -> bool:
+        return all(map(run.score, self.splits.values()))
 
     def _cells(self, runs: dict[int, Trial], first: dict[int, Trial]) -> dict[str, str]:
         if not runs:
             return {"Seeds": "not run"}
         cells = {"Seeds": str(len(runs))}
-        if validated := [run.validation for run in runs.values() if run.validation is not None]:
+        records = [record for run in runs.values() if (record := run.record)]
+        if validated := [r.validation for r in records if r.validation is not None]:
             cells["Validation"] = spread(validated)
         for title, split in self.splits.items():
             scores = [score for run in runs.values() if (score := run.score(split))]
@@ -56,6 +68,8 @@ class Comparison:
             cells[title] = f"{rank1:.1f} / {spread([score.mean_ap for score in scores])}"
         if len(self.splits) > 1:
             cells["Mean mAP"] = spread([self._mean_ap(run) for run in runs.values()])
+        if cut := [str(record.epochs) for record in records if record.cut_off]:
+            cells["Out of time in epoch"] = ", ".join(cut)
         pairs = [(self._mean_ap(runs[s]), self._mean_ap(first[s])) for s in runs if s in first]
         if pairs and runs is not first and self.as_share:
             cells["% of the first"] = spread([100 * own / other for own, other in pairs])
@@ -68,13 +82,21 @@ class Comparison:
 
 
 def choose(row: Row) -> tuple[str, Trial | None]:
-    """What to add to the row's name, and its trial. There is none until all candidates have run."""
+    """What to add to the row's name, and its trial. None until all candidates have ended."""
     if isinstance(row, Trial):
         return "", row
-    if not all(candidate.trained for candidate in row.values()):
+    records = {name: record for name, trial in row.items() if (record := trial.record)}
+    rest = (trial for name, trial in row.items() if name not in records)
+    if not records or not all((trial.folder / FAILURE).exists() for trial in rest):
         return "", None
-    name = max(row, key=lambda name: row[name].validation or 0)
+    name = max(records, key=lambda name: records[name].validation or 0)
     return f" ({name})", row[name]
+
+
+def footnote(records: Sequence[Record]) -> str:
+    devices = " and on ".join(sorted({record.device for record in records}))
+    minutes = statistics.mean(record.minutes for record in records)
+    return f"Trained on {devices}, in a mean of {minutes:.1f} minutes a run."
 
 
 def spread(values: Sequence[float], sign: str = "") -> str:

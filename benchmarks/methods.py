@@ -1,35 +1,41 @@
 """The three methods against their baselines: `python -m benchmarks.methods [TABLE...]`.
 
-Runs are kept under $REID_DATA, so it can be stopped and started again. Every table gets its first
-seed before any gets its second.
+Runs are kept under $REID_DATA, so it can be stopped and started again. Tables are taken in the
+order given, so name the most valuable first.
 """
 
 from __future__ import annotations
 
 import argparse
 import logging
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 from benchmarks.method_runs import RUNS, Trial
 from benchmarks.method_tables import Comparison
+from benchmarks.method_workers import FAILURE, Job, run_jobs
 from benchmarks.report import publish
 from benchmarks.research_data import MARKET, listed, write_rows
-from benchmarks.shortlist import shortlist_against_exact
 from reid_sdk.datasets import read_dataset
 from reid_sdk.io.files import replacing
+from training.compute.hardware import choose_device
 from training.methods.triplet import TripletSettings
 
 SEEDS = 3
 SMALL = ("network.height=96", "network.width=32", "network.stripes=3")
 FROZEN = 'optimiser.frozen=["backbone.conv1.*"]'
 PRETRAINED = ('network={kind="stripes"}', *SMALL, "start=imagenet", FROZEN)
-MU_GAMMA = ((8, 2.1), (4, 1.05), (2, 0.5), (1, 0.35))
-FIXED = ((0.125, 0.45), (0.25, 0.9), (0.5, 1.7), (0.9, 2.4))  # near the margins that those give
+MU_GAMMA = ((8, 2.1), (2, 0.5), (1, 0.35))
+FIXED = ((0.125, 0.45), (0.5, 1.7), (0.9, 2.4))  # near the margins that those give
 LENGTHS = {"unit length": "method.unit_length=true", "unnormalised": "method.unit_length=false"}
 COSINE_MARGINS = (0.05, 0.15, 0.3)
+# A GPU is hardly slower on twice the batch, so MCRN and its baselines take fewer, larger steps.
+WIDE = "method.people=32"
+MCRN = (WIDE, "epochs=24", "method.steps=150")
 ABLATIONS = {
     "MCRN": (),
     "One centroid": ("method.centroids=1",),
@@ -43,7 +49,7 @@ def unseen() -> dict[str, Path]:
 
 
 def qaconv_gs() -> Comparison:
-    return Comparison({"`qaconv-gs-cpu`": Trial.of("qaconv-gs-cpu", MARKET)}, unseen(), seeds=1)
+    return Comparison({"`qaconv-gs`": Trial.of("qaconv-gs", MARKET)}, unseen(), seeds=1)
 
 
 def graph_sampling() -> Comparison:
@@ -58,17 +64,25 @@ def graph_sampling() -> Comparison:
 
 @dataclass(frozen=True)
 class Shortlist:
+    """It waits for a trial of another table."""
+
     trial: Trial
 
     @property
     def _kept(self) -> Path:
-        return self.trial.folder / "shortlist.md"
+        return self.trial.folder / "shortlist" / "table.md"
 
-    def run(self, seed: int) -> None:
-        if not self._kept.exists():
-            self.trial.run()
-            with replacing(self._kept) as draft:
-                draft.write_text(shortlist_against_exact(self.trial.model))
+    def jobs(self, seeds: int, seconds: float) -> Iterator[Job]:
+        if self.trial.record and not self._kept.exists():
+            yield Job("Shortlist", self._kept.parent, self._measure)
+
+    def _measure(self, device: str) -> None:
+        from benchmarks.shortlist import shortlist_against_exact  # training needs none of the SDK
+        from export.onnx import export_checkpoint
+
+        model = export_checkpoint(self.trial.best, self.trial.folder.name)[0]
+        with replacing(self._kept) as draft:
+            draft.write_text(shortlist_against_exact(model))
 
     def table(self) -> str:
         return self._kept.read_text() if self._kept.exists() else "Not run."
@@ -103,9 +117,9 @@ def adaptive_margin(*network: str) -> Comparison:
 
 def mcrn() -> Comparison:
     source = cuhk03_detected()
-    adapted = Trial.of("mcrn-cpu", source, target=MARKET)
+    adapted = Trial.of("mcrn-cpu", source, *MCRN, target=MARKET)
     with_labels, source_only = (
-        Trial.of("default", data).changed(network=adapted.recipe.network)
+        Trial.of("default", data, WIDE, "validate_every=4").changed(network=adapted.recipe.network)
         for data in (MARKET, source)
     )
     rows = {"With Market's labels": with_labels, "MCRN": adapted, "Source only": source_only}
@@ -115,7 +129,7 @@ def mcrn() -> Comparison:
 def mcrn_ablations() -> Comparison:
     source = cuhk03_detected()
     rows = {
-        name: Trial.of("mcrn-cpu", source, *SMALL, *changes, target=MARKET)
+        name: Trial.of("mcrn-cpu", source, *MCRN, *changes, target=MARKET)
         for name, changes in ABLATIONS.items()
     }
     return Comparison(rows, {"Market-1501": MARKET})
@@ -141,22 +155,37 @@ TABLES: dict[str, Callable[[], Comparison | Shortlist]] = {  # the quickest firs
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("tables", nargs="*", help=f"any of {', '.join(TABLES)}; by default, all")
-    parser.add_argument(
-        "--seeds", type=int, choices=range(SEEDS + 1), default=SEEDS, help="0 trains nothing"
-    )
-    parser.add_argument("--publish", action="store_true", help="write the tables into the docs")
+    add = parser.add_argument
+    add("tables", nargs="*", help=f"for the CPU: any of {', '.join(TABLES)}")
+    add("--gpu", nargs="+", default=[], metavar="TABLE", help="for the GPU")
+    add("--workers", type=int, default=1, help="on the CPU, of one thread each")
+    add("--gpu-workers", type=int, default=1, help="which share the GPU, and take a core each")
+    add("--minutes", type=float, default=math.inf, help="the most that one run may train for")
+    add("--seeds", type=int, choices=range(SEEDS + 1), default=SEEDS, help="0 trains nothing")
+    add("--publish", action="store_true", help="write the tables into the docs")
     options = parser.parse_args()
-    if unknown := set(options.tables) - set(TABLES):
+    if unknown := {*options.tables, *options.gpu} - set(TABLES):
         parser.error(f"no table {min(unknown)}: they are {', '.join(TABLES)}")
-    logging.basicConfig(format="%(message)s")
-    for package in ("training", "benchmarks"):
-        logging.getLogger(package).setLevel(logging.INFO)
-    tables = {name: TABLES[name]() for name in options.tables or TABLES}
-    for seed, (name, results) in product(range(options.seeds or 1), tables.items()):
-        if options.seeds:
-            results.run(seed)
+    if min(options.workers, options.gpu_workers, options.minutes) <= 0:
+        parser.error("--workers, --gpu-workers and --minutes must be above 0")
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
+    logging.getLogger("benchmarks").setLevel(logging.INFO)
+    names = {"cuda": options.gpu, "cpu": options.tables}
+    if not any(names.values()):
+        names[choose_device("auto").type] = list(TABLES)
+    tables = {name: TABLES[name]() for own in names.values() for name in own}
+
+    def ready(device: str) -> Iterator[Job]:
+        for name in names[device]:
+            for job in tables[name].jobs(options.seeds, 60 * options.minutes):
+                yield job._replace(name=f"{name}: {job.name}")
+
+    workers = ["cuda"] * options.gpu_workers + ["cpu"] * options.workers if options.seeds else []
+    failed = run_jobs(workers, {device: partial(ready, device) for device in names})
+    for name, results in tables.items():
         publish(f"results-{name}", results.table())
+    if failed:
+        raise SystemExit("\n".join(f"{job.name} failed: {job.folder / FAILURE}" for job in failed))
 
 
 if __name__ == "__main__":

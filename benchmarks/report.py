@@ -17,14 +17,14 @@ def table(rows: Sequence[Mapping[str, object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
-def hardware() -> str:
+def hardware(cores: int | None = None) -> str:
     info = Path("/proc/cpuinfo")
     text = info.read_text() if info.exists() else ""
     name = re.search(r"model name\s*: (.*)", text)
     flags = ["AVX-512 VNNI"] if "avx512_vnni" in text else ["AVX2"] if "avx2" in text else []
-    return ", ".join(
-        [f"{os.cpu_count()} cores of {name[1] if name else platform.machine()}", *flags]
-    )
+    cores = cores or os.cpu_count()
+    processor = name[1] if name else platform.machine()
+    return ", ".join([f"{cores} core{'s' * (cores != 1)} of {processor}", *flags])
 
 
 def peak_megabytes() -> float:

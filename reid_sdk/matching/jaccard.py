@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy import sparse
 
@@ -9,13 +11,17 @@ from reid_sdk.matching.nearest import nearest
 
 PAIRS_AT_ONCE = 2**14
 
+Search = Callable[[np.ndarray, np.ndarray, int], np.ndarray]  # as `nearest`
 
-def reciprocal_features(vectors: np.ndarray, k1: int, k2: int) -> sparse.csr_matrix:
+
+def reciprocal_features(
+    vectors: np.ndarray, k1: int, k2: int, search: Search = nearest
+) -> sparse.csr_matrix:
     """(N, N): row i spreads a weight of 1 over i's expanded k1-reciprocal neighbours.
 
     A neighbourhood of k is the vector itself and its k nearest. `vectors` have unit length.
     """
-    ranks = nearest(vectors, vectors, max(k1 + 1, k2))
+    ranks = search(vectors, vectors, max(k1 + 1, k2))
     for row in np.flatnonzero(ranks[:, 0] != np.arange(len(ranks))):  # copies tie for first place
         ranks[row] = [row, *ranks[row][ranks[row] != row]][: ranks.shape[1]]
     wide, narrow = (_mutual(ranks[:, : k + 1]) for k in (k1, round(k1 / 2)))
@@ -51,9 +57,12 @@ def jaccard_distances(features: sparse.csr_matrix, within: float = 1.0) -> spars
 def jaccard_row(features: sparse.csr_matrix, columns: sparse.csc_matrix, row: int) -> np.ndarray:
     """1 - sum(min) / sum(max) of one row against all. Rows sum to 1, so sum(max) = 2 - sum(min)."""
     own = slice(features.indptr[row], features.indptr[row + 1])
-    others = columns[:, features.indices[own]]
-    minima = np.minimum(others.data, np.repeat(features.data[own], np.diff(others.indptr)))
-    overlap = np.bincount(others.indices, minima, features.shape[0]).astype(np.float32)
+    # By hand, since SciPy takes longer to check an index than to apply it.
+    starts = columns.indptr[features.indices[own]]
+    counts = columns.indptr[features.indices[own] + 1] - starts
+    others = np.arange(counts.sum()) + np.repeat(starts + counts - counts.cumsum(), counts)
+    minima = np.minimum(columns.data[others], np.repeat(features.data[own], counts))
+    overlap = np.bincount(columns.indices[others], minima, features.shape[0]).astype(np.float32)
     return np.maximum(0, 1 - overlap / (2 - overlap))
 
 

@@ -41,7 +41,8 @@ class OptimiserSettings(Settings):
         if self.schedule == "steps":
             return self.rate * DROP ** (len(losses) // self.step_epochs)
         if self.schedule == "loss":
-            return self.rate * (DROP if self._triggered(losses) else 1)
+            late = progress > 2 / 3  # a run that never triggers still ends at the lower rate
+            return self.rate * (DROP if late or self._triggered(losses) else 1)
         return self.rate * (1 - progress) / (1 - self.warmup)
 
     def last_epoch(self, epochs: int, losses: Sequence[float]) -> int:

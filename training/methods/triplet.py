@@ -62,19 +62,27 @@ class Triplet(Method):
         matcher = self.context.encoder.network.get_submodule("matcher")
         assert isinstance(matcher, QAConvMatcher)
         if matcher.training:  # its BatchNorms take their statistics from all pairs at once
-            return self._match(matcher, queries.maps, gallery.maps)
-        pairs = CORRELATIONS_AT_ONCE[queries.maps.device.type] // len(matcher.weight) ** 2
-        side = max(1, int(pairs**0.5))
-        scores = queries.vectors.new_empty(len(queries), len(gallery))
-        for q in (slice(at, at + side) for at in range(0, len(queries), side)):
-            for g in (slice(at, at + side) for at in range(0, len(gallery), side)):
-                scores[q, g] = self._match(matcher, queries.maps[q], gallery.maps[g])
-        return scores
+            return matcher(*self._maxima_of(queries.maps, gallery.maps))
+        return match_in_tiles(matcher, self._maxima_of, queries.maps, gallery.maps)
 
-    def _match(self, matcher: QAConvMatcher, queries: Tensor, gallery: Tensor) -> Tensor:
+    def _maxima_of(self, queries: Tensor, gallery: Tensor) -> tuple[Tensor, Tensor]:
         a = queries.flatten(2).to(self._dtype)
         b = a if gallery is queries else gallery.flatten(2).to(self._dtype)
-        return matcher(*self._maxima(a, b))
+        return self._maxima(a, b)
+
+
+def match_in_tiles(
+    matcher: QAConvMatcher, maxima: Maxima, queries: Tensor, gallery: Tensor
+) -> Tensor:
+    """(Q, G) scores of two sets of maps, in bounded memory."""
+    queries, gallery = queries.flatten(2), gallery.flatten(2)
+    pairs = CORRELATIONS_AT_ONCE[queries.device.type] // len(matcher.weight) ** 2
+    side = max(1, int(pairs**0.5))
+    scores = matcher.weight.new_empty(len(queries), len(gallery))
+    for q in (slice(at, at + side) for at in range(0, len(queries), side)):
+        for g in (slice(at, at + side) for at in range(0, len(gallery), side)):
+            scores[q, g] = matcher(*maxima(queries[q], gallery[g]))
+    return scores
 
 
 def hardest(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:

@@ -79,7 +79,9 @@ class QAConvMatcher(nn.Module):
     def forward(self, u: Tensor, v: Tensor) -> Tensor:
         """(Q, G) scores, from the maxima of each direction: both (Q, G, L)."""
         both = torch.stack([u, v]).float()
-        h = self.bn1(both.view(1, 1, -1)).view_as(both) @ self.weight + self.bias
+        # Each is the layout whose one channel the device spreads over all its cores or lanes.
+        layout = (-1, 1) if both.is_cuda else (1, 1, -1)
+        h = self.bn1(both.view(layout)).view_as(both) @ self.weight + self.bias
         return self.bn2((h[0] + h[1]).view(1, 1, -1)).view(u.shape[:2])
 
     @torch.no_grad()

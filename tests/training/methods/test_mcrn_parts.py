@@ -11,13 +11,19 @@ from reid_sdk.matching.nearest import unit
 from tests.support import unit_vectors
 from training.methods.mcrn.clusters import OUTLIER, Clustering, dbscan
 from training.methods.mcrn.contrast import Contrast
-from training.methods.mcrn.memory import Memory
+from training.methods.mcrn.memory import MOST_ENUMERATED, Memory, hungarian
 
 SOURCE, TARGET = range(5), range(5, 15)
 
 
 def tensor(count, *shape, seed=0):
     return torch.from_numpy(unit_vectors(count, 6, seed)).double().view(*shape, 6)
+
+
+@pytest.mark.parametrize("k", [MOST_ENUMERATED, MOST_ENUMERATED + 1])
+def test_few_or_many_centroids_find_a_planted_matching(k):
+    planted = torch.rand(5, k).argsort(dim=1)
+    assert hungarian(torch.eye(k)[planted] + 0.1 * torch.rand(5, k, k)).equal(planted)
 
 
 @pytest.mark.parametrize("k", [4, 2, 1])

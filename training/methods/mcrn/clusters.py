@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from pydantic import Field, PositiveInt
 from scipy import sparse
 
 from reid_sdk.datasets import Sample
 from reid_sdk.matching.cameras import SAMPLE, alike, fit_bias
-from reid_sdk.matching.jaccard import jaccard_distances, reciprocal_features
+from reid_sdk.matching.jaccard import Search, jaccard_distances, reciprocal_features
+from reid_sdk.matching.nearest import blocks, nearest
 from training.methods.mcrn.links import follow_tracks, link_cameras, numbered
 from training.settings import Settings
 
@@ -28,12 +30,14 @@ class Clustering(Settings):
     linking: bool = False
     fewest: int = Field(2, ge=2)  # clusters, to learn from
 
-    def __call__(self, vectors: np.ndarray, target: Sequence[Sample]) -> np.ndarray:
+    def __call__(
+        self, vectors: np.ndarray, target: Sequence[Sample], search: Search = nearest
+    ) -> np.ndarray:
         """Each vector's cluster, numbered from 0, or OUTLIER. A sample's person is its track."""
         cameras = [sample.camera for sample in target]
         if self.camera_normalisation:
             vectors = without_camera_bias(vectors, cameras)
-        clusters = self._dense(vectors)
+        clusters = self._dense(vectors, search)
         if not self.linking:
             return clusters
         tracks = numbered([sample.person for sample in target], None)
@@ -54,7 +58,7 @@ class Clustering(Settings):
             "add more people, or lower method.clustering.k1 or method.clustering.eps"
         )
 
-    def _dense(self, vectors: np.ndarray) -> np.ndarray:
+    def _dense(self, vectors: np.ndarray, search: Search) -> np.ndarray:
         k1, k2, samples = self.k1, self.k2, self.samples
         if self.fit_k1:
             some = vectors[:: -(-len(vectors) // SAMPLE)]
@@ -62,7 +66,17 @@ class Clustering(Settings):
             if k1 < samples:  # any dense region would be look-alikes
                 return np.full(len(vectors), OUTLIER)
             k2, samples = min(k2, max(1, k1 // 3)), min(samples, k1 // 3 + 1)
-        return dbscan(jaccard_distances(reciprocal_features(vectors, k1, k2), self.eps), samples)
+        features = reciprocal_features(vectors, k1, k2, search)
+        return dbscan(jaccard_distances(features, self.eps), samples)
+
+
+def nearest_on(
+    device: torch.device, queries: np.ndarray, gallery: np.ndarray, k: int
+) -> np.ndarray:
+    """As `nearest`, but for the order of ties."""
+    asked, held = (torch.from_numpy(side).to(device) for side in (queries, gallery))
+    parts = (asked[rows] @ held.T for rows in blocks(len(asked), len(held)))
+    return torch.cat([part.topk(min(k, len(held))).indices for part in parts]).cpu().numpy()
 
 
 def dbscan(near: sparse.csr_matrix, samples: int) -> np.ndarray:

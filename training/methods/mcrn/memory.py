@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from functools import cache
+from itertools import permutations
+
 import numpy as np
 import torch
 from scipy.optimize import linear_sum_assignment
@@ -9,6 +12,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from training.data.transfer import send
+
+MOST_ENUMERATED = 6  # centroids, which have 720 matchings
 
 
 class Memory:
@@ -33,6 +38,15 @@ class Memory:
 
 def hungarian(similarities: Tensor) -> Tensor:
     """For (P, K, K), each row's column in the one-to-one matching with the largest sum."""
+    if (k := similarities.shape[1]) <= MOST_ENUMERATED:  # no step then waits for a GPU
+        matchings = _matchings(k, similarities.device)
+        sums = similarities.take_along_dim(matchings.T[None], dim=2).sum(dim=1)
+        return matchings[sums.argmax(dim=1)]
     squares = similarities.nan_to_num().cpu().numpy()  # the loop reports a run that has diverged
     columns = [linear_sum_assignment(square, maximize=True)[1] for square in squares]
     return send(np.array(columns), similarities.device)
+
+
+@cache
+def _matchings(k: int, device: torch.device) -> Tensor:
+    return torch.tensor(list(permutations(range(k))), device=device)

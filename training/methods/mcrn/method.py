@@ -17,7 +17,7 @@ from torch import Tensor
 from reid_sdk.errors import DatasetError
 from training.compute.encoder import Embeddings
 from training.methods.base import Method, RunContext
-from training.methods.mcrn.clusters import OUTLIER, Clustering
+from training.methods.mcrn.clusters import OUTLIER, Clustering, nearest_on
 from training.methods.mcrn.contrast import Contrast
 from training.methods.mcrn.domains import SourceNorms
 from training.methods.mcrn.memory import Memory
@@ -152,7 +152,8 @@ class Mcrn(Method):
 
     def _cluster(self, vectors: np.ndarray) -> np.ndarray:
         """With too few clusters there is nothing to contrast, so all pictures are outliers."""
-        clusters = self.settings.clustering(vectors, self.context.target)
+        search = partial(nearest_on, self.context.encoder.dist.device)
+        clusters = self.settings.clustering(vectors, self.context.target, search)
         if (count := clusters.max() + 1) >= self.settings.clustering.fewest:
             self._clusters = clusters
             return clusters
