@@ -6,7 +6,7 @@ import math
 from typing import Literal
 
 import torch
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -22,6 +22,7 @@ class QAConvNetSettings(ResNetSettings):
     blocks: tuple[PositiveInt, ...] = Field((3, 4, 6), min_length=1, max_length=4)
     instance_norms: int = Field(3, ge=0, le=3)
     frozen_statistics: bool = True  # of the backbone's BatchNorms
+    filter_norm: PositiveFloat | None = None  # the longest that an ImageNet filter starts
     channels: PositiveInt = 128
     stripes: PositiveInt = 4  # of the pooled embedding, which draws up the shortlist
     matcher: bool = True  # without it, the pooled embedding is trained and ranks by cosine
@@ -46,6 +47,8 @@ class QAConvNet(nn.Module):
         self.settings = settings
         rows, columns = settings.grid
         self.backbone = settings.backbone(pretrained=pretrained)
+        if pretrained and settings.filter_norm:
+            shorten_filters(self.backbone, settings.filter_norm)
         self.neck = nn.Conv2d(self.backbone.channels, settings.channels, 3, padding=1)
         self.pool = nn.Sequential(
             nn.AvgPool2d((rows // settings.stripes, columns)),
@@ -91,6 +94,23 @@ class QAConvMatcher(nn.Module):
         bias = a2 * 2 * (c1 * self.weight.sum() + self.bias) + c2
         weights = a2 * a1 * self.weight
         return Matcher(shape=self.shape, weights=tuple(weights.tolist()), bias=bias.item())
+
+
+@torch.no_grad()
+def shorten_filters(backbone: nn.Module, longest: float) -> None:
+    """Scale filters down, and the statistics of the norms after them, so no output changes.
+
+    SGD turns a filter at a speed of rate / length², so a rate suits only one length.
+    """
+    for name, convolution in backbone.named_modules():
+        if isinstance(convolution, nn.Conv2d):
+            scales = (longest / convolution.weight.flatten(1).norm(dim=1)).clamp(max=1)
+            convolution.weight.mul_(scales.view(-1, 1, 1, 1))
+            after = name.replace("conv", "bn").replace("downsample.0", "downsample.1")
+            if isinstance(norm := backbone.get_submodule(after), nn.BatchNorm2d):
+                norm.get_buffer("running_mean").mul_(scales)
+                variance = norm.get_buffer("running_var")
+                variance.copy_(((variance + norm.eps) * scales**2 - norm.eps).clamp(min=0))
 
 
 def _affine(norm: nn.BatchNorm1d) -> tuple[Tensor, Tensor]:

@@ -69,6 +69,7 @@ def test_steps_divide_the_rate_every_twenty_epochs():
 def test_the_loss_triggers_the_drop_and_the_end(losses, rate, last):
     settings = OptimiserSettings(rate=1, warmup=0, schedule="loss")
     assert (settings.rate_at(0.5, losses), settings.last_epoch(60, losses)) == (rate, last)
+    assert settings.rate_at(0.7, losses) == 0.1
 
 
 @pytest.mark.parametrize("shape", [(24, 60), (60, 24), (16, 16)])

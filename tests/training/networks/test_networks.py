@@ -11,7 +11,7 @@ from tests.training import tiny
 from training.engine.recipe import load_recipe
 from training.kernels.plain import correlation_maxima
 from training.networks.base import NormalisingNet
-from training.networks.qaconv import QAConvMatcher
+from training.networks.qaconv import QAConvMatcher, shorten_filters
 from training.networks.resnet import ResNet
 
 
@@ -130,3 +130,18 @@ def test_imagenet_weights_fill_all_but_the_new_norms():
     assert first["layer1.0.ibn.weight"].tolist() == [1] * 64
     with pytest.raises(ReidError, match=r"no matching layer1\.0\.conv1"):
         settings.model_copy(update={"bottleneck": True}).backbone(pretrained=True)
+
+
+def test_shortening_filters_changes_no_output():
+    torch.manual_seed(0)
+    backbone, images = ResNet([1, 1], instance_norms=3, bottleneck=True), torch.randn(4, 3, 32, 16)
+    filters = [m.weight for m in backbone.modules() if isinstance(m, nn.Conv2d)]
+    for weight in filters:
+        nn.init.normal_(weight, std=0.25)
+    torch.optim.swa_utils.update_bn([images], backbone)
+    before = backbone.eval()(images)
+    shorten_filters(backbone, 0.7)
+    torch.testing.assert_close(backbone(images), before, rtol=0, atol=1e-3)
+    assert torch.cat([w.flatten(1).norm(dim=1) for w in filters]).tolist() == pytest.approx(
+        [0.7] * sum(map(len, filters))
+    )
