@@ -1,12 +1,12 @@
 # reid serve on the CPU. This file has not been built or run; see docs/server.md.
-FROM python:3.12-slim-bookworm AS build
+FROM python:3.14-slim-trixie AS build
 COPY . /source
 RUN python -m venv /opt/reid && /opt/reid/bin/pip install --no-cache-dir "/source[serve,postgres]"
 
-FROM python:3.12-slim-bookworm
+FROM python:3.14-slim-trixie
 # OpenCV's wheel links against these two.
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends libgl1 libglib2.0-0 \
+    && apt-get install -y --no-install-recommends libgl1 libglib2.0-0t64 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --create-home reid \
     && install -d -o reid /data

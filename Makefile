@@ -1,27 +1,39 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --constraint requirements.lock
+INSTALL := $(BIN)/uv pip install --quiet --python .venv --constraints requirements.lock
 CONDA ?= $(shell command -v micromamba || command -v mamba || command -v conda)
 # Under root the tests run PostgreSQL as another user, who may not be able to read the checkout.
-PROGRAMS ?= $(if $(filter 0,$(shell id -u)),/opt/reid-sdk-tests,$(CURDIR)/.venv/programs)
+PROGRAMS ?= $(if $(filter 0,$(shell id -u)),/opt/reid-sdk-tests,$(CURDIR)/.venv-programs)
 # Test files are shared out among this many processes. 0 runs them in one, as a debugger needs.
 WORKERS ?= 2
 # The benchmarks whose figures depend on the bundled weights.
 BENCHMARKS := accuracy speed strangers rescoring feedback backends tracking linking tracker_speed adapting \
 	site_matching gallery_scale tracker_month server server_overload interfaces
+CHECK_OPENCV := @$(BIN)/python -c 'import cv2' || { \
+	echo "OpenCV needs libGL. Install it, and run make again:"; \
+	echo "  Debian, Ubuntu: sudo apt-get install libgl1 libglib2.0-0"; \
+	echo "  Fedora, RHEL:   sudo dnf install mesa-libGL glib2"; exit 1; }
 
-.PHONY: demo test installs lint lock model gpu
+.PHONY: demo test programs installs lint lock model gpu
 
 demo: .venv/demo
+	$(CHECK_OPENCV)
 	$(BIN)/reid demo
 	@echo "To run reid yourself, first: . $(BIN)/activate"
+
+# uv compiles no bytecode, so without a cache every process would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 # OpenMP's idle threads would otherwise spin on the other process's core.
 test installs: export OMP_WAIT_POLICY = PASSIVE
 
 test: .venv/all
-	-$(MAKE) --no-print-directory $(PROGRAMS)/installed
+	$(CHECK_OPENCV)
+	-$(MAKE) --no-print-directory programs
 	PATH="$$PATH:$(PROGRAMS)/bin" $(BIN)/python -m pytest -n $(WORKERS) --dist loadfile $(ARGS)
+
+programs: $(PROGRAMS)/installed
 
 installs: .venv/all
 	.ci/installs
@@ -32,10 +44,10 @@ lint: .venv/all
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-lock: .venv/all
-	$(BIN)/uv pip compile pyproject.toml --universal --python-version 3.10 --group dev \
+lock: .venv/base
+	$(BIN)/uv pip compile pyproject.toml --universal --python-version $(VERSION) --group dev \
 		--extra train --extra video --extra serve --extra postgres \
-		--no-header --no-annotate --quiet --output-file requirements.lock
+		--upgrade --no-header --no-annotate --quiet --output-file requirements.lock
 
 model: .venv/all
 	$(BIN)/python -m scripts.release_default $(or $(CKPT),default)
@@ -43,25 +55,28 @@ model: .venv/all
 	$(BIN)/python -m benchmarks.tracking --choices --publish
 
 gpu: .venv/all
-	$(PIP) --editable '.[tensorrt]'
+	$(INSTALL) --editable '.[tensorrt]'
 	$(BIN)/python -m benchmarks.gpu
 
-.venv/base: pyproject.toml requirements.lock
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet 'pip>=25.1'
-	$(PIP) --editable .
-	@$(BIN)/python -c 'import cv2' || { \
-		echo "OpenCV needs libGL. Install it, and run make again:"; \
-		echo "  Debian, Ubuntu: sudo apt-get install libgl1 libglib2.0-0"; \
-		echo "  Fedora, RHEL:   sudo dnf install mesa-libGL glib2"; exit 1; }
+# A .venv of another Python is replaced.
+.venv/python$(VERSION):
+	@$(PYTHON) -V 2>/dev/null | grep -qF 'Python $(VERSION).' || { \
+		echo "make needs Python $(VERSION): ONNX Runtime, orjson and TensorRT have no wheels for a later one."; \
+		echo "Install it (uv python install $(VERSION), or pyenv install $(VERSION)), and run make again."; \
+		echo "If it is not on the PATH as python$(VERSION), add PYTHON=/path/to/it."; exit 1; }
+	$(PYTHON) -m venv --clear .venv
 	@touch $@
 
-.venv/demo: .venv/base
-	$(PIP) --editable '.[video,serve]'
+.venv/base: .venv/python$(VERSION) requirements.lock
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock uv
 	@touch $@
 
-.venv/all: .venv/base
-	$(PIP) --editable '.[train,video,serve,postgres]' --group dev
+.venv/demo: .venv/base pyproject.toml
+	$(INSTALL) --editable '.[video,serve]'
+	@touch $@
+
+.venv/all: .venv/base pyproject.toml
+	$(INSTALL) --editable '.[train,video,serve,postgres]' --group dev
 	@touch $@
 
 $(PROGRAMS)/installed:

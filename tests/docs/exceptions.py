@@ -30,7 +30,7 @@ def torchrun_options_exist(words, folder):
 
 
 def extras_exist(words, folder):
-    for word in words[2:]:
+    for word in (word for word in words[2:] if not word.startswith("--")):
         wanted = Requirement(re.sub(r"^\.", "reid-sdk", word))
         if wanted.name == "reid-sdk":
             assert wanted.extras <= set(metadata("reid-sdk").get_all("Provides-Extra")), word
