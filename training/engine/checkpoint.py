@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import textwrap
+import zipfile
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,6 +17,7 @@ from reid_sdk.io.files import replacing
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import BUNDLED, Calibration, Provenance
 from training.engine.recipe import Recipe
+from training.engine.unzipped import load_unzipped
 from training.methods.classifier import ClassifierSettings
 from training.networks.remapping import narrow_stem, remap_weights
 from training.networks.stripes import StripeNet
@@ -52,8 +54,7 @@ class Checkpoint(BaseModel):
         if not path.is_file():
             raise ModelError(f"{path}: no such checkpoint")
         try:
-            with torch.serialization.safe_globals(SKIPPED_GLOBALS):
-                saved = torch.load(path, "cpu", weights_only=True)
+            saved = _read(path)
         except Exception as error:  # a damaged pickle can raise anything
             raise UnknownCheckpointError(f"{path}: cut off, or {UNKNOWN}") from error
         if osnet := read_osnet(saved):
@@ -102,6 +103,13 @@ class Checkpoint(BaseModel):
         except RuntimeError as error:
             reason = textwrap.shorten(str(error), 200)
             raise ModelError(f"the checkpoint does not fit its network: {reason}") from error
+
+
+def _read(path: Path) -> Any:
+    if not zipfile.is_zipfile(path):
+        return load_unzipped(path, {name: stand_in for stand_in, name in SKIPPED_GLOBALS})
+    with torch.serialization.safe_globals(SKIPPED_GLOBALS):
+        return torch.load(path, "cpu", weights_only=True)
 
 
 def load_weights(name: str) -> Checkpoint | ModelFile:

@@ -1,4 +1,5 @@
 import os
+from pickle import UnpicklingError
 
 import pytest
 import torch
@@ -6,6 +7,7 @@ import torch
 from tests.training import tiny
 from tests.training.networks.torchreid_osnet import Reference
 from training.engine.checkpoint import Checkpoint, UnknownCheckpointError
+from training.engine.unzipped import load_unzipped
 from training.pipeline import train
 
 IMAGES = torch.rand(3, 3, 64, 32, generator=torch.Generator().manual_seed(0))
@@ -41,15 +43,28 @@ def test_no_other_network_passes_for_osnet(tmp_path):
             Checkpoint.load(tmp_path / "other.pth")
 
 
-def test_loading_runs_no_code(tmp_path):
+@pytest.mark.parametrize("zipped", [True, False])
+def test_loading_runs_no_code(zipped, tmp_path):
     class MakesFolder:
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "made"),)
 
-    torch.save({"state_dict": Reference().weights, "note": MakesFolder()}, tmp_path / "a.pth")
+    saved = {"state_dict": Reference().weights, "note": MakesFolder()}
+    torch.save(saved, tmp_path / "a.pth", _use_new_zipfile_serialization=zipped)
     with pytest.raises(UnknownCheckpointError):
         Checkpoint.load(tmp_path / "a.pth")
     assert not (tmp_path / "made").exists()
+
+
+def test_an_unzipped_file_keeps_views_and_types_and_is_refused_if_cut_off(tmp_path):
+    grid, path = torch.arange(12.0).reshape(3, 4), tmp_path / "a.pth"
+    saved = torch.nn.BatchNorm1d(2).half().state_dict()
+    saved.update(grid=torch.nn.Parameter(grid), view=grid[1:].T, empty=torch.ones(0))
+    torch.save(saved, path, _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(load_unzipped(path, {}), saved, atol=0, rtol=0)
+    path.write_bytes(path.read_bytes()[:-1])
+    with pytest.raises(UnpicklingError, match="cut off"):
+        load_unzipped(path, {})
 
 
 def test_training_starts_from_it_and_resumes(market, tmp_path, no_plots):
