@@ -203,7 +203,7 @@ def _agglomerate(graph: Graph, labels: np.ndarray, tolerated: float) -> np.ndarr
     """Merge the likeliest two clusters, for as long as they are likelier one person than two."""
     settings, weights = graph.settings, graph.settings.reliability(graph.seconds)
     _, labels = np.unique(labels, return_inverse=True)
-    count = labels.max() + 1
+    count = int(labels.max()) + 1
     summing, sums = members(labels, count), members(labels, count, weights) @ graph.vectors
     products = sums @ sums.T
     motion, overlaps = (summing @ (summing @ one).T for one in (graph.motion, graph.overlaps))

@@ -42,12 +42,18 @@ def run_app(app: typer.Typer) -> None:
         logger.setLevel(logging.INFO)
     # As an exception, so that drafts are removed and transactions rolled back.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
-    atexit.register(gc.freeze)  # collecting every module takes a fifth of a short command's time
+    atexit.register(_skip_last_collection)
     try:
         app()
     except (ReidError, OSError) as error:
         print(f"error: {printable(str(error))}", file=sys.stderr)
         raise SystemExit(1) from error
+
+
+def _skip_last_collection() -> None:
+    """Collecting every module takes a fifth of a short command's time."""
+    if "triton" not in sys.modules:  # torch may import it, and it would list its objects as leaks
+        gc.freeze()
 
 
 def printable(text: str) -> str:

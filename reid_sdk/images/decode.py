@@ -6,7 +6,7 @@ import io
 import os
 import struct
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import cv2
 import numpy as np
@@ -16,9 +16,9 @@ import simplejpeg
 
 from reid_sdk.errors import ImageError
 
-Image: TypeAlias = "str | os.PathLike[str] | bytes | PIL.Image.Image | np.ndarray"
-Images: TypeAlias = "Image | Iterable[Image]"
-Color: TypeAlias = Literal["bgr", "rgb"]
+type Image = str | os.PathLike[str] | bytes | PIL.Image.Image | np.ndarray
+type Images = Image | Iterable[Image]
+Color = Literal["bgr", "rgb"]
 
 MAX_PIXELS = 80_000_000
 MAX_BYTES = 256 * 2**20
@@ -73,7 +73,7 @@ def decode(image: Image, color: Color = "bgr", *, label: str = "image") -> np.nd
         raise ImageError(f"{label}: over the limit of {MAX_PIXELS // 10**6} megapixels") from error
     except (OSError, ValueError, PIL.Image.DecompressionBombWarning) as error:
         raise ImageError(f"{label}: {getattr(error, 'strerror', None) or error}") from error
-    except (SyntaxError, TypeError, RuntimeError, struct.error) as error:  # all from Pillow
+    except (SyntaxError, TypeError, IndexError, RuntimeError, struct.error) as error:  # Pillow's
         raise ImageError(f"{label}: the file is damaged: {error}") from error
 
 

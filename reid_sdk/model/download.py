@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from reid_sdk.errors import ModelError, ReidError, one_line
@@ -42,7 +42,7 @@ class Remote(NamedTuple):
         return hashlib.new(algorithm, path.read_bytes()).hexdigest() == digest
 
 
-Release: TypeAlias = tuple[Remote, ...]  # files that go together
+type Release = tuple[Remote, ...]  # files that go together
 
 
 class Published(NamedTuple):
@@ -105,7 +105,7 @@ class HubFile(NamedTuple):
         return kept
 
 
-Source: TypeAlias = Published | HubFile
+type Source = Published | HubFile
 
 
 def models_folder() -> Path:
@@ -123,8 +123,11 @@ def hub_file(
 ) -> Path:
     """From the Hugging Face hub. Unless `newest`, a copy on this machine is used without asking."""
     import huggingface_hub as hub
+    from huggingface_hub import constants
     from huggingface_hub.errors import HfHubHTTPError
 
+    # Users of a mirror set this to years, and a wait of over 24 days overflows in the hub's client.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 24 * 3600)
     try:
         if not newest:
             if not revision and (kept := models_folder() / repository / file).is_file():
@@ -134,7 +137,8 @@ def hub_file(
                 return Path(seen)
             # With no connection this fails at once, where a download would retry for 23 seconds.
             with suppress(HfHubHTTPError):
-                hub.get_hf_file_metadata(hub.hf_hub_url(repository, file, revision=revision))
+                url = hub.hf_hub_url(repository, file, revision=revision)
+                hub.get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)
         return Path(hub.hf_hub_download(repository, file, revision=revision))
     except Exception as error:  # the hub's client passes on its HTTP library's errors too
         raise DownloadError(

@@ -41,7 +41,7 @@ class LimitedConnection(HttpToolsProtocol):
         self._timer.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         if self._head is not None:
             self._head += len(data)
         elif not self._clients_turn:

@@ -24,6 +24,7 @@ from reid_sdk.errors import ReidError
 MOST_CHANNELS = 256  # a tile holds whole vectors, and must fit in shared memory
 MOST_LOCATIONS = 2**15  # winners are kept as int16
 MAPS_PER_PROGRAM = 8
+OPTIONS = {"enable_fp_fusion": True}  # Triton 3.10 turns it off by default
 
 
 def correlation_maxima(queries: Tensor, gallery: Tensor) -> tuple[Tensor, Tensor]:
@@ -66,7 +67,7 @@ class _RowMaxima(torch.autograd.Function):
         tiles = triton.cdiv(len(a) * sizes["L"], sizes["ROWS"])
         with torch.cuda.device_of(a):
             maxima_kernel[(tiles * triton.cdiv(len(b), MAPS_PER_PROGRAM),)](
-                a, b, maxima, winners, len(a), len(b), MAPS_PER_PROGRAM, track, **sizes
+                a, b, maxima, winners, len(a), len(b), MAPS_PER_PROGRAM, track, **sizes, **OPTIONS
             )
         ctx.save_for_backward(a, b, winners)
         return maxima
@@ -80,9 +81,9 @@ class _RowMaxima(torch.autograd.Function):
         shared = (slopes.contiguous(), winners, len(a), len(b))
         with torch.cuda.device_of(a):
             tiles = triton.cdiv(len(a) * sizes["L"], sizes["COLUMNS"])
-            gather_kernel[(tiles,)](b, to_a, *shared, **sizes)
+            gather_kernel[(tiles,)](b, to_a, *shared, **sizes, **OPTIONS)
             tiles = triton.cdiv(sizes["L"], sizes["COLUMNS"])
-            scatter_kernel[(len(b), tiles)](a, to_b, *shared, **sizes)
+            scatter_kernel[(len(b), tiles)](a, to_b, *shared, **sizes, **OPTIONS)
         return to_a, to_b
 
 

@@ -101,7 +101,7 @@ def test_forget_rewrites_the_file_within_its_own_folder(tmp_path, model):
         connection.set_progress_handler(note_open_files, 100)
         gallery.forget("ana")
         assert not connection.execute("PRAGMA temp_store_directory").fetchall()
-    copies = [file for file in opened - before if "etilqs" in file.name]
+    copies = [file for file in opened - before if file.name.endswith(" (deleted)")]
     assert {file.parent for file in copies} == {path.parent}
 
 

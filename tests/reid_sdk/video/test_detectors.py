@@ -258,7 +258,7 @@ def test_a_download_that_breaks_off_is_our_error(monkeypatch, tmp_path):
         raise httpx.ReadError("connection reset")
 
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
-    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", lambda *_, **__: None)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
     with pytest.raises(ReidError, match="cannot download facebook/detr"):
         open_detector("detr")

@@ -70,4 +70,4 @@ def compile_kernel(name, capability, dtype, channels):
     pointers = [at for at, kind in enumerate(signature.values()) if kind.startswith("*")]
     aligned = {(at,): [["tt.divisibility", 16]] for at in pointers}
     source = ASTSource(kernel, signature, constants, aligned)
-    return compile(source, GPUTarget("cuda", capability, 32))
+    return compile(source, GPUTarget("cuda", capability, 32), qaconv.OPTIONS)
