@@ -7,6 +7,7 @@ import runpy
 import sys
 import time
 
+from reid_sdk.matching import quality
 from reid_sdk.model.download import MIRROR
 from reid_sdk.video.detectors.named import NamedDetector
 from tests.docs.workspace import find_figures
@@ -14,7 +15,17 @@ from tests.docs.workspace import find_figures
 SECONDS = 600
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
-    [__name__, "training.pipeline", "export.checkpoint", "onnxscript", "torch._dynamo", "trackers"]
+    [
+        __name__,
+        "export.checkpoint",
+        "matplotlib.backends.backend_agg",
+        "matplotlib.figure",
+        "onnxscript.optimizer",
+        "torch._dynamo",
+        "torch.onnx._internal.exporter._compat",
+        "trackers",
+        "training.pipeline",
+    ]
 )
 
 
@@ -60,6 +71,7 @@ def _run(arguments, folder, log):
         for stream in (sys.stdout, sys.stderr):
             os.dup2(file.fileno(), stream.fileno())
     NamedDetector.__call__ = lambda self, device: find_figures
+    quality.STRENGTHS = 2  # a calibration then embeds a third as many pictures
     if arguments[0] == "-m":
         sys.argv = arguments[1:]
         runpy.run_module(arguments[1], run_name="__main__")

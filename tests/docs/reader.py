@@ -8,11 +8,10 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
-
-import tomli
 
 from tests.docs import exceptions
 from tests.docs.blocks import SHELLS
@@ -24,7 +23,7 @@ from training.engine.recipe import RECIPES, load_recipe
 
 DATA = {
     "json": json.loads,
-    "toml": tomli.loads,
+    "toml": tomllib.loads,
     "csv": lambda text: list(zip(*csv.reader(text.splitlines()), strict=True)),
 }
 LIKE_CODE = re.compile(r"^\s*(\$|reid|python3?|pip|make|curl|docker|torchrun|import|from) ", re.M)
@@ -104,7 +103,7 @@ class Reader(ExitStack):
 
 
 def _shortened(words):
-    """Training takes two steps. A recipe for a GPU runs as its small one."""
+    """Training takes two steps. A recipe for a GPU runs as its small one, and one layer deep."""
     if words[1] == "adapt":
         options = parse(words)
         changes = ["epochs=1", *["method.steps=2"] * (not options["labelled"])]
@@ -117,6 +116,7 @@ def _shortened(words):
     name += "-small" * (RECIPES / f"{name}-small.toml").exists()
     recipe = load_recipe(name, options["overrides"] or ())
     changes = ["start=random"] * (recipe.start == "imagenet")
+    changes += ["network.layers=1"] * (recipe.network.kind == "transformer")
     changes += ["method.steps=2"] * hasattr(recipe.method, "steps")
     words = [name if word == options["recipe"] else word for word in words]
     return [*words, "--epochs", "1", *(f"--set={change}" for change in changes)]

@@ -10,6 +10,7 @@ from export import parity
 from export.adapt import command
 from reid_sdk import ReIdentifier, ReidError
 from reid_sdk.datasets import read_unlabelled
+from reid_sdk.matching import quality
 from reid_sdk.model import ModelFile
 from reid_sdk.tracking.training_set import list_footage
 from tests.support import error_of, run_reid, write_figure
@@ -34,6 +35,12 @@ def site(tmp_path_factory):
     return root
 
 
+@pytest.fixture(autouse=True)
+def fewer_degraded_pictures(monkeypatch):
+    """The test that runs the real command fits picture quality in full."""
+    monkeypatch.setattr(quality, "STRENGTHS", 2)
+
+
 def ruin(encoder, start, groups):
     transform_embeddings(encoder.network, np.diag([1.0, 1.0] + [0.0] * 254))
 
@@ -43,6 +50,7 @@ def test_crops_with_no_labels_give_a_model_that_identifies(site, tmp_path):
     done = run_reid("adapt", site, "--out", tmp_path / "site.onnx", *options)
     assert "Unverified" in done.stdout
     assert "cut.jpg" in done.stderr
+    assert "leaked" not in done.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == FILES
     int8, fp32 = (ModelFile.load(tmp_path / name).manifest for name in FILES[2:0:-1])
     default = ModelFile.load("default").manifest
