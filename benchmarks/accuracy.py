@@ -21,7 +21,7 @@ from reid_sdk.images import load_crops, to_model_input
 from reid_sdk.matching.nearest import cosine
 from reid_sdk.model.manifest import Score
 
-Embed = Callable[[list[Path]], np.ndarray]
+type Embed = Callable[[list[Path]], np.ndarray]
 
 SPLITS = {"market": "Market-1501", "cuhk03": "CUHK03", "ward": "WARD", "viper": "VIPeR"}
 

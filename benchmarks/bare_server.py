@@ -9,7 +9,7 @@ from reid_sdk import ReIdentifier
 from serving.transport.listener import address_of, listen
 
 # With its return type declared, FastAPI writes the answer through pydantic, its fastest way.
-Answer = dict[str, list[list[float]]]
+type Answer = dict[str, list[list[float]]]
 
 
 def main() -> None:

@@ -28,7 +28,7 @@ VIDEOS = {"MOT16-09": 1.3, "PETS09-S2L1": 0.2, "TUD-Campus": 8}  # rates that gi
 OTHER_EXPORTS = {"yolox-nano": DATA / "detectors/yolox_nano.onnx"}
 CROPS, FRAMES, ROUNDS = 128, 4, 5
 
-Labelled = Sequence[tuple[Frame, np.ndarray]]
+type Labelled = Sequence[tuple[Frame, np.ndarray]]
 
 
 def labelled_frames(name: str, fps: float) -> Labelled:

@@ -20,7 +20,7 @@ from reid_sdk.images import decode, find_images
 
 FRAMES, STEP = 9, 0.1  # of a track at most, and the seconds between them
 
-Picture = tuple[Path, object, object]  # with its person and camera
+type Picture = tuple[Path, object, object]  # with its person and camera
 
 
 def market(part: str = "test") -> list[Picture]:

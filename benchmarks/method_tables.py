@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import TypeAlias
 
 from benchmarks.method_runs import Record, Trial
 from benchmarks.method_workers import FAILURE, Job
 from benchmarks.report import table
 
 # One trial, or named candidates, of which the first seed's validation mAP chooses one.
-Row: TypeAlias = Trial | Mapping[str, Trial]
+type Row = Trial | Mapping[str, Trial]
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from reid_sdk.io.files import replacing
 DATA = Path(os.environ.get("REID_DATA", Path.home() / "reid-data")).resolve()
 MARKET = DATA / "market1501"
 
-Row = tuple[Path, object, object, str]  # path, person, camera, split
+type Row = tuple[Path, object, object, str]  # path, person, camera, split
 
 
 def _cuhk03(*folders: str, test: bool = False) -> Iterable[Row]:

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Self
 
 from benchmarks.report import ROOT
 
@@ -43,7 +44,7 @@ class ServerProcess:
     def log(self) -> str:
         return self._log.read_text(encoding="utf-8")
 
-    def __enter__(self) -> ServerProcess:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:

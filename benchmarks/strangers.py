@@ -28,7 +28,7 @@ POOR = {"grey": 0.0, "infrared": 0.4, "blurred": 0.65, "small": 0.9, "upper": 0.
 SIZES = ("One enrolled", "Nine", "Half")
 POOLED, STEP = 8, 0.05
 
-Rates = dict[tuple[str, int], list[tuple[float, float]]]  # within a camera, and then across
+type Rates = dict[tuple[str, int], list[tuple[float, float]]]  # within a camera, and then across
 
 
 def trials(reid: ReIdentifier) -> Iterator[tuple[str, list[Trial]]]:

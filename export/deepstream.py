@@ -23,7 +23,7 @@ HEADER = """# For nvtracker's ll-config-file. For NvDCF, copy the ReID section i
 # set reidType: 2 there, and set enableReAssoc: 1 under TrajectoryManagement."""
 NETWORK_MODES = {"fp32": 0, "fp16": 1, "int8": 2}
 
-Section = dict[str, object]
+type Section = dict[str, object]
 
 # A starting point for NvDeepSORT. Only the ReID section depends on the model.
 TRACKER: dict[str, Section] = {

@@ -13,7 +13,7 @@ from reid_sdk.images import Size, load_crops
 from reid_sdk.images.figures import draw_figure
 from reid_sdk.model import ModelFile
 
-Reference = Callable[[np.ndarray], list[np.ndarray]]  # (N, H, W, 3) uint8 BGR -> every output
+type Reference = Callable[[np.ndarray], list[np.ndarray]]  # (N, H, W, 3) uint8 BGR -> every output
 
 LEAST_COSINE = {"fp32": 0.9999, "fp16": 0.999, "int8": 0.95}
 PROBE_SIZES = [Size(h, w) for h in (61, 131, 307) for w in (27, 63, 149)]

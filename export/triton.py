@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 import onnx
 import typer
@@ -15,7 +15,7 @@ from reid_sdk.cli.run import run_command
 from reid_sdk.errors import ReidError
 from reid_sdk.model import ModelFile, dimensions
 
-Runtime: TypeAlias = Literal["onnxruntime", "tensorrt"]
+Runtime = Literal["onnxruntime", "tensorrt"]
 
 QUEUE_MICROSECONDS = 1000  # how long a request waits for others to share its batch
 

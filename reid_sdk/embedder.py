@@ -10,7 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import batched, chain, islice
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,7 +21,7 @@ from reid_sdk.images import Color, Image, Images, cut_boxes, decode, each_image,
 from reid_sdk.images.scenes import refuse_scene
 from reid_sdk.model import ModelFile
 
-Reader = Callable[[Image, int], np.ndarray]  # decodes a picture, given its number for messages
+type Reader = Callable[[Image, int], np.ndarray]  # decodes a picture, given its number for messages
 _ENCODED = (str, bytes, os.PathLike)
 TASK = 32  # pictures that a thread takes at a time; handing over fewer costs more than it gains
 
@@ -152,7 +152,7 @@ class Embedder:
     def _stream(self, items: Iterator[Image], read: Reader) -> Iterator[Batch]:
         pending: deque[Future[Batch]] = deque()
         start = 0
-        while chunk := list(islice(items, self._task)):
+        for chunk in map(list, batched(items, self._task)):
             pending.append(self._submit(chunk, start, read))
             start += len(chunk)
             if len(pending) > 2 * self._workers:

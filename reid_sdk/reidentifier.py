@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TypeVar
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,8 +23,6 @@ from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import Manifest
 
 QUERIES_AT_ONCE = 256
-
-T = TypeVar("T")
 
 
 class ReIdentifier:
@@ -181,13 +179,13 @@ class ReIdentifier:
         self.embedder.close()
         self.gallery.close()
 
-    def __enter__(self) -> ReIdentifier:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _each(
+    def _each[T](
         self, ask: Callable[..., list[T]], images: Images, color: Color, *, pool: bool
     ) -> list[T]:
         return [

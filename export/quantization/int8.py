@@ -29,7 +29,7 @@ def to_int8(graph: onnx.ModelProto, crops: np.ndarray) -> onnx.ModelProto:
 
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "float.onnx"), Path(folder, "int8.onnx")
-        onnx.save(graph, source)  # ONNX Runtime 1.23 needs a path here
+        onnx.save(graph, source)
         quantization.quant_pre_process(
             source, source, skip_symbolic_shape=True, skip_optimization=True
         )

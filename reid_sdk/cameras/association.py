@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ FIRST_STEP, MOST_STEP = 0.2, 1.0  # seconds that a box can stand for: after a pa
 LEAST_STEP = 1 / 30  # and the least, as when a file is read faster than it plays, with no times
 QUICKEST = 0.1  # seconds between a new tracklet's crops
 
-Embed: TypeAlias = Callable[[list[int]], Sequence[Crop]]  # given rows of the boxes
+type Embed = Callable[[list[int]], Sequence[Crop]]  # given rows of the boxes
 
 
 class Matches(NamedTuple):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Container
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
-Kind: TypeAlias = Literal["new", "linked", "corrected", "split", "merged", "named", "erased"]
+Kind = Literal["new", "linked", "corrected", "split", "merged", "named", "erased"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import logging
 import os
+import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
-import tomli
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, ValidationError
 
@@ -77,7 +77,9 @@ class Site:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Site:
         try:
-            file = _SiteFile.model_validate(tomli.loads(Path(path).read_text(encoding="utf-8-sig")))
+            file = _SiteFile.model_validate(
+                tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+            )
             if not file.model_fields_set:
                 raise ReidError("it gives no overlaps, travel or mask")
             travel = {leg.between: leg.seconds for leg in file.travel or ()}
@@ -95,7 +97,7 @@ class Site:
             raise ReidError(f"{path}: not UTF-8 text") from error
         except ValidationError as error:
             raise ReidError(f"{path}: {summarise(error)}") from error
-        except (tomli.TOMLDecodeError, ReidError) as error:
+        except (tomllib.TOMLDecodeError, ReidError) as error:
             raise ReidError(f"{path}: {error}") from error
 
     def least_seconds(self, one: str, other: str) -> float | None:

@@ -7,7 +7,7 @@ import numbers
 import os
 import time as wall
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -159,7 +159,7 @@ class MultiCameraTracker:
         self.finish()
         self._new_clock = True
 
-    def __enter__(self) -> MultiCameraTracker:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from datetime import timezone, tzinfo
+from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import Annotated
 
@@ -124,9 +124,7 @@ def search(
         print(f"No entries {'pass the filters' if where else 'to search'}.")
 
 
-def print_matches(
-    matches: Sequence[Match], zone: tzinfo = timezone.utc, *, grouped: bool = True
-) -> None:
+def print_matches(matches: Sequence[Match], zone: tzinfo = UTC, *, grouped: bool = True) -> None:
     """A rank is the match's place in `matches`, and so on a sheet."""
     ranks = {match.entry: rank for rank, match in enumerate(matches, 1)}
     rows = [

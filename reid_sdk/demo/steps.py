@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ from reid_sdk.visualize.sheets import match_tiles, write_sheet
 
 PEOPLE, CAMERAS = 24, ("door", "hall", "yard")
 SOUGHT = (0, 1, PEOPLE)  # the last is on no camera
-START, SECONDS, FPS = datetime(2026, 5, 4, 8, tzinfo=timezone.utc).timestamp(), 12, 10
+START, SECONDS, FPS = datetime(2026, 5, 4, 8, tzinfo=UTC).timestamp(), 12, 10
 ANA = 9
 # Figures in unlike clothes. Two go to the yard, one comes from it, and one never gets there.
 WALKS = {

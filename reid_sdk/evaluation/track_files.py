@@ -8,7 +8,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from reid_sdk.evaluation.tracking import View
 
 log = logging.getLogger(__name__)
 
-Named: TypeAlias = tuple[str | None, Path]  # a camera, if one is given, and its file
+type Named = tuple[str | None, Path]  # a camera, if one is given, and its file
 
 
 class _Tracked(NamedTuple):

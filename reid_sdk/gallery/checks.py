@@ -7,7 +7,7 @@ import numbers
 import re
 import unicodedata
 from collections.abc import Iterable
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from itertools import repeat
 from typing import Annotated, Any, get_args
 
@@ -78,7 +78,7 @@ def time_in(text: str | None, zone: str | None) -> datetime | None:
 
 
 def moment(unix_seconds: float) -> datetime:
-    return datetime.fromtimestamp(unix_seconds, timezone.utc)
+    return datetime.fromtimestamp(unix_seconds, UTC)
 
 
 def ids(values: Any, what: str) -> list[int]:

@@ -20,7 +20,7 @@ from reid_sdk.gallery.sqlite import SqliteStore
 from reid_sdk.gallery.store import Session, State, Store
 from reid_sdk.model import ModelFile
 
-Location = str | os.PathLike[str] | None
+type Location = str | os.PathLike[str] | None
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ import logging
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import batched
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal
 
 import numpy as np
 from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
@@ -67,7 +67,6 @@ class Line(Record):
     crop: bytes | None = None
 
 
-R = TypeVar("R", bound=Record)
 BLOBS = {
     "vector": ("vectors", "data"),
     "feature_map": ("maps", "data"),
@@ -134,7 +133,7 @@ def import_entries(connection: Connection, path: Path) -> int:
         if model.manifest.space != manifest.space:
             raise GalleryError(f"the embeddings of {model} do not fit those of {connection.model}")
         held = _held(session)
-        while part := list(islice(lines, ENTRIES_AT_ONCE)):
+        for part in batched(lines, ENTRIES_AT_ONCE):
             seen += len(part)
             keyed = [(_key(line.added.timestamp(), line.vector), line) for line in part]
             new = [line for key, line in keyed if key not in held]
@@ -200,7 +199,7 @@ def _reading(path: Path) -> Iterator[tuple[Header, Iterator[Line]]]:
         raise GalleryError(f"{path}: {error.strerror}") from error
 
 
-def _parse(record: type[R], text: bytes, path: Path, line: int) -> R:
+def _parse[R: Record](record: type[R], text: bytes, path: Path, line: int) -> R:
     try:
         return record.model_validate_json(text.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:

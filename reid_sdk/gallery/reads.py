@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +24,6 @@ SOURCE = 'path, size, modified, "position", settings, fingerprint, frame_rate'
 LONGEST_SPAN = """COALESCE((SELECT "last" - "first" FROM entries WHERE "first" IS NOT NULL
 ORDER BY "last" - "first" DESC LIMIT 1), 0)"""
 WIDTHS = {"path": 5, "pooled": 6}
-
-R = TypeVar("R", bound=Entry)
 
 
 def state(session: Session) -> State:
@@ -111,7 +109,7 @@ def entry_rows(session: Session, ids: Collection[int]) -> dict[int, Any]:
     return {row[0]: row for row in session.run(f"{ENTRY} WHERE {text}", value)}
 
 
-def record(kind: type[R], row: Sequence[Any], *more: Any, **named: Any) -> R:
+def record[R: Entry](kind: type[R], row: Sequence[Any], *more: Any, **named: Any) -> R:
     """A row of `ENTRY` as an `Entry`, or with a score and a verdict as a `Match`."""
     time = None if row[5] is None else checks.moment(row[5])
     box = None if row[8] is None else tuple(row[8:12])

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-Box: TypeAlias = tuple[float, float, float, float]  # x1, y1, x2, y2
-Time: TypeAlias = "datetime | float"  # an aware datetime, or Unix seconds
-Who: TypeAlias = "str | int"  # a name, or a person's ID
-Kind: TypeAlias = Literal["enrolled", "indexed", "tracked"]
-Reason: TypeAlias = Literal[
+Box = tuple[float, float, float, float]  # x1, y1, x2, y2
+type Time = datetime | float  # an aware datetime, or Unix seconds
+type Who = str | int  # a name, or a person's ID
+Kind = Literal["enrolled", "indexed", "tracked"]
+Reason = Literal[
     "low score", "someone else is nearer", "poor query", "poor entry", "not calibrated"
 ]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -69,8 +69,8 @@ class Index(Protocol):
 
 
 # Called within a write: whether a claim is still held. If so, it stays so until the write ends.
-ClaimCheck: TypeAlias = Callable[[Session], bool]
-Progress: TypeAlias = Callable[[Sequence[str]], Iterable[str]]
+type ClaimCheck = Callable[[Session], bool]
+type Progress = Callable[[Sequence[str]], Iterable[str]]
 
 
 class Store(Protocol):

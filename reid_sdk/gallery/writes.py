@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def add_entries(
         at = vectors.any(axis=1).argmin()
         raise GalleryError(f"embedding {at} is all zeros, as for a box with no pixels")
     people = _people(session, [entry.who for entry in entries])
-    ids, now = session.new_ids("entries", len(entries)), datetime.now(timezone.utc).timestamp()
+    ids, now = session.new_ids("entries", len(entries)), datetime.now(UTC).timestamp()
     rows = (
         (
             *(id_, person, e.kind, checks.camera(e.camera), checks.seconds(e.time), e.source),

@@ -6,7 +6,7 @@ import os
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 
 from reid_sdk.errors import ImageError
@@ -48,8 +48,8 @@ def index_images(
     progress: Callable[[int], object] = lambda files: None,
 ) -> IndexReport:
     """Add each (path, camera) that is new or has changed, and follow those that have moved."""
-    report, remaining = IndexReport(), iter(files)
-    while part := list(islice(remaining, FILES_A_COMMIT)):
+    report = IndexReport()
+    for part in batched(files, FILES_A_COMMIT):
         found = _identify(reid.gallery, part, report)
         held = reid.gallery.recognise_all(list(found))
         new = [source for source in found if source.path not in held]

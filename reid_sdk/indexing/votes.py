@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from reid_sdk.cameras.tracklets import Identity, Tracklet
 from reid_sdk.gallery import Entry
 from reid_sdk.gallery.exclusion import TOGETHER
 
-Owner: TypeAlias = "int | Identity | None"  # a person of the gallery, a new one, or nobody
+type Owner = int | Identity | None  # a person of the gallery, a new one, or nobody
 
 
 def owner_of(identity: Identity | None) -> Owner:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from html import escape
 from pathlib import Path, PureWindowsPath
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 from zipfile import ZipFile
 
 import numpy as np
@@ -25,7 +25,7 @@ from reid_sdk.io.tables import CSV_ENCODING, csv_text
 from reid_sdk.io.zones import zone_named
 from reid_sdk.video.frames import VideoError, player_time
 
-Format: TypeAlias = Literal["html", "csv", "zip"]
+Format = Literal["html", "csv", "zip"]
 
 MOST_ENTRIES = 200
 TITLE = "Sightings"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from datetime import datetime, timezone, tzinfo
+from datetime import UTC, datetime, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import NaiveDatetime, TypeAdapter, ValidationError
@@ -18,7 +18,7 @@ def zone_named(name: str | tzinfo | None) -> tzinfo:
     if isinstance(name, tzinfo):
         return name
     if name is None or name.upper() == "UTC":
-        return timezone.utc
+        return UTC
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError) as error:

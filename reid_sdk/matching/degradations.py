@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 # Takes a BGR crop and a strength from 0 to 1. It is the same for everyone, as one camera's is.
-Degradation = Callable[[np.ndarray, float], np.ndarray]
+type Degradation = Callable[[np.ndarray, float], np.ndarray]
 
 
 def _grey(crop: np.ndarray, strength: float) -> np.ndarray:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 # Given a slice of the queries, returns their scores against the whole gallery. Higher is closer.
-Similarity = Callable[[slice], np.ndarray]
+type Similarity = Callable[[slice], np.ndarray]
 
 BLOCK_SCORES = 2**22
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
@@ -18,9 +18,9 @@ UNCALIBRATED = (
     "reid calibrate --model {model} --out calibrated.onnx, with your videos or --data LABELLED"
 )
 
-Precision: TypeAlias = Literal["fp32", "fp16", "int8"]
+Precision = Literal["fp32", "fp16", "int8"]
 # People enrolled, and what a site adds to the bar across cameras and within one.
-Margins: TypeAlias = tuple[tuple[PositiveInt, float, float], ...]
+Margins = tuple[tuple[PositiveInt, float, float], ...]
 
 
 class Frozen(BaseModel):

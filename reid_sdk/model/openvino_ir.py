@@ -15,7 +15,7 @@ from openvino.passes import ConstantFolding, Manager
 from reid_sdk.errors import ModelError
 from reid_sdk.model.builder import IR_VERSION, OPSET, Builder
 
-Rule = Callable[[Builder, ov.Node, list[str]], str]
+type Rule = Callable[[Builder, ov.Node, list[str]], str]
 
 
 def to_onnx(original: ov.Model, origin: str) -> onnx.ModelProto:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from reid_sdk.images.resize import IMAGENET_MEAN, IMAGENET_STD
 
-Channels: TypeAlias = tuple[float, float, float]
-PresetName: TypeAlias = Literal["torchreid", "fastreid", "tao", "intel"]
+type Channels = tuple[float, float, float]
+PresetName = Literal["torchreid", "fastreid", "tao", "intel"]
 
 
 class Preprocessing(NamedTuple):

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TextIO, TypeAlias
+from typing import Any, TextIO
 
 from reid_sdk.cameras import Event, History, TrackedBoxes
 from reid_sdk.io.files import replacing
@@ -16,7 +16,7 @@ from reid_sdk.video.detectors.base import Detections
 from reid_sdk.video.feeds import Feed
 from reid_sdk.video.frames import Frame
 
-Row: TypeAlias = dict[str, Any]
+type Row = dict[str, Any]
 
 
 def box_rows(feed: Feed, frame: Frame, found: Detections, seen: TrackedBoxes) -> list[Row]:

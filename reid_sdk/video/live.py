@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -33,7 +33,7 @@ OPTIONS = {
     "fpsprobesize": "0",
 }
 
-Picture: TypeAlias = Callable[[], np.ndarray]  # converting costs more than decoding, so it waits
+type Picture = Callable[[], np.ndarray]  # converting costs more than decoding, so it waits
 
 
 def without_secrets(address: str) -> str:

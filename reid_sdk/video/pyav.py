@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -19,10 +19,7 @@ def open_input(
 ) -> InputContainer:
     import av
 
-    # Before 19, PyAV raises on a title that is not UTF-8 unless it is told not to.
-    old = int(av.__version__.partition(".")[0]) < 19
-    lenient: dict[str, Any] = {"metadata_errors": "replace"} if old else {}
-    return av.open(address, "r", options=dict(options), timeout=timeout, **lenient)
+    return av.open(address, "r", options=dict(options), timeout=timeout)
 
 
 def has_flag(container: InputContainer, name: str) -> bool:

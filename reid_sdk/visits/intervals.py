@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from reid_sdk.errors import ReidError
 
-Every: TypeAlias = Literal["minute", "hour", "day"]
-Stay: TypeAlias = tuple[float, float]  # from and to, in Unix seconds
+Every = Literal["minute", "hour", "day"]
+type Stay = tuple[float, float]  # from and to, in Unix seconds
 
 SECONDS: dict[Every, int] = {"minute": 60, "hour": 3600, "day": 86400}
 READABLE, MOST = 180, 50_000  # intervals

@@ -9,7 +9,7 @@ from fractions import Fraction
 from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import cv2
 import numpy as np
@@ -21,7 +21,7 @@ from reid_sdk.io.files import replacing
 from reid_sdk.video.frames import Frame, VideoError
 from reid_sdk.visualize.fonts import for_pillow
 
-Row: TypeAlias = Mapping[str, Any]  # a box, with its "frame", "box", "person" and "name"
+type Row = Mapping[str, Any]  # a box, with its "frame", "box", "person" and "name"
 
 SUFFIXES = (".mp4", ".mkv", ".mov")
 MILLISECONDS = Fraction(1, 1000)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import timezone, tzinfo
+from datetime import UTC, tzinfo
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ class Tile(NamedTuple):
 
 
 def match_tiles(
-    gallery: Gallery, query: Image, matches: Sequence[Match], zone: tzinfo = timezone.utc
+    gallery: Gallery, query: Image, matches: Sequence[Match], zone: tzinfo = UTC
 ) -> list[Tile]:
     """The query, and then its matches, with the confident ones framed in green."""
     verdict = "" if any(match.confident for match in matches) else "no confident match"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AwareDatetime,
@@ -37,19 +37,19 @@ class Upload:
     label: str  # for messages
 
 
-Picture: TypeAlias = Annotated[
+Picture = Annotated[
     Upload,
     GetPydanticSchema(lambda *_: core_schema.is_instance_schema(Upload)),
     WithJsonSchema({"type": "string", "format": "binary"}),
 ]
-Id: TypeAlias = Annotated[int, Field(ge=1, le=LAST_ID)]
-JsonId: TypeAlias = Annotated[StrictInt, Field(ge=1, le=LAST_ID)]
-Label: TypeAlias = Annotated[str, Field(min_length=1, max_length=MAX_LABEL)]
-Boxes: TypeAlias = Annotated[
+Id = Annotated[int, Field(ge=1, le=LAST_ID)]
+JsonId = Annotated[StrictInt, Field(ge=1, le=LAST_ID)]
+Label = Annotated[str, Field(min_length=1, max_length=MAX_LABEL)]
+Boxes = Annotated[
     Json[list[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]]],
     WithJsonSchema({"type": "string", "examples": ["[[527, 190, 559, 272]]"]}),
 ]
-TrackId: TypeAlias = Annotated[int, Field(ge=-LAST_ID, le=LAST_ID)]
+TrackId = Annotated[int, Field(ge=-LAST_ID, le=LAST_ID)]
 TEXT = WithJsonSchema({"type": "string"})
 
 

@@ -11,10 +11,10 @@ from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 from fastapi import Request
+from pydantic import BaseModel
 
 from reid_sdk import Gallery, ReIdentifier
 from reid_sdk.cameras import MultiCameraTracker
@@ -26,12 +26,10 @@ from serving.protocol.schemas import Pictures
 from serving.service.audit import check_audit
 from serving.service.batcher import Batcher
 from serving.service.detection import SharedDetector, default_detector
-from serving.service.forms import Form, parse_form
+from serving.service.forms import parse_form
 from serving.service.metrics import Metrics
 from serving.service.pictures import Crops, crops_of, jpeg_pixels, prepare
 from serving.service.tracking import Tracking
-
-Result = TypeVar("Result")
 
 # Up to these, work on the event loop costs less than handing it to a thread.
 QUICK_BYTES, QUICK_IMAGES, QUICK_PIXELS = 2**18, 4, 2**16
@@ -79,7 +77,7 @@ class Service:
         self._probe: Future[None] | None = None
         self._failure: str | None = None
 
-    async def form(self, request: Request, model: type[Form]) -> Form:
+    async def form[Form: BaseModel](self, request: Request, model: type[Form]) -> Form:
         body = (await request.receive())["body"]  # the gate has gathered it
         kind = request.headers.get("content-type", "")
         parse = partial(parse_form, model, kind, body, self.limits.images)
@@ -96,33 +94,35 @@ class Service:
         with self.queue.taking(count):
             yield await self._embed(form)
 
-    async def with_features(
+    async def with_features[Result](
         self, form: Pictures, call: Callable[[Gallery, EmbeddedCrops], Result]
     ) -> Result:
         async with self.features(form) as features:
             return await self.in_gallery(lambda gallery: call(gallery, features))
 
-    async def in_gallery(self, call: Callable[[Gallery], Result]) -> Result:
+    async def in_gallery[Result](self, call: Callable[[Gallery], Result]) -> Result:
         return await self._in_turn(self._gallery, call)
 
-    async def in_background(self, call: Callable[[Gallery], Result]) -> Result:
+    async def in_background[Result](self, call: Callable[[Gallery], Result]) -> Result:
         """For long work that only reads the gallery now and then, so that searches pass it."""
         return await self._in_turn(self._background, call)
 
-    async def in_encoder(self, call: Callable[[Gallery], Result]) -> Result:
+    async def in_encoder[Result](self, call: Callable[[Gallery], Result]) -> Result:
         """For clips and reports, which take longest, and must not hold up the first frame."""
         return await self._in_turn(self._encoders, call)
 
-    async def in_decoder(self, call: Callable[[], Result]) -> Result:
+    async def in_decoder[Result](self, call: Callable[[], Result]) -> Result:
         return await asyncio.wrap_future(self._decoders.submit(call))
 
-    async def in_tracker(self, call: Callable[[Gallery], Result]) -> Result:
+    async def in_tracker[Result](self, call: Callable[[Gallery], Result]) -> Result:
         try:
             return await self._in_turn(self._trackers, call)
         finally:
             self.tracking.events.wake_readers()
 
-    async def _in_turn(self, threads: Executor, call: Callable[[Gallery], Result]) -> Result:
+    async def _in_turn[Result](
+        self, threads: Executor, call: Callable[[Gallery], Result]
+    ) -> Result:
         deadline = time.monotonic() + self.limits.wait_seconds
 
         def in_turn() -> Result:
@@ -172,7 +172,7 @@ class Service:
         self._reporting(len)
         check_audit()
 
-    def _reporting(self, call: Callable[[Gallery], Result]) -> Result:
+    def _reporting[Result](self, call: Callable[[Gallery], Result]) -> Result:
         """A failure's cause names paths and hosts, so it goes to the log, and only once."""
         try:
             result = call(self.reid.gallery)

@@ -11,7 +11,7 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from pathlib import Path
 
 from fastapi import Request
@@ -80,7 +80,7 @@ def audited(action: str, request: Request) -> Iterator[dict[str, int | list[int]
         raise
     finally:
         line = {
-            "time": datetime.now(timezone.utc).isoformat(timespec="milliseconds"),
+            "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
             "audit": action,
             "client": request.client and request.client.host,
             "outcome": outcome,

@@ -20,7 +20,7 @@ import numpy as np
 
 from reid_sdk.embedder import Embedder
 
-Outputs = list[np.ndarray]
+type Outputs = list[np.ndarray]
 
 
 class _Job(NamedTuple):

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import logging
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from python_multipart import MultipartParser
@@ -20,12 +20,12 @@ from serving.protocol.errors import LimitError, RequestError
 from serving.protocol.limits import FIELD_BYTES, FIELDS
 from serving.protocol.schemas import Upload
 
-Form = TypeVar("Form", bound=BaseModel)
-
 logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # its warnings quote the body
 
 
-def parse_form(model: type[Form], content_type: str, body: bytes, most_images: int) -> Form:
+def parse_form[Form: BaseModel](
+    model: type[Form], content_type: str, body: bytes, most_images: int
+) -> Form:
     kind, options = parse_options_header(content_type)
     if kind.lower() != b"multipart/form-data" or not options.get(b"boundary"):
         raise RequestError("send the pictures as multipart/form-data, as curl -F does")

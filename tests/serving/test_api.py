@@ -1,7 +1,7 @@
 import io
 import json
 import logging
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import numpy as np
 import PIL.Image
@@ -64,7 +64,7 @@ def test_enrolling_a_box_keeps_it_and_an_empty_one_keeps_nothing(server):
     assert enroll("[[64,-4,500,128]]").json() == {"person": 1, "added": 1}
     [entry] = server.reid.gallery.entries()
     assert (entry.box, entry.camera) == ((64, 0, 128, 128), "door")
-    assert entry.time == datetime.fromtimestamp(1_700_000_000, timezone.utc)
+    assert entry.time == datetime.fromtimestamp(1_700_000_000, UTC)
     assert server.reid.identify(figure(2))[0].name == "ana"
     for path in ("entries/1", "people/1"):
         kept = decode(server.http.get(f"/v1/{path}/thumbnail").content)

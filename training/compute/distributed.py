@@ -11,14 +11,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
 
 from reid_sdk.errors import DeviceError, ReidError
-
-T = TypeVar("T")
 
 # Decoding or clustering a large set outlasts NCCL's ten minutes, which training steps still keep.
 LONGEST_WAIT = timedelta(days=1)
@@ -53,7 +51,7 @@ class Distributed:
             whole[self.shard] = shard.detach() + self.world_size * (shard - shard.detach())
         return whole
 
-    def on_rank_zero(self, work: Callable[[], T]) -> T:
+    def on_rank_zero[T](self, work: Callable[[], T]) -> T:
         """Do `work` on rank 0 alone, and broadcast its result or its error."""
         if self.world_size == 1:
             return work()
@@ -61,7 +59,7 @@ class Distributed:
         distributed.broadcast_object_list(outcome, 0, self.waiting)
         return _results(outcome)[0]
 
-    def on_each_machine(self, work: Callable[[], T]) -> T:
+    def on_each_machine[T](self, work: Callable[[], T]) -> T:
         """Do `work` in each machine's first process, and give its result to that machine's others.
 
         An error on one machine reaches all.
@@ -105,13 +103,14 @@ def process_group(device: torch.device) -> Iterator[Distributed]:
 
 def _joined(device: torch.device) -> Distributed:
     waiting = distributed.new_group(timeout=LONGEST_WAIT)
+    assert isinstance(waiting, distributed.ProcessGroup)  # every process is a member
     # NCCL connects a group at its first use, and that must not wait on anyone's work.
     distributed.all_reduce(torch.zeros(1, device=device), group=waiting)
     rank, local_rank = distributed.get_rank(), int(os.environ.get("LOCAL_RANK", 0))
     return Distributed(device, rank, distributed.get_world_size(), local_rank, waiting)
 
 
-def _attempt(work: Callable[[], T]) -> T | ReidError:
+def _attempt[T](work: Callable[[], T]) -> T | ReidError:
     try:
         return work()
     except ReidError as error:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -36,7 +36,7 @@ class Embeddings:
         return Embeddings(change(self.vectors), None if self.maps is None else change(self.maps))
 
 
-Similarity: TypeAlias = Callable[[Embeddings, Embeddings], Tensor]  # (Q, G); higher is closer
+type Similarity = Callable[[Embeddings, Embeddings], Tensor]  # (Q, G); higher is closer
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-import tomli
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
 from reid_sdk.errors import ReidError, summarise
@@ -95,13 +95,13 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
         raise ReidError(f"no recipe {name!r}: give a TOML file or one of {', '.join(bundled)}")
     try:
         text = path.read_text(encoding="utf-8-sig")
-        values = json.loads(text) if path.suffix == ".json" else tomli.loads(text)
+        values = json.loads(text) if path.suffix == ".json" else tomllib.loads(text)
         for override in overrides:
             _apply(values, override)
         return Recipe.checked(values, name)
     except UnicodeDecodeError as error:
         raise ReidError(f"recipe {name}: not UTF-8 text") from error
-    except (tomli.TOMLDecodeError, json.JSONDecodeError) as error:
+    except (tomllib.TOMLDecodeError, json.JSONDecodeError) as error:
         raise ReidError(f"recipe {name}: {error}") from error
 
 
@@ -113,6 +113,6 @@ def _apply(values: dict[str, Any], override: str) -> None:
     if not equals or not isinstance(values, dict):
         raise ReidError(f"cannot set {override!r}: expected KEY=VALUE, as in optimiser.rate=0.001")
     try:
-        values[last] = tomli.loads(f"value = {text}")["value"]
-    except tomli.TOMLDecodeError:
+        values[last] = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
         values[last] = text  # a shell has taken the quotes off

@@ -1,6 +1,6 @@
 """A method is what the loop trains with: its batches, its loss and its work before each epoch."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 from pydantic import Field
 
@@ -9,7 +9,7 @@ from training.methods.classifier import ClassifierSettings
 from training.methods.mcrn.method import McrnSettings
 from training.methods.triplet import TripletSettings
 
-MethodSettings: TypeAlias = Annotated[
+MethodSettings = Annotated[
     ClassifierSettings | TripletSettings | AdaptiveMarginSettings | McrnSettings,
     Field(discriminator="kind"),
 ]

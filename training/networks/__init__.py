@@ -3,7 +3,7 @@
 One with a matcher also returns its feature map.
 """
 
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 from pydantic import Field
 
@@ -14,7 +14,7 @@ from training.networks.qaconv import QAConvNetSettings
 from training.networks.stripes import StripeNetSettings
 from training.networks.transformer import TransformerSettings
 
-NetworkSettings: TypeAlias = Annotated[
+NetworkSettings = Annotated[
     StripeNetSettings
     | QAConvNetSettings
     | FourBranchSettings

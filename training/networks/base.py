@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import torch
 from pydantic import Field
@@ -13,7 +13,7 @@ from reid_sdk.images import Size
 from reid_sdk.images.resize import IMAGENET_MEAN, IMAGENET_STD
 from training.settings import Settings
 
-Side: TypeAlias = Annotated[int, Field(ge=16, le=2048)]
+Side = Annotated[int, Field(ge=16, le=2048)]
 
 
 class Sized(Settings):

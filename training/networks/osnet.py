@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections import OrderedDict
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from pydantic import Field
 from torch import Tensor, nn
 
 from training.networks.base import Neck, ProjectionNet, Side, Sized
 
-Width: TypeAlias = Annotated[int, Field(ge=1, le=4096)]
-Variant: TypeAlias = Literal["plain", "ibn", "ain"]
+Width = Annotated[int, Field(ge=1, le=4096)]
+Variant = Literal["plain", "ibn", "ain"]
 
 STREAMS, BOTTLENECK, GATE_REDUCTION = 4, 4, 16
 INSTANCE_NORMS = {"plain": (), "ibn": (0, 1), "ain": (0, 1, 3, 4)}  # which of the six blocks

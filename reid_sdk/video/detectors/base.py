@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -24,7 +24,7 @@ class Detections(NamedTuple):
     scores: np.ndarray  # (N,) from 0 to 1, where half and more is a person
 
 
-Detector: TypeAlias = Callable[[Frame], Detections]
+type Detector = Callable[[Frame], Detections]
 
 
 def on_cpu(graph: Any, device: str, *, rgb: bool = False, white: float = 255) -> Backend:

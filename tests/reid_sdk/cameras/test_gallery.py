@@ -1,7 +1,7 @@
 """What the tracker leaves in its gallery, and how it follows what others do there."""
 
 import time
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import pytest
 
@@ -125,7 +125,7 @@ def test_a_person_keeps_a_bounded_number_of_vectors_and_no_picture(reid):
 
 
 def test_a_real_time_and_a_picture_are_kept_when_given(reid):
-    when = datetime(2026, 5, 1, 12, tzinfo=timezone.utc)
+    when = datetime(2026, 5, 1, 12, tzinfo=UTC)
     MultiCameraTracker(reid, keep_pictures=True).update("door", *scene((1, 50)), time=when)
     [entry] = reid.gallery.entries(Filter(kinds=["tracked"]))
     assert (entry.camera, entry.time, entry.offset) == ("door", when, None)

@@ -1,6 +1,6 @@
 import csv
 import json
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -15,7 +15,7 @@ from tests.serving.support import fingerprint_model, running
 from tests.support import run_reid
 
 MODEL = fingerprint_model()
-NOON = datetime(2026, 5, 1, 12, tzinfo=timezone.utc).timestamp()
+NOON = datetime(2026, 5, 1, 12, tzinfo=UTC).timestamp()
 
 
 def seen(camera, first, last, start=NOON):

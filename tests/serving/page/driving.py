@@ -1,6 +1,6 @@
 """Using the page as its operator does."""
 
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -10,7 +10,7 @@ from reid_sdk.images import encode_png
 from tests.serving.support import figure
 
 MARKUP = '<img src=x onerror="document.title=1">'
-NOON = datetime(2026, 5, 1, 12, tzinfo=timezone.utc).timestamp()
+NOON = datetime(2026, 5, 1, 12, tzinfo=UTC).timestamp()
 FRAME = encode_png(np.tile(np.hstack([figure(n) for n in range(10)]), (3, 1, 1)))  # 640 x 384
 HAND_OVER = """([kind, bytes]) => {
     const data = new DataTransfer();
