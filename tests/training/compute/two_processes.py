@@ -74,7 +74,7 @@ def outwait_the_timeout(dist):
 
 def train_by_command(data, out, *changes):
     options = tiny.overrides("adaptive-margin-small", *PLAIN, *changes)
-    cli.train("adaptive-margin-small", out, [data], None, None, options, "cpu")
+    cli.train("adaptive-margin-small", out, [data], overrides=options, device="cpu")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,9 @@ from training.methods.samplers import Sampling, neighbour_graph
 
 def table_encoder(vectors):
     """A real encoder, whose pictures are their own embeddings."""
-    pictures = SimpleNamespace(tensor=lambda rows, device: torch.from_numpy(vectors[rows]))
+    pictures = SimpleNamespace(
+        tensors=lambda batches, _: (torch.tensor(vectors[b]) for b in batches)
+    )
     return encoder.Encoder(torch.nn.Identity(), pictures, torch.float32, ALONE)
 
 
