@@ -19,13 +19,15 @@ def draw_figure(
     pose = np.random.default_rng([3, person, camera, shot])
     ground = scene.uniform(90, 170) + scene.uniform(-12, 12, 3)
     shade = np.linspace(1.1, 0.85, HEIGHT)[:, None, None]
-    picture = np.ascontiguousarray(np.broadcast_to(ground * shade, (HEIGHT, WIDTH, 3)), np.uint8)
+    picture = (ground * shade).astype(np.uint8).repeat(WIDTH, axis=1)
     x, y = WIDTH // 2 + int(pose.integers(-6, 7)), int(pose.integers(-4, 5))
     stride, swing = int(pose.integers(8, 22)), int(pose.integers(26, 36))
     paint_figure(picture, person, x, y, stride, swing)
     light = scene.uniform(0.85, 1.1) * scene.uniform(0.96, 1.04, 3)
-    noise = 3 * pose.standard_normal((HEIGHT, WIDTH, 1), np.float32)
-    picture = (cv2.GaussianBlur(picture, (0, 0), 1.2) * light + noise).clip(0, 255).astype(np.uint8)
+    noise = 3 * pose.standard_normal((HEIGHT, WIDTH), np.float32)
+    planes = cv2.split(cv2.GaussianBlur(picture, (0, 0), 1.2))  # NumPy is slow along an axis of 3
+    lit = (plane * gain + noise for plane, gain in zip(planes, light, strict=True))
+    picture = cv2.merge([plane.clip(0, 255).astype(np.uint8) for plane in lit])
     return (
         picture if size is None else cv2.resize(picture, size[::-1], interpolation=cv2.INTER_AREA)
     )
