@@ -62,11 +62,11 @@ def round_weights(steps: np.ndarray, covariance: np.ndarray) -> np.ndarray:
     damping = DAMPING * covariance.diagonal().mean() + 1e-12
     damped = covariance[np.ix_(order, order)] + damping * np.eye(len(order))
     spread = np.linalg.cholesky(np.linalg.inv(damped)).T
-    steps = steps[:, order].astype(np.float64)
+    inputs = np.ascontiguousarray(steps.T[order], np.float64)  # so that each update is one block
     for j, row in enumerate(spread):
-        error = steps[:, j] - steps[:, j].round().clip(-LARGEST_STEP, LARGEST_STEP)
-        steps[:, j:] -= np.outer(error, row[j:] / row[j])
-    return steps[:, np.argsort(order)].round()
+        error = inputs[j] - inputs[j].round().clip(-LARGEST_STEP, LARGEST_STEP)
+        inputs[j:] -= np.outer(row[j:] / row[j], error)
+    return inputs[np.argsort(order)].T.round()
 
 
 def compensate_rounding(
