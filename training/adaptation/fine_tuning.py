@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import time
 from copy import deepcopy
 
@@ -65,6 +66,8 @@ def fine_tune(run: Run, original: Checkpoint | None, deadline: float) -> Adaptat
 
 def _training_seconds(run: Run, pictures: int, deadline: float) -> float:
     """The time left, less what the pictures that are embedded after training will take."""
+    if deadline == math.inf:
+        return math.inf
     rows, held_out = np.arange(min(BATCH, pictures)), len(run.data.held_out.samples)
     each = median_seconds(lambda: run.encoder.embed(rows).vectors.cpu(), 0) / len(rows)
     left, least = deadline - time.monotonic(), each * (pictures + held_out) + LEAST_SECONDS
