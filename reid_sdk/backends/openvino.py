@@ -11,6 +11,7 @@ import openvino as ov
 
 from reid_sdk.backends.base import Network, UnavailableError
 from reid_sdk.errors import ModelError, one_line
+from reid_sdk.images import Size
 from reid_sdk.model.onnx_schema import ModelProto, TensorProto
 
 SETTINGS = {
@@ -37,18 +38,12 @@ class OpenVinoBackend:
         self.largest = min(max(PIXELS_A_PASS // math.prod(model.size), self.batch), 32)
         core = ov.Core()
         self.device, settings = _device(core, bf16)
-        proto = _unsigned_after_relu(model.graph())
-        gated = any(node.op_type in GATES for node in proto.graph.node)
-        compiled = {}
         try:
-            graph = _taking_crops(core.read_model(proto.SerializeToString()))
-            for count in FIXED_BATCHES if gated else (ANY,):
-                graph.reshape([count, *model.size, 3])
-                compiled[count] = core.compile_model(graph, "CPU", settings)
+            compiled = compile_batches(core, model.graph(), model.size, settings)
         except RuntimeError as error:
             reason = one_line(error)
             raise ModelError(f"{model.origin}: OpenVINO cannot load it: {reason}") from error
-        self.streams: int = compiled[count].get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        self.streams: int = compiled[min(compiled)].get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._idle: SimpleQueue[dict[int, ov.InferRequest]] = SimpleQueue()
         for _ in range(self.streams):
             self._idle.put({count: each.create_infer_request() for count, each in compiled.items()})
@@ -104,6 +99,19 @@ class FrameBackend:
 
     def close(self) -> None:
         del self._own, self._compiled
+
+
+def compile_batches(
+    core: ov.Core, proto: ModelProto, size: Size, settings: dict[str, object]
+) -> dict[int, ov.CompiledModel]:
+    """By the size of batch that each takes, largest first."""
+    gated = any(node.op_type in GATES for node in proto.graph.node)
+    graph = _taking_crops(core.read_model(_unsigned_after_relu(proto).SerializeToString()))
+    compiled = {}
+    for count in FIXED_BATCHES if gated else (ANY,):
+        graph.reshape([count, *size, 3])
+        compiled[count] = core.compile_model(graph, "CPU", settings)
+    return compiled
 
 
 def _device(core: ov.Core, bf16: bool) -> tuple[str, dict[str, object]]:
