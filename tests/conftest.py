@@ -4,12 +4,35 @@ import pytest
 from hypothesis import settings
 
 from reid_sdk import ReIdentifier
+from tests.shortcuts import compile_networks_once, spare_modules_from_collection, use_fewer_pictures
 from tests.support import write_market
 
 pytest_plugins = ["tests.postgres"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    spare_modules_from_collection()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def networks_compiled_once():
+    with pytest.MonkeyPatch.context() as patch:
+        compile_networks_once(patch)
+        yield
+
+
+@pytest.fixture
+def fewer_pictures(monkeypatch):
+    use_fewer_pictures(monkeypatch)
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    """The plot takes longer than a tiny run does."""
+    monkeypatch.setattr("training.engine.run_folder.plot_curves", lambda history, path: None)
 
 
 @pytest.fixture(scope="session", autouse=True)

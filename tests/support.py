@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,6 +12,9 @@ import pytest
 
 from reid_sdk.images import Size
 from reid_sdk.images.figures import draw_figure
+from tests import forking
+
+REID = ("-m", "reid_sdk.cli")
 
 
 def write_figure(path, person, camera=0, shot=0):
@@ -49,15 +54,30 @@ def python(*arguments, ok=True, **options):
         [sys.executable, *map(str, arguments)],
         capture_output=True,
         text=True,
-        timeout=600,
+        timeout=forking.SECONDS,
         **options,
     )
+    return _checked(done, ok)
+
+
+def run_fresh(*arguments, **options):
+    """The command in a new interpreter, for what happens at its imports or at its exit."""
+    return python(*REID, *arguments, **options)
+
+
+def run_reid(*arguments, ok=True, **options):
+    """The command in a process of its own, which `forking.start` makes from these options."""
+    with tempfile.TemporaryDirectory() as folder:
+        logs = Path(folder, "stdout"), Path(folder, "stderr")
+        status = forking.finish(forking.start([*REID, *arguments], *logs, **options))
+        stdout, stderr = (log.read_text(encoding="utf-8") for log in logs)
+    assert status is not None, f"it never ended\n{stdout}{stderr}"
+    return _checked(subprocess.CompletedProcess(arguments, status, stdout, stderr), ok)
+
+
+def _checked(done, ok):
     assert (done.returncode == 0) == ok, done.stdout + done.stderr
     return done
-
-
-def run_reid(*arguments, **options):
-    return python("-m", "reid_sdk.cli", *arguments, **options)
 
 
 def error_of(*arguments):

@@ -16,7 +16,8 @@ from pathlib import Path
 from tests.docs import exceptions
 from tests.docs.blocks import SHELLS
 from tests.docs.parsers import parse
-from tests.docs.processes import SECONDS, Process
+from tests.docs.processes import Process
+from tests.forking import SECONDS
 from tests.gpu import tensorrt
 from tests.support import missing
 from training.engine.recipe import RECIPES, load_recipe
@@ -71,7 +72,7 @@ class Reader(ExitStack):
 
     def start(self, *arguments):
         log = self._folder / f".{next(self._numbers)}.log"
-        process = Process([*map(str, arguments)], self._folder, log)
+        process = Process(arguments, self._folder, log)
         self.callback(process.kill)
         return process
 
@@ -103,10 +104,10 @@ class Reader(ExitStack):
 
 
 def _shortened(words):
-    """Training takes two steps. A recipe for a GPU runs as its small one, and one layer deep."""
+    """Training takes two small steps. A recipe for a GPU runs as its small one, one layer deep."""
     if words[1] == "adapt":
         options = parse(words)
-        changes = ["epochs=1", *["method.steps=2"] * (not options["labelled"])]
+        changes = ["epochs=1", "method.people=4", *["method.steps=2"] * (not options["labelled"])]
         return [*words, *(f"--set={change}" for change in changes)]
     if words[1] != "train":
         return words
@@ -118,5 +119,6 @@ def _shortened(words):
     changes = ["start=random"] * (recipe.start == "imagenet")
     changes += ["network.layers=1"] * (recipe.network.kind == "transformer")
     changes += ["method.steps=2"] * hasattr(recipe.method, "steps")
+    changes += ["method.people=4"] * (recipe.method.kind != "classifier")
     words = [name if word == options["recipe"] else word for word in words]
     return [*words, "--epochs", "1", *(f"--set={change}" for change in changes)]

@@ -3,7 +3,10 @@ import numpy as np
 import pytest
 
 from reid_sdk.images import Size
+from tests.shortcuts import list_operators_once
 from tests.small_models import figures
+
+list_operators_once()
 
 
 @pytest.fixture(scope="session")

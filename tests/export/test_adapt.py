@@ -10,10 +10,9 @@ from export import parity
 from export.adapt import command
 from reid_sdk import ReIdentifier, ReidError
 from reid_sdk.datasets import read_unlabelled
-from reid_sdk.matching import quality
 from reid_sdk.model import ModelFile
 from reid_sdk.tracking.training_set import list_footage
-from tests.support import error_of, run_reid, write_figure
+from tests.support import error_of, run_fresh, write_figure
 from training import adaptation
 from training.adaptation import regularise
 from training.adaptation.validator import Validator
@@ -22,6 +21,9 @@ from training.postprocess.projection import transform_embeddings
 
 QUICK = ["epochs=1", "method.steps=2", "method.people=4"]
 FILES = ["site-clusters.png", "site-fp32.onnx", "site.onnx", "site.pt"]
+
+# The first test runs the real command, which neither of these reaches.
+pytestmark = pytest.mark.usefixtures("fewer_pictures", "no_plots")
 
 
 @pytest.fixture(scope="module")
@@ -35,19 +37,13 @@ def site(tmp_path_factory):
     return root
 
 
-@pytest.fixture(autouse=True)
-def fewer_degraded_pictures(monkeypatch):
-    """The test that runs the real command fits picture quality in full."""
-    monkeypatch.setattr(quality, "STRENGTHS", 2)
-
-
 def ruin(encoder, start, groups):
     transform_embeddings(encoder.network, np.diag([1.0, 1.0] + [0.0] * 254))
 
 
 def test_crops_with_no_labels_give_a_model_that_identifies(site, tmp_path):
     options = [part for change in QUICK for part in ("--set", change)]
-    done = run_reid("adapt", site, "--out", tmp_path / "site.onnx", *options)
+    done = run_fresh("adapt", site, "--out", tmp_path / "site.onnx", *options)
     assert "Unverified" in done.stdout
     assert "cut.jpg" in done.stderr
     assert "leaked" not in done.stderr

@@ -16,6 +16,7 @@ from reid_sdk import ReIdentifier, ReidError
 from reid_sdk.model import ModelFile
 from reid_sdk.model.manifest import BUNDLED
 from tests.gpu import tensorrt
+from tests.shortcuts import use_fewer_pictures
 from tests.small_models import HEAD, KERNELS, SIZE, figures, graph_of, small_model, small_network
 from tests.support import error_of, run_reid
 from tests.training.networks.torchreid_osnet import Reference
@@ -162,7 +163,8 @@ def test_it_searches_at_once_and_identifies_after_calibration(tmp_path, market):
         assert reid.search(CROPS[0])[0][0].name == "ana"
         with pytest.raises(ReidError, match="reid calibrate"):
             reid.identify(CROPS[0])
-    run_reid("calibrate", "--model", ours, "--data", market, "--out", ours, "--rate", 0.1)
+    options = "--model", ours, "--data", market, "--out", ours, "--rate", 0.1
+    run_reid("calibrate", *options, prepare=use_fewer_pictures)
     assert ReIdentifier(ours).identify(CROPS[0], rate=0.1) == [None]
     deepstream.command(tmp_path / "ds", str(ours))
 

@@ -14,6 +14,7 @@ from tests.training import tiny
 from training import pipeline
 
 
+@pytest.mark.usefixtures("fewer_pictures", "no_plots")
 def test_train_and_export_say_that_identify_needs_a_calibration(
     market, tmp_path, monkeypatch, caplog, capsys
 ):

@@ -5,6 +5,7 @@ import pytest
 
 from reid_sdk import ReIdentifier
 from reid_sdk.images import decode
+from tests.shortcuts import use_fewer_pictures
 from tests.support import error_of, run_reid, write_figure
 
 
@@ -39,6 +40,7 @@ def test_calibrate_writes_a_model_of_the_same_space(shared_reid, market, tmp_pat
         gallery,
         "--plot",
         tmp_path / "p.png",
+        prepare=use_fewer_pictures,
     )
     for reid in (ReIdentifier(out), ReIdentifier(gallery=gallery)):
         with reid:

@@ -16,7 +16,7 @@ from reid_sdk.model.open_model_zoo import MODELS
 from reid_sdk.video.detectors import NAMED, PREFERRED
 from tests.export.test_foreign import intel_network
 from tests.small_models import SIZE, figures, small_model
-from tests.support import error_of, python, run_reid
+from tests.support import error_of, python, run_fresh
 
 NAME = "intel-0288"
 
@@ -103,14 +103,14 @@ def test_auto_takes_bf16_only_for_a_model_that_tolerates_it(monkeypatch):
 def test_the_list_needs_no_download_and_says_what_has_not_run(tmp_path):
     env = os.environ | {"REID_MODELS": str(tmp_path)}
     rows = {
-        line.split()[0]: line for line in run_reid("models", env=env).stdout.split("\n") if line
+        line.split()[0]: line for line in run_fresh("models", env=env).stdout.split("\n") if line
     }
     assert {"default", *MODELS, *NAMED} <= set(rows)
     assert "Research use only" in rows["default"]
     assert "Apache-2.0" in rows["intel-0277"]
     assert "(default)" in rows[PREFERRED]
     assert "not run" in rows["yolox-s"]
-    listed = json.loads(run_reid("models", "--json", env=env).stdout)
+    listed = json.loads(run_fresh("models", "--json", env=env).stdout)
     assert not any(one["downloaded"] for one in listed["detectors"])
     assert not list(tmp_path.iterdir())
 

@@ -20,7 +20,7 @@ from reid_sdk.video.frames import Frame
 from reid_sdk.video.recordings import Recording
 from tests.gpu import simulate_gpu
 from tests.scenes import onnx_model
-from tests.support import error_of, missing, run_reid
+from tests.support import error_of, missing, run_fresh
 
 SIDE, CELLS = 64, 8 * 8 + 4 * 4 + 2 * 2
 BLUE = Frame(np.full((320, 640, 3), (255, 0, 0), np.uint8), 1, 0.0)
@@ -245,7 +245,7 @@ def test_with_no_connection_the_default_fails_without_retrying(tmp_path):
     cv2.imwrite(str(tmp_path / "1.png"), BLUE.picture)
     env = os.environ | dict.fromkeys(["REID_MODELS", "HF_HUB_CACHE"], str(tmp_path / "empty"))
     env["HF_ENDPOINT"] = env["REID_MIRROR"]
-    done = run_reid("track", tmp_path, "--frame-rate", 5, env=env, ok=False)
+    done = run_fresh("track", tmp_path, "--frame-rate", 5, env=env, ok=False)
     notice, error = done.stderr.splitlines()
     assert f"in {tmp_path / 'empty'}" in notice
     assert error.startswith("error: cannot download facebook/detr")

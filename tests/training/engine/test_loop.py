@@ -40,7 +40,7 @@ def test_a_run_learns_and_leaves_its_recipe_metrics_plot_and_best_epoch(market, 
 
 
 @pytest.mark.parametrize("name", ["default", "qaconv-gs-small"])
-def test_a_trained_model_measures_picture_quality(name, tmp_path, no_plots):
+def test_a_trained_model_measures_picture_quality(name, tmp_path, no_plots, fewer_pictures):
     data = write_market(tmp_path / "data", train=20, test=0)
     best = Checkpoint.load(run(name, data, tmp_path / "run", "epochs=1", "validation_share=0.6"))
     weights = best.calibration.quality.weights
