@@ -40,6 +40,8 @@ class Comparison:
     def table(self) -> str:
         chosen = {name: choose(row) for name, row in self.rows.items()}
         finished = {name + label: self._finished(t) for name, (label, t) in chosen.items()}
+        if not any(finished.values()):
+            return "Not run."
         first = next(iter(finished.values()))
         rows = [{"Training": name} | self._cells(runs, first) for name, runs in finished.items()]
         columns = dict.fromkeys(key for row in sorted(rows, key=len, reverse=True) for key in row)

@@ -62,7 +62,7 @@ def test_further_seeds_wait_for_validation_to_choose_among_candidates(trial):
     row = {"x": trial(1, 90, validation=40), "y": trial(2, 10, validation=60), "z": last}
     comparison = Comparison({"A": row}, SPLITS)
     assert [job.name for job in comparison.jobs(3, math.inf)] == ["A (z), seed 0"]
-    assert comparison.table().endswith("| not run |")
+    assert comparison.table() == "Not run."
 
     last.folder.mkdir()
     (last.folder / FAILURE).touch()
