@@ -47,7 +47,7 @@ class Comparison:
         columns = dict.fromkeys(key for row in sorted(rows, key=len, reverse=True) for key in row)
         text = table([{column: row.get(column, "") for column in columns} for row in rows])
         records = [r for runs in finished.values() for run in runs.values() if (r := run.record)]
-        return f"{text}\n\n{footnote(records)}" if records else text
+        return f"{text}\n\n{footnote(records)}"
 
     def _finished(self, trial: Trial | None) -> dict[int, Trial]:
         runs = {seed: trial.changed(seed=seed) for seed in range(self.seeds)} if trial else {}
