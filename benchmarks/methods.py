@@ -107,8 +107,10 @@ def adaptive_margin(*network: str) -> Comparison:
     }
     batches = trial().recipe.method.model_dump(include={"sampler", "people", "pictures", "steps"})
     triplet = {
-        f"margin {m}": trial().changed(method=TripletSettings(margin=m, scale=1, **batches))
-        for m in COSINE_MARGINS
+        f"margin {margin}": trial().changed(
+            method=TripletSettings(margin=margin, scale=1, mining="all", **batches)
+        )
+        for margin in COSINE_MARGINS
     }
     return Comparison(
         {"Fixed": fixed, **adaptive, "Triplet": triplet}, {"CUHK03": listed("cuhk03")}

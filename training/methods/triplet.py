@@ -27,6 +27,7 @@ class TripletSettings(Sampling):
     kind: Literal["triplet"] = "triplet"
     margin: PositiveFloat = 16.0
     scale: PositiveFloat = 32.0  # of the cosine, for a network with no matcher
+    mining: Literal["hardest", "all"] = "hardest"
     kernel: Literal["plain", "triton"] = "plain"
 
     def build(self, context: RunContext) -> Method:
@@ -48,10 +49,12 @@ class Triplet(Method):
 
     def forward(self, features: Embeddings, rows: np.ndarray) -> dict[str, Tensor]:
         labels = self.context.tensor(self.context.people.labels[rows])
-        positive, negative = hardest(self.similarity(features, features), labels)
-        hinges = (self.settings.margin - positive + negative).relu()
+        scores, margin = self.similarity(features, features), self.settings.margin
+        positive, negative = hardest(scores, labels)
+        hinges = (margin - positive + negative).relu()
+        every = self.settings.mining == "all"
         return {
-            "loss": hinges.mean(),
+            "loss": batch_all(scores, labels, margin) if every else hinges.mean(),
             "active": (hinges > 0).float().mean(),
             "accuracy": (positive > negative).float().mean(),
         }
@@ -95,6 +98,14 @@ def hardest(scores: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         scores.masked_fill((~same).fill_diagonal_(True), torch.inf).amin(dim=1),
         scores.masked_fill(same, -torch.inf).amax(dim=1),
     )
+
+
+def batch_all(scores: Tensor, labels: Tensor, margin: float) -> Tensor:
+    """max(0, margin - S(a, p) + S(a, n)), averaged over the triplets where it is above zero."""
+    same = labels[:, None] == labels
+    triplets = same.clone().fill_diagonal_(False)[:, :, None] & ~same[:, None]
+    hinges = (margin - scores[:, :, None] + scores[:, None]).relu() * triplets
+    return hinges.sum() / hinges.count_nonzero().clamp(min=1)
 
 
 def _load_kernel(name: str, device: torch.device) -> Maxima:

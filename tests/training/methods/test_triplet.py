@@ -1,3 +1,5 @@
+from itertools import permutations
+
 import numpy as np
 import pytest
 import torch
@@ -30,6 +32,19 @@ def test_the_loss_against_every_triplet(matcher, market, tmp_path):
     ]
     assert max(hinges) > 0
     assert run.method(features, rows)["loss"].item() == pytest.approx(np.mean(hinges), rel=1e-4)
+
+
+@pytest.mark.parametrize("margin", [0.5, -100])
+def test_batch_all_averages_the_triplets_that_break_the_margin(margin):
+    scores = torch.randn(9, 9, generator=torch.Generator().manual_seed(0))
+    labels = torch.tensor([0, 0, 0, 1, 1, 2, 2, 2, 2])
+    hinges = [
+        margin - scores[a, p] + scores[a, n]
+        for a, p, n in permutations(range(9), 3)
+        if labels[a] == labels[p] != labels[n]
+    ]
+    expected = np.mean([hinge for hinge in hinges if hinge > 0] or [0])
+    assert triplet.batch_all(scores, labels, margin).item() == pytest.approx(expected)
 
 
 def test_an_anchor_is_not_its_own_positive():
