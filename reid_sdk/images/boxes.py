@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -39,8 +41,8 @@ def clip_boxes(xyxy: ArrayLike, height: int, width: int) -> np.ndarray:
         boxes = boxes.reshape(-1, 4)
     if boxes.ndim != 2 or boxes.shape[1] != 4:
         raise ImageError(f"boxes must be rows of x1, y1, x2, y2, not shape {boxes.shape}")
-    if not np.isfinite(boxes).all():
+    if not math.isfinite(reach := abs(boxes).max(initial=0)):
         raise ImageError(f"box {np.isfinite(boxes).all(axis=1).argmin()} holds NaN or infinity")
-    if max(height, width) > 2 and (boxes[:, 2:] > boxes[:, :2]).any() and boxes.max() < 1.5:
+    if reach < 1.5 and max(height, width) > 2 and (boxes[:, 2:] > boxes[:, :2]).any():
         raise ImageError("boxes must be in pixels, and these are all from 0 to 1")
     return np.minimum(np.maximum(boxes.round(), 0), (width, height, width, height)).astype(np.intp)

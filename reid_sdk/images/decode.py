@@ -11,8 +11,9 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 import PIL.Image
-import PIL.ImageOps
 import simplejpeg
+from PIL.ExifTags import Base as Tag
+from PIL.Image import Transpose
 
 from reid_sdk.errors import ImageError
 
@@ -39,6 +40,15 @@ _TO_BGR = {
     ("rgb", 1): cv2.COLOR_GRAY2BGR,
     ("rgb", 3): cv2.COLOR_RGB2BGR,
     ("rgb", 4): cv2.COLOR_RGBA2BGR,
+}
+_TO_UPRIGHT = {  # by EXIF orientation
+    2: Transpose.FLIP_LEFT_RIGHT,
+    3: Transpose.ROTATE_180,
+    4: Transpose.FLIP_TOP_BOTTOM,
+    5: Transpose.TRANSPOSE,
+    6: Transpose.ROTATE_270,
+    7: Transpose.TRANSVERSE,
+    8: Transpose.ROTATE_90,
 }
 
 
@@ -126,7 +136,7 @@ def why_unread(data: bytes) -> str:
 
 def _from_pillow(image: PIL.Image.Image) -> np.ndarray:
     _check_size(image.height, image.width)
-    image = PIL.ImageOps.exif_transpose(image)
+    image = _upright(image)
     if image.mode == "F":
         raise ValueError("floating-point pictures have no fixed range; save it with 8 or 16 bits")
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion clips to white
@@ -134,6 +144,13 @@ def _from_pillow(image: PIL.Image.Image) -> np.ndarray:
     if image.mode not in ("L", "RGB", "RGBA"):
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     return _from_array(np.asarray(image), "rgb")
+
+
+def _upright(image: PIL.Image.Image) -> PIL.Image.Image:
+    """Pillow's `exif_transpose` also writes the other tags back, and fails on a mistyped one."""
+    image.load()  # which turns a TIFF, and removes its tag
+    turn = _TO_UPRIGHT.get(image.getexif().get(Tag.Orientation, 1))
+    return image if turn is None else image.transpose(turn)
 
 
 def _from_array(array: np.ndarray, color: Color) -> np.ndarray:

@@ -11,6 +11,12 @@ from reid_sdk.errors import ImageError
 _READ = ".jpg .jpeg .jpe .jfif .png .bmp .webp .avif .tif .tiff .gif .ppm .pgm"
 _NOT_READ = ".heic .heif .hif .jxl .jp2"  # found all the same, so that each is named with its cause
 SUFFIXES = frozenset(f"{_READ} {_NOT_READ}".split())
+# Hidden by other means than a dot, on Windows, ext4, Synology and QNAP disks. They hold deleted
+# files and thumbnails, or cannot be opened.
+SYSTEM_FOLDERS = frozenset(
+    {"$recycle.bin", "system volume information", "lost+found"}
+    | {"@eadir", "#recycle", "#snapshot", "@recycle", "@recently-snapshot"}
+)
 
 
 def find_images(path: Path, suffixes: Collection[str] = SUFFIXES) -> Iterator[Path]:
@@ -31,7 +37,7 @@ def _walk(folder: Path, suffixes: Collection[str], above: frozenset[Path]) -> It
     except OSError as error:
         raise ImageError(f"{folder}: {error.strerror}") from error
     for entry in entries:
-        if entry.name.startswith("."):
+        if entry.name.startswith(".") or entry.name.lower() in SYSTEM_FOLDERS:
             continue
         path = folder / entry.name
         if entry.is_dir():

@@ -2,10 +2,12 @@
 
 import io
 import os
+import struct
 
 import cv2
 import numpy as np
 import PIL.Image
+import PIL.ImageOps
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -87,6 +89,25 @@ def test_exif_rotation_is_undone(form, orientation, turn):
     assert np.array_equal(decode(PIL.Image.open(io.BytesIO(data))), decode(data))
 
 
+@pytest.mark.parametrize("form", ["JPEG", "TIFF", "AVIF"])
+def test_every_orientation_is_undone_as_pillow_does(form):
+    exif = PIL.Image.Exif()
+    for orientation in range(10):
+        exif[0x0112] = orientation
+        data = saved(PICTURE.resize((8, 16)), form, exif=exif)
+        upright = PIL.ImageOps.exif_transpose(PIL.Image.open(io.BytesIO(data)))
+        assert np.array_equal(decode(data), np.asarray(upright)[..., ::-1])
+
+
+@pytest.mark.parametrize(
+    "tag", [(0x11A, 2, 3, b"72"), (0x213, 4, 1, b"\0\0\1"), (0x10F, 11, 1, b"")]
+)
+def test_a_turned_photograph_is_read_though_another_tag_has_the_wrong_type(tag):
+    tags = b"".join(struct.pack("<HHI4s", *one) for one in [(0x112, 3, 1, b"\6"), tag])
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    assert difference(decode(saved(PICTURE.rotate(90, expand=True), "JPEG", exif=exif)), BGR) < 4
+
+
 def test_arrays_in_any_container(shared_reid):
     stack = np.stack([draw_figure(n) for n in range(3)])
     expected = shared_reid.embed(stack)
@@ -150,7 +171,9 @@ def test_a_damaged_file_is_a_picture_or_our_error(form, random):
 
 
 def test_a_folder_walk_skips_clutter_and_loops(tmp_path):
-    for name in ["b.jpg", "a/c.PNG", "Thumbs.db", ".DS_Store", "._a.jpg", ".trash/d.jpg"]:
+    clutter = ["Thumbs.db", ".DS_Store", "._a.jpg", ".trash/d.jpg", "a/@eaDir/SYNOPHOTO_THUMB.jpg"]
+    deleted = ["$RECYCLE.BIN/$R1.jpg", "$Recycle.Bin/$R2.jpg", "#recycle/e.jpg", "lost+found/f.jpg"]
+    for name in ["b.jpg", "a/c.PNG", *clutter, *deleted]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     os.symlink(tmp_path, tmp_path / "a" / "up")  # noqa: PTH211
@@ -170,6 +193,7 @@ def test_boxes_are_clipped_and_empty_ones_match_nobody(reid):
     assert [len(matches) for matches in reid.gallery.search(rows)] == [1, 0, 0, 0]
     with pytest.raises(ReidError, match="no pixels"):
         reid.gallery.add("bo", rows[1])
+    assert not reid.embed_boxes(frame, [-60, -120, -10, -5]).any()
     assert reid.embed_boxes(frame, []).shape == (0, 256)
 
 
