@@ -81,7 +81,7 @@ class Decoder:
         if not self._number:
             raise VideoError(f"{self._path}: none of its frames can be decoded")
         if self._damaged:
-            note = "%r has %d damaged frames, which were skipped."
+            note = "%r has %d damaged frames. They and others near them may be missing or spoilt."
             log.warning(note, str(self._path), self._damaged)
 
     @property
@@ -118,6 +118,8 @@ class Decoder:
             return
         for frame in frames:
             self._place(frame)
+            # Before the start, a frame may lean on one that was passed over.
+            self._damaged += frame.is_corrupt and self._offset >= self._sampler.start
             if self._sampler.takes(self._offset, self._number):
                 yield Decoded(frame, self._number, self._offset)
 

@@ -157,6 +157,16 @@ def test_a_file_warns_if_it_is_cut_and_not_if_its_sound_runs_on(
     assert "is cut off at" in caplog.text
 
 
+def test_damage_that_the_decoder_conceals_is_reported(tmp_path, caplog):
+    path = write(tmp_path / "a.mkv", range(40), "mpeg4", {})
+    with av.open(str(path)) as container:
+        packet = [bytes(one) for one in container.demux() if one.is_keyframe][1]
+    half = len(packet) // 2
+    path.write_bytes(path.read_bytes().replace(packet, packet[:half].ljust(len(packet), b"\0")))
+    assert len(list(read_video(path, None))) == 40
+    assert "has 1 damaged frames" in caplog.text
+
+
 def test_an_avi_that_states_no_length_is_not_called_cut(tmp_path, caplog):
     data = bytearray((path := write(tmp_path / "a.avi", range(40), "mjpeg", {})).read_bytes())
     length = data.index(b"strh") + 40
