@@ -20,7 +20,7 @@ INFO = "seqinfo.ini"
 
 class FrameFolder:
     def __init__(self, folder: Path, rate: float | None) -> None:
-        """`rate` is the frames a second that they were taken at, unless seqinfo.ini says."""
+        """`rate` is the frames a second that they were taken at. For None, seqinfo.ini says."""
         for place in (folder, folder.absolute().parent):
             if (place / INFO).exists():
                 pictures, stated = _read_info(place / INFO)

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import TypeAdapter, ValidationError
 
 from reid_sdk.errors import DatasetError, GalleryError, ReidError
 from reid_sdk.gallery import checks
 from reid_sdk.io.tables import Row, read_table
+from reid_sdk.io.zones import zone_named
 
 # Read as Unix time, a spreadsheet's day number falls in 1970, and 20260501143000 in 2612.
 YEARS = range(2002, 2200)
@@ -102,9 +102,9 @@ def _start(row: Row) -> float:
         if not zone:
             raise DatasetError(f"{unclear}, or add a column named zone, as in Europe/Paris")
         try:
-            start = start.replace(tzinfo=ZoneInfo(zone))
-        except (ZoneInfoNotFoundError, ValueError, OSError) as error:
-            raise DatasetError(f"{row.where}: no time zone {zone!r}") from error
+            start = start.replace(tzinfo=zone_named(zone))
+        except ReidError as error:
+            raise DatasetError(f"{row.where}: {error}") from error
         if start.utcoffset() != start.replace(fold=1).utcoffset():
             raise DatasetError(f"{unclear}, since the clocks changed in that hour")
     return start.timestamp()
