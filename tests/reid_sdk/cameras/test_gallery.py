@@ -92,6 +92,32 @@ def test_two_trackers_on_one_gallery_share_their_people(tmp_path):
         assert walk(door, "door", now + 60, (1, 50)) == [first]
 
 
+def test_an_entry_may_go_while_another_tracker_loads_it(reid, monkeypatch):
+    kept, _ = walk(MultiCameraTracker(reid), "yard", 0, (1, 50), (2, 200))
+    real = reid.gallery.vectors
+
+    def replaced_meanwhile(entries):
+        reid.gallery.remove([one.entry for one in reid.gallery.entries() if one.person != kept])
+        return real(entries)
+
+    monkeypatch.setattr(reid.gallery, "vectors", replaced_meanwhile)
+    assert walk(MultiCameraTracker(reid), "door", 20, (1, 50)) == [kept]
+
+
+def test_a_tracker_learns_of_someone_stored_just_before_its_own_first_entry(reid, monkeypatch):
+    door, yard, elsewhere = MultiCameraTracker(reid), MultiCameraTracker(reid), []
+    real = reid.embedder.batches
+
+    def meanwhile(crops):
+        monkeypatch.setattr(reid.embedder, "batches", real)
+        elsewhere.extend(walk(yard, "yard", 0, (1, 50)))
+        return real(crops)
+
+    monkeypatch.setattr(reid.embedder, "batches", meanwhile)
+    walk(door, "door", 0, (2, 50))
+    assert walk(door, "door", 20, (1, 50)) == elsewhere
+
+
 @pytest.mark.parametrize("by_wall", [False, True])
 def test_after_a_day_only_enrolled_indexed_and_named_people_stay(reid, skip_ahead, by_wall):
     reid.enroll("ana", crop(1))
