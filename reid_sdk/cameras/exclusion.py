@@ -41,10 +41,12 @@ def overlaps(
     i, j = np.nonzero(timed & same & ~moments[0][:, None] & ~moments[1])
     add(i, j, -gaps(i, j, a["shift"], b["shift"]))
     if site and site.has_layout:
-        names = table.cameras
-        least = np.array([[site.least_seconds(x, y) for y in names] for x in names], float)
+        names, (own, place) = list(table.cameras), np.unique(a["camera"], return_inverse=True)
+        least = np.empty((len(own), len(names)))
+        for at, camera in enumerate(own):
+            least[at] = [site.least_seconds(names[camera], other) for other in names]
         i, j = np.nonzero(timed & ~same)
-        needed = least[a["camera"][i], b["camera"][j]]  # NaN where they overlap
+        needed = least[place[i], b["camera"][j]]  # NaN where they overlap
         needed = np.maximum(needed, IN_TURN * (a["open"][i] & b["open"][j]))
         add(i, j, needed - gaps(i, j, np.zeros(()), np.zeros(())))
     found[rows[:, None] == nodes] = 0
