@@ -46,7 +46,8 @@ class Batch:
         return self.outputs[0]
 
     def feature_map(self, row: int) -> np.ndarray | None:
-        return self.outputs[1][row] if len(self.outputs) > 1 else None
+        """A copy, so that keeping one does not keep the whole batch."""
+        return self.outputs[1][row].copy() if len(self.outputs) > 1 else None
 
 
 class Embedder:

@@ -1,13 +1,16 @@
 import itertools
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 from reid_sdk import ReidError
+from reid_sdk.embedder import Embedder
 from reid_sdk.evaluation.timing import drawn_frame
 from reid_sdk.images.figures import draw_figure
+from tests.small_models import small_model
 from tests.support import python
 
 FIGURES = [draw_figure(n) for n in range(33)]
@@ -73,3 +76,10 @@ def test_a_box_embeds_the_same_alone_and_among_many(shared_reid):
     frame, boxes = drawn_frame(50)
     alone = np.vstack([shared_reid.embed_boxes(frame, box) for box in boxes])
     np.testing.assert_allclose(shared_reid.embed_boxes(frame, boxes), alone, atol=1e-5)
+
+
+def test_a_kept_feature_map_does_not_keep_its_batch():
+    with closing(Embedder(small_model(), "cpu")) as embedder:
+        batch = next(embedder.batches(FIGURES))
+    assert np.array_equal(batch.feature_map(0), batch.outputs[1][0])
+    assert batch.feature_map(0).base is None
