@@ -21,6 +21,7 @@ from reid_sdk.visualize.fonts import for_pillow
 TILE = Size(224, 112)
 GAP, LINE, CAPTION_LINES = 12, 14, 6
 COLUMNS, MAX_TILES = 11, 2_000
+TALLEST_WEBP = 16_383  # pixels
 TIME = "%Y-%m-%d\n%H:%M:%S %Z"
 PAPER, BLANK, INK, FAINT = "#ffffff", "#e8eaed", "#202124", "#5f6368"
 QUERY, CONFIDENT = "#1a73e8", "#188038"
@@ -63,6 +64,8 @@ def write_sheet(rows: Sequence[Sequence[Tile]], path: Path, title: str = "") -> 
     across, down = TILE.width + GAP, TILE.height + CAPTION_LINES * LINE + GAP
     top = GAP + (2 * LINE if title else 0)
     size = GAP + across * max(map(len, lines), default=1), top + down * len(lines)
+    if size[1] > TALLEST_WEBP and path.suffix.lower() == ".webp":
+        raise ReidError(f"{path}: the sheet is too tall for WebP: write a .png or a .jpg")
     sheet = PIL.Image.new("RGB", size, PAPER)
     pen, (title, font) = ImageDraw.Draw(sheet), for_pillow(title, 15)
     pen.text((GAP, GAP), title, INK, font)
