@@ -6,7 +6,7 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from reid_sdk.images import Image, decode
 from reid_sdk.indexing import describe
 from reid_sdk.matching.pooling import pool_views
 from reid_sdk.model import ModelFile
+from reid_sdk.video.crops import extract_crops, stretch_of
 from reid_sdk.video.frames import VideoError
 
 ENTRIES_AT_ONCE = 512
@@ -142,17 +143,18 @@ def _from_recordings(
     pooled = reads.box_rows(session, "pooled", [entry.entry for entry in page])
     for path, held in reads.sources(session, by_source).items():
         if Path(path).exists() and describe(Path(path)).is_file(held):
-            with suppress(VideoError):
+            with needs_extra("video"):  # or every recording would count as missing
+                import av  # noqa: F401
+            try:
                 yield from _pool(held, by_source[path], pooled, after)
+            except VideoError as error:
+                log.warning("A recording counts as missing: %r", str(error))
 
 
 def _pool(
     file: Source, entries: list[Entry], pooled: dict[int, np.ndarray], after: Embedder
 ) -> Iterator[tuple[int, Embedding]]:
     """Each appearance that has all its crops still, pooled with the weights that they had."""
-    with needs_extra("video"):
-        from reid_sdk.video.crops import extract_crops, stretch_of
-
     # An entry's first row is its best crop: that gives the feature map, and is all of format 1.
     parts = [
         np.vstack([[e.offset, *(e.box or ()), e.entry not in pooled], *pooled.get(e.entry, ())])

@@ -1,4 +1,5 @@
 import os
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -141,3 +142,19 @@ def test_an_appearance_of_format_1_is_its_best_crop_in_the_files_own_pixels(tmp_
     with ReIdentifier(gallery=tmp_path / "g.db") as reid:
         np.testing.assert_allclose(reid.gallery.vectors([1]), reid.embed(frame.picture), atol=1e-5)
     assert "best crop alone" in caplog.text
+
+
+def test_a_recording_that_cannot_be_decoded_is_not_taken_for_a_missing_one(
+    tmp_path, monkeypatch, caplog
+):
+    (path := tmp_path / "a.mp4").write_bytes(b"no video")
+    band_model().save(model := tmp_path / "bands.onnx")
+    with Gallery(location := tmp_path / "g.db", model) as gallery:
+        entry = NewEntry(np.ones(48), kind="indexed", source=str(path), offset=0, box=(0, 0, 9, 9))
+        gallery.write([entry], [describe(path)])
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "av", None)
+        with pytest.raises(ReidError, match="'video' extra"):
+            reembed(location, model, drop_missing=True)
+    assert reembed(location, model, drop_missing=True) == (0, 1)
+    assert "a.mp4: cut off, or not a video" in caplog.text
