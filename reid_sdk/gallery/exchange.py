@@ -127,6 +127,7 @@ def import_entries(connection: Connection, path: Path) -> int:
     """Add all that the gallery lacks, or nothing. People are matched by name, and get its IDs."""
     manifest, index = connection.model.manifest, connection.store.index
     people: dict[int, int] = {}  # unnamed: their ID in the file, and their ID here
+    others: set[str] = set()  # paths that have another file here
     seen = added = renamed = 0
     with _reading(path) as (header, lines), connection.writing() as session:
         model = ModelFile.parse(header.model, str(path))
@@ -140,14 +141,23 @@ def import_entries(connection: Connection, path: Path) -> int:
             renamed += sum(
                 key in held and held[key] != tidy(line.name) for key, line in keyed if line.name
             )
-            unnamed = {line.person for line in new if line.person and not line.name} - set(people)
+            others |= sources.import_files(session, {line.file for line in new if line.file})
+            for line in new:
+                if line.file and line.source in others:
+                    line.source = None
+            unnamed = {e.person for e in new if e.person and not e.name and e.person not in people}
             ids = writes.add_people(session, [None] * len(unnamed))
             people.update(zip(unnamed, ids, strict=True))
             entries = [_entry(line, people, manifest) for line in new]
             added += len(writes.add_entries(session, index, manifest, entries))
-            sources.add_missing(session, {line.file for line in new if line.file})
         if seen != header.entries:
             raise GalleryError(f"{path}: cut off or edited: {seen} entries of {header.entries}")
+    if others:
+        log.warning(
+            "%d paths of the export, such as %r, have another file in this gallery. Their entries "
+            "are added with no source, so they show no footage and cannot be re-embedded.",
+            *(len(others), min(others)),
+        )
     if renamed:
         log.warning(
             "%d entries that are held already have another name in the export. They keep the one "

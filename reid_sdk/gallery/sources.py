@@ -137,11 +137,17 @@ class SourceUpdate:
         return replace(entry, camera=entry.camera or camera, time=time)
 
 
-def add_missing(session: Session, files: Collection[Source]) -> None:
+def import_files(session: Session, files: Collection[Source]) -> set[str]:
+    """Note how far an export's files were read. Return the paths that have another file here."""
+    held = reads.sources(session, {file.path for file in files})
+    others = {f.path for f in files if f.path in held and _differ(f, held[f.path])}
+    same = (file for file in files if file.path not in others)
     session.run_many(
-        f"INSERT INTO sources ({reads.SOURCE}) VALUES ({MARKS}) ON CONFLICT DO NOTHING",
-        files,
+        f"""INSERT INTO sources ({reads.SOURCE}) VALUES ({MARKS})
+        ON CONFLICT (path) DO UPDATE SET "position" = excluded.position""",
+        [file for file in same if file.path not in held or _is_further(file, held[file.path])],
     )
+    return others
 
 
 def label_pictures(session: Session, cameras: Mapping[str, str | None], when: Time | None) -> None:
@@ -184,6 +190,19 @@ def _keep_names(session: Session, stale: Collection[int]) -> set[int]:
     session.run(f"DELETE FROM appearances WHERE {text}", value)
     session.run(f"UPDATE pictures SET crop = COALESCE(crop, thumbnail) WHERE {text}", value)
     return kept
+
+
+def _differ(one: Source, other: Source) -> bool:
+    """For certain. Without fingerprints, another date may only mean that the file was copied."""
+    if one.fingerprint and other.fingerprint:
+        return one.fingerprint != other.fingerprint
+    return one.size != other.size
+
+
+def _is_further(file: Source, row: Source) -> bool:
+    if row.position is None or row.settings != file.settings:
+        return False
+    return file.position is None or file.position > row.position
 
 
 def _has_left(row: Source) -> bool:

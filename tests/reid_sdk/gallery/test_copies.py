@@ -90,3 +90,28 @@ def test_an_import_says_when_it_passes_over_a_name(filled, tmp_path, caplog):
     filled.rename("ana", "bo")
     assert filled.import_from(file) == 0
     assert "8 entries that are held already have another name" in caplog.text
+
+
+def appearance(n):
+    return NewEntry(VECTORS[n], None, "indexed", "door", 1e9 + n, "/a.mp4", n)
+
+
+def test_an_import_ties_no_entry_to_another_file_of_the_same_name(gallery, tmp_path, caplog):
+    ours = Source("/a.mp4", 9, 9, fingerprint="ours")
+    gallery.write([appearance(0)], [ours])
+    with Gallery() as other:
+        other.write([appearance(1)], [ours._replace(fingerprint="theirs")])
+        other.export_to(file := tmp_path / "all.jsonl")
+    assert [gallery.import_from(file), gallery.import_from(file)] == [1, 0]
+    assert [(e.source, e.camera) for e in gallery.entries()] == [("/a.mp4", "door"), (None, "door")]
+    assert gallery.sources(["/a.mp4"]) == {"/a.mp4": ours}
+    assert ["'/a.mp4'" in record.message for record in caplog.records] == [True]
+
+
+def test_a_later_export_moves_on_the_place_where_a_recording_resumes(gallery, tmp_path):
+    with Gallery() as other:
+        for n, position in enumerate([10, 20, None]):
+            other.write([appearance(n)], [Source("/a.mp4", 9, 9, position, "", "a")])
+            other.export_to(file := tmp_path / f"{n}.jsonl")
+            assert gallery.import_from(file) == 1
+            assert gallery.sources(["/a.mp4"]) == other.sources(["/a.mp4"])
