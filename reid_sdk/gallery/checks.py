@@ -20,6 +20,7 @@ from reid_sdk.gallery.records import Kind, NewEntry, Time
 from reid_sdk.io.labels import tidy
 from reid_sdk.io.zones import LOCAL, local_time, zone_named
 
+KINDS = get_args(Kind)
 MAX_LABEL = 256
 LAST_SECOND = 253_402_214_400  # the end of the year 9999
 
@@ -38,6 +39,12 @@ def label(text: object, what: str) -> str:
 
 def camera(text: object) -> str | None:
     return None if text is None else label(text, "camera")
+
+
+def kind(text: str) -> str:
+    if text not in KINDS:
+        raise GalleryError(f"the kinds are {', '.join(KINDS)}")
+    return text
 
 
 def seconds(time: Time | None) -> float | None:
@@ -85,7 +92,8 @@ def ids(values: Any, what: str) -> list[int]:
     """One ID, or several."""
     listed = _listed(values)
     for value in listed:
-        if not isinstance(value, (int, np.integer)) or not 0 <= value < 2**63:
+        is_whole = isinstance(value, (int, np.integer)) and not isinstance(value, bool)
+        if not is_whole or not 0 <= value < 2**63:
             raise GalleryError(f"{value!r} is not the ID of {what}")
     return [int(value) for value in listed]
 
@@ -95,9 +103,7 @@ def choices(values: Any, column: str) -> list[Any]:
     if column == "person":
         return ids(values, "a person")
     labels = [label(value, column) for value in _listed(values)]
-    if column == "kind" and not set(labels) <= set(get_args(Kind)):
-        raise GalleryError(f"the kinds are {', '.join(get_args(Kind))}")
-    return labels
+    return [*map(kind, labels)] if column == "kind" else labels
 
 
 def _listed(values: Any) -> list[Any]:

@@ -34,7 +34,8 @@ def add_entries(
     ids, now = session.new_ids("entries", len(entries)), datetime.now(UTC).timestamp()
     rows = (
         (
-            *(id_, person, e.kind, checks.camera(e.camera), checks.seconds(e.time), e.source),
+            *(id_, person, checks.kind(e.kind), checks.camera(e.camera)),
+            *(checks.seconds(e.time), e.source),
             None if e.offset is None else float(e.offset),
             *(NO_BOX if e.box is None else map(float, e.box)),
             checks.seconds(e.added) or now,

@@ -75,6 +75,8 @@ def test_a_refused_write_changes_nothing(gallery):
         "Unix seconds": lambda: gallery.add("a", VECTORS[0], times=1.7e12),
         "no person 7": lambda: gallery.add(["a", 7], VECTORS[:2]),
         "'12' is not the ID": lambda: gallery.erase("12"),
+        "True is not the ID": lambda: gallery.erase([True, False]),
+        "the kinds are enrolled": lambda: gallery.write([NewEntry(VECTORS[0], kind="seen")]),
         "'bo' is not the ID": lambda: gallery.entries(Filter(people=["bo"])),
         "the kinds are": lambda: gallery.entries(Filter(kinds="index")),
         "an age is": lambda: gallery.expire("30d"),
