@@ -30,6 +30,8 @@ def replacing(target: Path, *, private: bool = False) -> Iterator[Path]:
     """
     draft = draft_of(target, uuid.uuid4().hex[:12])
     try:
+        if target.exists() and not (target.is_file() or target.is_dir()):
+            raise ReidError(f"cannot write {target}: it is a pipe or a device, so name a file")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             if private:
