@@ -36,7 +36,8 @@ def people_in_footage(reid: ReIdentifier, gallery: Gallery) -> SitePeople:
     if not pairs:
         raise DatasetError("calibration needs footage in which a camera sees two people at once")
     known = {person for pair in pairs for person in pair}
-    found = list(_crops(gallery, [entry for entry in entries if entry.person in known]))
+    entries = [entry for entry in entries if entry.person in known]
+    found = [(entry, resize(crop, reid.manifest.size)) for entry, crop in _crops(gallery, entries)]
     if not found:
         raise DatasetError("the indexed recordings have moved or changed: index them again")
     samples = [Sample(Path(e.source or ""), str(e.person), e.camera or e.source) for e, _ in found]
@@ -67,4 +68,4 @@ def _crops(gallery: Gallery, entries: list[Entry]) -> Iterator[tuple[Entry, np.n
         if by_source[path] and Path(path).exists() and describe(Path(path)).is_file(held):
             owners, places = zip(*by_source[path], strict=True)
             for at, crop in extract_crops(Path(path), np.array(places), held.frame_rate):
-                yield owners[at], resize(crop, gallery.model.manifest.size)
+                yield owners[at], crop

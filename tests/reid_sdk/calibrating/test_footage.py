@@ -3,9 +3,12 @@ import numpy as np
 import pytest
 
 from reid_sdk import ReIdentifier
+from reid_sdk.calibrating.footage import people_in_footage
 from reid_sdk.model import ModelFile
 from reid_sdk.video.crops import extract_crops
+from tests.reid_sdk.test_reembedding import index_appearances
 from tests.scenes import band_model, crop, film, scene
+from tests.serving.support import fingerprint_model
 from tests.support import error_of, run_reid
 
 
@@ -48,3 +51,11 @@ def test_crops_are_cut_again_from_a_folder_of_frames(tmp_path):
         cv2.imwrite(str(tmp_path / f"{person}.png"), frame)
     [(_, cut)] = extract_crops(tmp_path, np.array([[0.4, *box]]), frame_rate=5)
     np.testing.assert_array_equal(cut, crop(2))
+
+
+def test_crops_have_the_size_of_the_model_that_is_calibrated(tmp_path):
+    video = film(tmp_path / "v.mp4", 2, (1, 0, 2, 20), (2, 0, 2, 120))
+    with ReIdentifier(fingerprint_model()) as indexed, ReIdentifier(band_model()) as reid:
+        index_appearances(indexed, video)
+        site = people_in_footage(reid, indexed.gallery)
+        assert site.pictures[0].shape[:2] == reid.manifest.size != indexed.manifest.size
