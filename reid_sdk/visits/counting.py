@@ -130,8 +130,10 @@ def _union(spans: Iterable[Span]) -> list[Stay]:
 
 def _visitor(timed: list[Span], stays: list[Stay], untimed: list[Span], zone: tzinfo) -> Visitor:
     """A recording of unknown start has a clock of its own, so its seconds are added."""
-    files = {span.source for span in untimed}
-    clocks = [stays, *(_union(s for s in untimed if s.source == file) for file in files)]
+    files = defaultdict[str | None, list[Span]](list)
+    for span in untimed:
+        files[span.source].append(span)
+    clocks = [stays, *map(_union, files.values())]
     returns = sum(b[0] - a[1] > VISIT_GAP for clock in clocks for a, b in pairwise(clock))
     spans = timed + untimed
     return Visitor(

@@ -38,6 +38,8 @@ def count_intervals(
             first = bisect_right(starts, began) - 1
             seen.update(range(first, max(first + 1, bisect_left(starts, ended))))
         counts.update(seen)
+    if not counts[len(starts) - 1]:  # the last stay ends just as that interval begins
+        starts.pop()
     return [Interval(datetime.fromtimestamp(s, zone), counts[at]) for at, s in enumerate(starts)]
 
 

@@ -122,3 +122,9 @@ def test_the_command_writes_json_a_plot_and_csv_whose_text_stays_text(tmp_path):
     assert (row["name"], row["cameras"]) == ('\'=1+1;"Łu"', "'007")
     assert (row["first"], row["zone"]) == ("2026-05-01 14:00:00", "Europe/Paris")
     assert (tmp_path / "v.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_no_interval_begins_where_the_period_ends(gallery):
+    gallery.write_people([[seen("door", 3000, 4000)]])
+    found = count_visits(gallery, NOON, NOON + 3600, every="hour")
+    assert [(one.start.hour, one.people) for one in found.intervals] == [(12, 1)]
