@@ -104,7 +104,7 @@ def where(kept: Filter | None) -> dict[str, Any]:
     for name, value in values.items():
         if name.endswith(("since", "until")):
             values[name] = time(value)
-        elif not isinstance(value, (str, bool)):
+        elif isinstance(value, Iterable) and not isinstance(value, str):
             values[name] = list(value)
             if not values[name]:  # a form has no empty list, so ask for nothing in another way
                 return {"until": time(0)}

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from inspect import signature
+from pathlib import Path
 
 import numpy as np
 import PIL.Image
@@ -10,6 +11,7 @@ import pytest
 
 from reid_sdk import Filter, ReIdentifier, ReidError
 from reid_sdk.errors import GalleryError, ImageError, UnknownPersonError
+from reid_sdk.gallery import NewEntry
 from reid_sdk.images import encode_png
 from reid_sdk.images.figures import draw_figure
 from serving.client import Client
@@ -145,3 +147,9 @@ def test_a_whole_scene_is_embedded_but_never_taken_for_a_person(server):
         assert len(server.client.embed(scene)) == 1
         with pytest.raises(ImageError, match="whole scene"):
             server.client.enroll("ana", scene)
+
+
+def test_a_filter_takes_one_value_or_several_as_the_library_does(server):
+    server.reid.gallery.write([NewEntry(np.ones(96), "ana", source="/a.png")])
+    for where in (Filter(people=1), Filter(people=np.arange(1, 3)), Filter(source=Path("/a.png"))):
+        assert server.client.entries(where) == server.reid.gallery.entries(where) != []

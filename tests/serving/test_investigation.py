@@ -51,10 +51,11 @@ def test_merging_moving_and_what_forget_would_erase(server):
     ana, bo = client.enroll("Ana", png(1)), client.enroll("Bo", png(2))
     copy = NewEntry(server.reid.embed(png(1))[0], kind="indexed", source="/a.png")
     server.reid.gallery.write([copy, NewEntry(np.ones(96), kind="indexed")])
+    server.reid.gallery.assign([3], None, new=True)
     assert client.merge("Bo", "Ana") == ana
     assert client.assign([2], "Cy", new=True) > bo
     assert client.assign([4], "Ana") == ana
     preview = server.http.get(f"/v1/people/{ana}/erasure").json()
     assert (
-        preview == vars(client.forget("Ana")) == {"entries": 3, "people": 1, "sources": ["/a.png"]}
+        preview == vars(client.forget("Ana")) == {"entries": 3, "people": 2, "sources": ["/a.png"]}
     )
