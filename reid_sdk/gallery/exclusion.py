@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import product
 
 from reid_sdk.gallery.records import Entry, Match
 
@@ -20,8 +19,22 @@ def seen_together(one: Entry, other: Entry) -> bool:
     return min(one.last, other.last) - max(one.first, other.first) >= TOGETHER
 
 
-def any_together(some: Iterable[Entry], others: Iterable[Entry]) -> bool:
-    return any(seen_together(*pair) for pair in product(some, others))
+class Company:
+    """Entries by recording, since a regular has thousands and few of them share one."""
+
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self._by_source = defaultdict[str | None, list[Entry]](list)
+        self.add(entries)
+
+    def add(self, entries: Iterable[Entry]) -> None:
+        for entry in entries:
+            if entry.source is not None:
+                self._by_source[entry.source].append(entry)
+
+    def is_beside(self, *entries: Entry) -> bool:
+        """Whether any of these was seen together with one of its own."""
+        pairs = ((one, other) for one in entries for other in self._by_source.get(one.source, ()))
+        return any(seen_together(*pair) for pair in pairs)
 
 
 def owner(entry: Entry) -> int:
@@ -43,12 +56,12 @@ def one_at_a_time(matches: list[Match], nearby: Iterable[Entry]) -> list[Match]:
     confident = dict.fromkeys(owner(m) for m in matches if m.confident and m.first is not None)
     if len(confident) < 2:
         return matches
-    entries, kept, others = defaultdict(list), list[Entry](), set()
+    entries, kept, others = defaultdict(list), Company(), set()
     for entry in nearby:
         entries[owner(entry)].append(entry)
     for one in confident:
-        if any_together(entries[one], kept):
+        if kept.is_beside(*entries[one]):
             others.add(one)
         elif one > 0:  # a glimpse may be a second box around the same person
-            kept += entries[one]
+            kept.add(entries[one])
     return ruled_out(matches, others)

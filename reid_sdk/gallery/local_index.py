@@ -70,6 +70,8 @@ class LocalIndex:
         self._catch_up(session, state)
         if where is None:
             return self._held.nearest(queries, k)
+        if where.people is not None and reads.count_entries(session, where, k) < k:
+            return self._only(session, where).nearest(queries, k)  # all that they have
         # A filter that most entries pass costs less to apply afterwards.
         found = self._held.nearest(queries, 2 * k)
         kept = reads.passing(session, np.concatenate(found).tolist(), where)

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 from reid_sdk.gallery import checks
-from reid_sdk.gallery.exclusion import any_together, owner
-from reid_sdk.gallery.records import Filter, Match
+from reid_sdk.gallery.exclusion import Company, owner
+from reid_sdk.gallery.records import Entry, Filter, Match
 from reid_sdk.matching.person_verdicts import PersonVerdicts
 
 FIRST_TRY = 64  # matches
@@ -18,7 +19,7 @@ NEARLY = 0.1  # of the score that is needed
 
 
 class Sightings(NamedTuple):
-    matches: list[Match]  # in time order; those with no known time come last, by file and offset
+    matches: list[Match]  # in `time_order`
     near: list[Match]  # under the bar: the likeliest person's, and then those close to it
     complete: bool  # false if more may lie past the limit
 
@@ -47,26 +48,22 @@ def find_sightings(
         people = [person for person in people if person in wanted]
     theirs = best(limit, replace(where, people=people)) if people else []
     judged = {match.entry: match for match in ranked}
-    kept: list[Match] = []
-    for person in people:
-        own = [judged.get(match.entry, match) for match in theirs if match.person == person]
-        if not any_together(own, kept):
-            kept += [replace(match, confident=True, reason=None) for match in own]
+    by_person = defaultdict[int | None, list[Match]](list)
+    for match in theirs:
+        by_person[match.person].append(judged.get(match.entry, match))
+    listed = Company()
+    for own in (by_person[person] for person in people):
+        if not listed.is_beside(*own):
+            listed.add(own)
+            found += [replace(match, confident=True, reason=None) for match in own]
     likeliest = {person for person in islice(verdicts, 1) if verdicts[person] != "unlikely"}
     rest = [match for match in ranked if not match.confident and match.person not in people]
     near = [match for match in rest if match.person in likeliest]
     near += [match for match in rest if _is_near(match) and match.person not in likeliest]
-    near = _apart_from(kept, near, ranked)
-    return Sightings(sorted(found + kept, key=_when), near, not more and len(theirs) < limit)
-
-
-def _apart_from(listed: list[Match], near: list[Match], ranked: list[Match]) -> list[Match]:
-    """`near`, less whoever was seen beside a listed match in any of their `ranked` entries."""
-    people = set(map(owner, near))
-    theirs = (match for match in ranked if owner(match) in people)
-    beside = [match for match in theirs if any_together([match], listed)]
-    others = set(map(owner, beside))
-    return [match for match in near if owner(match) not in others]
+    offered = set(map(owner, near))
+    others = {owner(m) for m in ranked if owner(m) in offered and listed.is_beside(m)}
+    near = [match for match in near if owner(match) not in others]
+    return Sightings(sorted(found, key=time_order), near, not more and len(theirs) < limit)
 
 
 def _chosen(ranked: list[Match], verdicts: PersonVerdicts) -> list[int]:
@@ -86,6 +83,7 @@ def _is_near(match: Match) -> bool:
     return match.needed is not None and match.score >= match.needed - NEARLY * abs(match.needed)
 
 
-def _when(match: Match) -> tuple[float, str, float]:
-    began = match.span[0].timestamp() if match.span else math.inf
-    return began, match.source or "", (match.offset or 0) if match.first is None else match.first
+def time_order(entry: Entry) -> tuple[float, str, float]:
+    """A sort key. Entries with no known time come last, by file and offset."""
+    began = entry.span[0].timestamp() if entry.span else math.inf
+    return began, entry.source or "", (entry.offset or 0) if entry.first is None else entry.first

@@ -102,7 +102,9 @@ class Inquiry:
         [found] = self._search(min(depth + len(marked), self._most), where=where)
         found = [match for match in found if match.entry not in marked]
         if self._unlike is not None:
-            vectors = self._gallery.vectors([match.entry for match in found])
+            held = self._gallery.held_vectors([match.entry for match in found])
+            found = [match for match in found if match.entry in held]  # some may just have expired
+            vectors = np.reshape([held[match.entry] for match in found], (-1, len(self._query)))
             found = away_from(self._unlike, self._query, found, vectors)
         return found[:k]
 
@@ -128,8 +130,8 @@ def with_entries(
 
 
 def _mean_of(gallery: Gallery, entries: Collection[int]) -> np.ndarray | None:
-    held = [entry.entry for entry in _held(gallery, entries)]
-    return gallery.vectors(held).mean(axis=0) if held else None
+    held = gallery.held_vectors(entries) if entries else {}
+    return np.mean([held[entry] for entry in sorted(held)], axis=0) if held else None
 
 
 def _held(gallery: Gallery, entries: Collection[int]) -> list[Entry]:

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from reid_sdk.gallery import Entry, Filter, Gallery, Match, checks
-from reid_sdk.gallery.exclusion import any_together, owner, ruled_out
+from reid_sdk.gallery.exclusion import Company, owner, ruled_out
 
 REPULSION = 0.25  # Rocchio's weight for the rejected; `python -m benchmarks.feedback` tries others
 
@@ -33,7 +33,8 @@ def away_from(
 
 def not_beside(confirmed: Sequence[Entry], matches: Sequence[Match]) -> list[Match]:
     """Whoever was in view together with a confirmed entry is someone else, however they score."""
-    beside = {owner(match) for match in matches if any_together([match], confirmed)}
+    company = Company(confirmed)
+    beside = {owner(match) for match in matches if company.is_beside(match)}
     return ruled_out(matches, beside - {*map(owner, confirmed)})
 
 
@@ -57,7 +58,7 @@ def best_of_other_cameras(
     """What to add to `found` so that it has each camera's best `each`, best first.
 
     `search` repeats the query under another filter. One camera holds fewer rivals, so a named
-    person is confident here only if they already are in `found`.
+    person is confident here only if they already are in `found`, and whoever that rules out is not.
     """
     where, listed = where or Filter(), {match.entry for match in found}
     cameras = (
@@ -65,8 +66,17 @@ def best_of_other_cameras(
     )
     counts = Counter(match.camera for match in found)
     known = {match.person for match in found if match.confident}
+    others = {owner(match) for match in found if match.reason == "someone else is nearer"}
+
+    def judged(match: Match) -> Match:
+        if match.confident and (
+            match.person not in known if match.name else owner(match) in others
+        ):
+            return replace(match, confident=False, needed=None, reason="someone else is nearer")
+        return match
+
     more = [
-        replace(match, confident=match.confident and (match.name is None or match.person in known))
+        judged(match)
         for camera in dict.fromkeys(cameras)
         if counts[camera] < each
         for match in search(each, replace(where, cameras=camera))

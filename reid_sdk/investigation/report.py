@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import math
 from base64 import b64encode
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ import numpy as np
 
 from reid_sdk.errors import ReidError
 from reid_sdk.gallery import Entry, Gallery, checks
+from reid_sdk.gallery.sightings import time_order
 from reid_sdk.images import Image, Size, decode, encode_jpeg, resize
 from reid_sdk.images.resize import shrink
 from reid_sdk.investigation.footage import Footage, FootageError
@@ -82,7 +82,7 @@ class Report:
             raise ReidError(f"a report holds 1 to {MOST_ENTRIES} entries, not {len(ids):,}")
         self._gallery, self._zone, self._title = gallery, zone_named(zone), title
         self._query = None if query is None else shrink(decode(query), STILL_SIDE)
-        ordered = enumerate(sorted(map(gallery.entry, ids), key=_by_time), 1)
+        ordered = enumerate(sorted(map(gallery.entry, ids), key=time_order), 1)
         self._sightings = [Sighting(at, entry, self._span(entry)) for at, entry in ordered]
         self.problems: dict[int, str] = {}  # by entry
 
@@ -148,6 +148,7 @@ class Report:
         entry, (first, last) = one.entry, one.span
         pictures = "".join(_image(picture, alt) for alt, picture in self._pictures(entry).items())
         offsets = dict.fromkeys(player_time(at) for at in one.offsets if at is not None)
+        problem = self.problems.get(entry.entry, "").replace(entry.source or "", one.file or "")
         facts = {
             "From" if first != last else "Time": _moment(first) if first else "Unknown",
             "Until": last and first != last and _moment(last),
@@ -155,7 +156,7 @@ class Report:
             "File": one.file,
             "In the file": one.file and " to ".join(offsets),
             "Entry": entry.entry,
-            "No footage": self.problems.get(entry.entry),
+            "No footage": problem,
         }
         rows = [f"<tr><th>{k}<td dir=auto>{escape(str(v))}" for k, v in facts.items() if v]
         if has_clip:
@@ -175,11 +176,6 @@ class Report:
             else:
                 pictures["The person" if entry.offset is None else "The scene"] = still
         return pictures
-
-
-def _by_time(entry: Entry) -> tuple[float, str, float]:
-    began = entry.span[0].timestamp() if entry.span else math.inf
-    return began, entry.source or "", (entry.offset or 0) if entry.first is None else entry.first
 
 
 def _in_true_shape(thumbnail: np.ndarray, entry: Entry) -> np.ndarray:

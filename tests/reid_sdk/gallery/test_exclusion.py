@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 
 from reid_sdk import Gallery
-from reid_sdk.gallery import NewEntry
+from reid_sdk.gallery import NewEntry, exclusion
+from reid_sdk.gallery.sightings import find_sightings
 from reid_sdk.matching.nearest import unit
+from tests.reid_sdk.gallery.test_sightings import match
 from tests.reid_sdk.matching.test_open_set import calibrated, pictures
 
 
@@ -23,3 +27,11 @@ def test_a_double_who_was_seen_beside_a_better_match_is_not_confident():
         (2, "someone else is nearer"),
         (3, None),
     ]
+
+
+def test_an_appearance_is_compared_only_with_those_of_its_recording(monkeypatch):
+    pairs = []
+    monkeypatch.setattr(exclusion, "seen_together", lambda *pair: pairs.append(pair))
+    ranked = [replace(match(at, 1 + at % 2, 0.9, 0), source=str(at // 2)) for at in range(40)]
+    assert len(find_sightings(lambda *_: ranked, {}, None, 100).matches) == 40
+    assert len(pairs) == 20

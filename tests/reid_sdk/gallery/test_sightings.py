@@ -3,6 +3,7 @@ import pytest
 
 from reid_sdk import Filter, Gallery, ReidError
 from reid_sdk.gallery import Match, NewEntry
+from reid_sdk.gallery.held_rows import Vectors
 from reid_sdk.gallery.sightings import find_sightings
 from reid_sdk.matching.nearest import unit
 from reid_sdk.matching.open_set import judge_of
@@ -150,3 +151,14 @@ def test_one_person_under_many_ids_is_found_under_all_of_them():
     with Gallery(None, calibrated(1)) as gallery:
         gallery.new_people([NewEntry(crop, kind="indexed") for crop in crops[1:]])
         assert len(gallery.sightings(crops[0]).matches) == 6
+
+
+def test_a_persons_entries_are_listed_without_ranking_everyone_elses(alike, monkeypatch):
+    def counting(self, queries, k, nearest=Vectors.nearest):
+        ranked.append(len(self.ids))
+        return nearest(self, queries, k)
+
+    (gallery, crops), ranked = alike, []
+    monkeypatch.setattr(Vectors, "nearest", counting)
+    [found] = gallery.search(crops[0], 1000, where=Filter(people=[2]))
+    assert ([match.person for match in found], ranked) == ([2] * 3, [3])

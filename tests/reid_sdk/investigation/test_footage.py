@@ -106,3 +106,10 @@ def test_the_report_stands_alone_in_time_order_and_its_text_stays_text(video, tm
         "2026-05-01 14:00:07",
         "yard.mp4",
     )
+
+
+def test_the_report_names_no_folder_of_a_file_that_cannot_be_decoded(tmp_path):
+    (damaged := tmp_path / "a.mp4").write_bytes(b"no video")
+    with Gallery(None, MODEL) as gallery:
+        page = Report(gallery, [add_appearance(gallery, damaged).entry]).html()
+    assert ">a.mp4: cut off, or not a video" in page

@@ -81,3 +81,29 @@ def test_each_persons_best_from_each_camera_come_first(gallery):
     names = ["Ana", None, "Ana", "Bo", "Ana", None]
     gallery.add(names, [query + at * other for at in range(6)], cameras=[*"aaaaba"])
     assert entries_of(by_person(Inquiry(gallery, query).matches())) == [1, 5, 3, 2, 4, 6]
+
+
+def test_whoever_is_ruled_out_stays_so_among_other_cameras_best(gallery):
+    coat, blur = unit_vectors(2, 96)
+
+    def seen(camera, vector):
+        return NewEntry(vector, None, "indexed", camera, source=camera, offset=0, first=0, last=5)
+
+    double = [seen("a", coat + 0.1 * blur), seen("b", coat + 0.2 * blur)]
+    gallery.write_people([[seen("a", coat)], double])
+    gallery.add(None, unit_vectors(30, 96, 1))
+    gallery.add("Bo", coat + 0.3 * blur, cameras="c")
+    found = Inquiry(gallery, coat).matches(2, each_camera=1)
+    assert [(m.camera, m.confident) for m in found[:3]] == [("a", True), ("a", False), ("b", False)]
+    assert all(match.confident == (match.reason is None) for match in found)
+
+
+def test_an_entry_that_goes_in_mid_search_is_passed_over(gallery, monkeypatch):
+    def search_and_lose(*arguments, search=gallery.search, **options):
+        found = search(*arguments, **options)
+        gallery.remove([2])
+        return found
+
+    gallery.add(None, vectors := unit_vectors(3, 96))
+    monkeypatch.setattr(gallery, "search", search_and_lose)
+    assert entries_of(Inquiry(gallery, vectors[0], rejected=[3]).matches()) == [1]
