@@ -6,31 +6,29 @@ import logging
 import numbers
 import os
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from reid_sdk.errors import ClaimError, GalleryError, ModelError, UnknownEntryError
+from reid_sdk.errors import GalleryError, ModelError, UnknownEntryError
 from reid_sdk.gallery import checks, drafts, erasure, reads, revisions, writes
-from reid_sdk.gallery import sources as files
 from reid_sdk.gallery.backup import back_up
 from reid_sdk.gallery.camera_biases import CameraBiases
 from reid_sdk.gallery.cohorts import Cohorts
 from reid_sdk.gallery.connection import Connection, Location
 from reid_sdk.gallery.exchange import export_entries, import_entries
-from reid_sdk.gallery.fingerprints import digest
+from reid_sdk.gallery.indexer import Indexer
+from reid_sdk.gallery.person_query import PersonQuery
 from reid_sdk.gallery.records import (
     Entry,
     Erasure,
     Filter,
-    Group,
     Match,
     NewEntry,
     Person,
@@ -39,15 +37,12 @@ from reid_sdk.gallery.records import (
     Time,
     Who,
 )
-from reid_sdk.gallery.search import Search, query_batches
-from reid_sdk.gallery.sightings import Sightings, find_sightings
-from reid_sdk.gallery.store import ClaimCheck, Session
+from reid_sdk.gallery.search import Search, most_matches, query_batches
+from reid_sdk.gallery.sightings import Sightings
+from reid_sdk.gallery.store import Session
 from reid_sdk.matching.open_set import DEFAULT_RATE, check_rate, judge_of
 from reid_sdk.matching.person_verdicts import PersonVerdicts
 from reid_sdk.model import ModelFile
-
-MAX_K = 100_000
-MAX_RERANKED = 1_000
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +63,7 @@ class Gallery:
         self.connection = Connection(location, model, create=create)
         self._index, self._biases = self.connection.store.index, CameraBiases()
         self._cohorts = Cohorts()
-        self._claims: dict[str, ClaimCheck] = {}
+        self.indexer = Indexer(self.connection)
 
     @property
     def model(self) -> ModelFile:
@@ -119,7 +114,7 @@ class Gallery:
 
         What was indexed from another version of a file, or with other settings, is replaced.
         """
-        with self._indexing(sources) as (session, update):
+        with self.indexer.writing(sources) as (session, update):
             admitted = update.admit(entries)
             return writes.add_entries(session, self._index, self.model.manifest, admitted)
 
@@ -131,7 +126,7 @@ class Gallery:
         That is the group's `who` if they still exist, or else a new person with no name. Entries
         of a file that is already done are left out.
         """
-        with self._indexing(sources) as (session, update):
+        with self.indexer.writing(sources) as (session, update):
             admitted = [update.admit(group) for group in groups]
             return writes.add_groups(session, self._index, self.model.manifest, admitted)
 
@@ -153,76 +148,20 @@ class Gallery:
 
     # Indexing
 
-    def regroup(
-        self,
-        people: Sequence[Group],
-        nobody: Group,
-        source: Source,
-        basis: revisions.Basis | None = None,
-    ) -> int:
-        """Store a recording's appearances, and move the earlier ones that are still revisable.
-
-        Return how many were added. See `write` for the `source`. If any of the `basis` has been
-        edited since it was read, it raises `OutdatedError` and changes nothing.
-        """
-        with self._indexing([source]) as (session, update):
-            if basis:
-                revisions.check(session, basis)
-            *people, nobody = (g._replace(new=update.admit(g.new)) for g in (*people, nobody))
-            return writes.regroup(session, self._index, self.model.manifest, people, nobody)
-
-    def tracklets(self, entries: Collection[int]) -> dict[int, bytes]:
-        """Those of the appearances that are still revisable."""
-        with self.connection.reading() as (session, _):
-            return revisions.tracklets(session, entries)
-
-    def latest_appearances(self, people: Collection[int], each: int) -> list[Entry]:
-        """Those that were indexed last."""
-        with self.connection.reading() as (session, _):
-            return revisions.latest(session, people, each)
-
-    def appearances_in(self, source: str, first: float, last: float) -> list[Entry]:
-        """Those of a recording that lie at least partly between two offsets."""
-        with self.connection.reading() as (session, _):
-            return revisions.within(session, source, first, last)
-
-    def held_vectors(self, entries: Collection[int]) -> dict[int, np.ndarray]:
-        """As `vectors`, but entries that have gone are passed over."""
-        with self.connection.reading() as (session, _):
-            return reads.held_vectors(session, entries)
-
     def recognise(self, source: Source) -> Source | None:
         """What is held of a file, wherever it was and whatever its date. Its entries follow it.
 
         None if it is new, has changed or was indexed with other settings: index it from the start.
         """
-        return self.recognise_all([source]).get(source.path)
+        return self.indexer.recognise_all([source]).get(source.path)
 
-    def recognise_all(self, sources: Sequence[Source]) -> dict[str, Source]:
-        """`recognise` for many files at once, by path."""
-        now = {source.path: source for source in sources}
-        with self.connection.reading() as (session, _):
-            held = files.find(session, [*now.values()])
-        if any(row != files.as_now(row, now[path]) for path, row in held.items()):
-            with self.connection.writing() as session:
-                held = files.follow(session, [*now.values()])
-        return {path: row for path, row in held.items() if now[path].has_settings(row)}
-
-    @contextmanager
-    def claim(self, path: str | os.PathLike[str]) -> Iterator[bool]:
+    def claim(self, path: str | os.PathLike[str]) -> AbstractContextManager[bool]:
         """Yield True to one caller at a time, among all who share the gallery. It never waits.
 
         The claim ends with the block, or with its process. If it is lost sooner, as with a broken
         connection, a write that has the file among its `sources` raises `ClaimError`.
         """
-        name = os.path.abspath(path)  # noqa: PTH100 (as `describe` spells it)
-        with self.connection.store.claim(digest(os.fsencode(name))) as check:
-            mine = check is not None and self._claims.setdefault(name, check) is check
-            try:
-                yield mine
-            finally:
-                if mine:
-                    del self._claims[name]
+        return self.indexer.claim(path)
 
     # Searching
 
@@ -240,7 +179,7 @@ class Gallery:
         agreement: ArrayLike = 1.0,
     ) -> list[list[Match]]:
         """Each query's `k` best entries. `maps` and `exact` are for a model with a matcher."""
-        k = checks.count(k, "k", MAX_RERANKED if rerank else MAX_K)
+        k = checks.count(k, "k", most_matches(rerank=rerank))
         if rerank and self.model.manifest.matcher:
             raise GalleryError("re-ranking works on cosines, and this model ranks with its matcher")
         found: list[list[Match]] = []
@@ -262,13 +201,8 @@ class Gallery:
         agreement: float = 1.0,
     ) -> Sightings:
         """Every entry of whoever one query matches, and the other matches just under the bar."""
-        verdicts = self.judge_people(embedding, where=where, rate=rate, agreement=agreement)
-        asked = partial(self.search, camera=camera, rerank=rerank, rate=rate, exact=exact)
-
-        def best(k: int, kept: Filter | None) -> list[Match]:
-            return asked(embedding, k, where=kept, maps=maps, agreement=agreement)[0]
-
-        return find_sightings(best, verdicts, where, MAX_RERANKED if rerank else MAX_K)
+        query = PersonQuery(self, embedding, camera, rerank, rate, maps, exact, agreement)
+        return query.sightings(where)
 
     def judge_people(
         self,
@@ -380,6 +314,11 @@ class Gallery:
         with self.connection.reading() as (session, _):
             return reads.vectors(session, checks.ids(entries, "an entry"))
 
+    def held_vectors(self, entries: Collection[int]) -> dict[int, np.ndarray]:
+        """As `vectors`, but entries that have gone are passed over."""
+        with self.connection.reading() as (session, _):
+            return reads.held_vectors(session, entries)
+
     def feature_map(self, entry: int) -> np.ndarray:
         if (matcher := self.model.manifest.matcher) is None:
             raise GalleryError(f"{self.model.origin} has no matcher, so it keeps no feature maps")
@@ -433,16 +372,6 @@ class Gallery:
                 raise GalleryError(f"{model} cannot stand in for {self.model}: re-embed instead")
             writes.keep_model(session, model.data)
         self.connection.model = model
-
-    def label_pictures(self, cameras: Mapping[str, str | None], when: Time | None) -> None:
-        """Give indexed picture files, by path, a camera and a time. None leaves either as it is."""
-        with self.connection.writing() as session:
-            files.label_pictures(session, cameras, when)
-
-    def relabel(self, source: str, camera: str | None, start: Time | None) -> None:
-        """Set the camera of an indexed recording's entries, and their times from its start."""
-        with self.connection.writing() as session:
-            files.relabel(session, source, camera, start)
 
     def remove(self, entries: Collection[int]) -> None:
         """Drop entries cheaply. Their bytes may stay in the file until the next erasure."""
@@ -503,16 +432,6 @@ class Gallery:
         with self.connection.reading() as (session, _):
             found = reads.box_rows(session, column, checks.ids(entry, "an entry"))
         return found.get(entry, np.empty((0, reads.WIDTHS[column])))
-
-    @contextmanager
-    def _indexing(self, sources: Sequence[Source]) -> Iterator[tuple[Session, files.SourceUpdate]]:
-        with self.connection.writing() as session:
-            for path in (source.path for source in sources):
-                if (is_held := self._claims.get(path)) and not is_held(session):
-                    raise ClaimError(f"{path}: the claim on it was lost; index it again to resume")
-            update = files.SourceUpdate(session, sources)
-            yield session, update
-            update.finish(self._index)
 
     @contextmanager
     def _erasing(self) -> Iterator[Session]:

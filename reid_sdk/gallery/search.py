@@ -41,6 +41,7 @@ from reid_sdk.matching.person_verdicts import (
 from reid_sdk.matching.qaconv import qaconv_scores
 from reid_sdk.model.manifest import Manifest
 
+MAX_K, MAX_RERANKED = 100_000, 1_000
 SPARE = 4  # beyond k, since an index orders near ties, and codes, only roughly
 RESCORED = 200  # the shortlist for a matcher, camera normalisation or re-ranking
 COHORT_ENTRIES = 32  # the first try at a shortlist that holds enough people
@@ -49,6 +50,10 @@ APPEARANCES: tuple[Kind, ...] = ("indexed", "tracked")
 SITE_PEOPLE, MOST_COUNTED = 48, 100_000  # who show a site's space, and who count as comparisons
 MAPS_AT_ONCE = 128
 QUERIES_AT_ONCE = 256  # in one transaction, so that a long search lets writers in
+
+
+def most_matches(*, rerank: bool) -> int:
+    return MAX_RERANKED if rerank else MAX_K
 
 
 def query_batches(

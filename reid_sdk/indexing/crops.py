@@ -51,12 +51,12 @@ def index_images(
     report = IndexReport()
     for part in batched(files, FILES_A_COMMIT):
         found = _identify(reid.gallery, part, report)
-        held = reid.gallery.recognise_all(list(found))
+        held = reid.gallery.indexer.recognise_all(list(found))
         new = [source for source in found if source.path not in held]
         report.unchanged += len(found) - len(new)
         cameras = {s.path: camera for s, camera in found.items() if s.path in held}
         if labelled := {path: c for path, c in cameras.items() if c or time is not None}:
-            reid.gallery.label_pictures(labelled, time)
+            reid.gallery.indexer.label_pictures(labelled, time)
         read = dict(_embed(reid, new, report))
         for source, entry in read.items():
             entry.camera, entry.time = found[source], time

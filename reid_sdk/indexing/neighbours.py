@@ -46,10 +46,10 @@ class Neighbours:
     def load(self, named: Collection[int]) -> int:
         """`named` people are looked for too. Return how many more people these were picked from."""
         gallery, alike = self._gallery, self._alike()
-        theirs = gallery.latest_appearances(_people(alike), LATEST)
+        theirs = gallery.indexer.latest_appearances(_people(alike), LATEST)
         nearby = {*self._around(), *alike, *theirs}
         self._revise(sorted(nearby, key=self._distance))
-        nearby.update(gallery.latest_appearances(_people(self.revised), 2 * NEAREST))
+        nearby.update(gallery.indexer.latest_appearances(_people(self.revised), 2 * NEAREST))
         anchors, counts = {*alike}, Counter[int | None]()
         people = _people([*alike, *self.revised])
         for entry in sorted(nearby - self.revised.keys(), key=self._distance):
@@ -79,7 +79,7 @@ class Neighbours:
     def _around(self) -> list[Entry]:
         first, last = self._offsets[0] - JOURNEY, self._offsets[1] + JOURNEY
         if (start := self._start) is None:
-            return self._gallery.appearances_in(self._source, first, last)
+            return self._gallery.indexer.appearances_in(self._source, first, last)
         period = Filter(since=max(0, start + first), until=start + last, kinds=["indexed"])
         return self._gallery.entries(period)
 
@@ -90,7 +90,7 @@ class Neighbours:
             by_source[entry.source or ""].append(entry)
         for source, own in by_source.items():
             first, last = min(one.first or 0 for one in own), max(one.last or 0 for one in own)
-            for entry in self._gallery.appearances_in(source, first, last):
+            for entry in self._gallery.indexer.appearances_in(source, first, last):
                 is_final = entry.person in people and entry not in self.revised
                 if is_final and any(seen_together(entry, other) for other in own):
                     yield entry
@@ -115,7 +115,7 @@ class Neighbours:
         engine, dimension = self._engine, self._gallery.model.manifest.dimension
         room = min(engine.room, REVISED * len(engine.bank.table))
         entries = [entry for entry in entries if self._distance(entry)[0] <= JOURNEY][: engine.room]
-        packed = self._gallery.tracklets([entry.entry for entry in entries])
+        packed = self._gallery.indexer.tracklets([entry.entry for entry in entries])
         residuals: list[Residual] = []
         for entry in (entry for entry in entries if entry.entry in packed):
             camera, clock, origin, shift = self._place(entry)

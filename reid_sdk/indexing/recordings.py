@@ -127,7 +127,7 @@ def commit(gallery: Gallery, stretch: Stretch, source: Source) -> int:
         while True:
             basis = stretch.link()
             try:
-                return gallery.regroup(*stretch.groups(), source, basis)
+                return gallery.indexer.regroup(*stretch.groups(), source, basis)
             except OutdatedError:
                 stretch.unlink()
 
@@ -153,7 +153,7 @@ def _relabel(gallery: Gallery, recording: Recording, source: Source) -> Recordin
     camera = recording.camera or was_camera
     start = was_start if recording.start is None else recording.start
     if camera != was_camera or abs((start or 0) - (was_start or 0)) > 1e-3:
-        gallery.relabel(source.path, camera, start)
+        gallery.indexer.relabel(source.path, camera, start)
     return replace(recording, camera=camera, start=start)
 
 

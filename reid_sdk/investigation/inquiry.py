@@ -12,8 +12,7 @@ import numpy as np
 
 from reid_sdk.errors import ReidError, UnknownEntryError
 from reid_sdk.gallery import Entry, Filter, Gallery, Match, checks
-from reid_sdk.gallery.gallery import MAX_K, MAX_RERANKED
-from reid_sdk.gallery.sightings import Sightings, find_sightings
+from reid_sdk.gallery.person_query import PersonQuery
 from reid_sdk.images import Images
 from reid_sdk.investigation.ranking import away_from, best_of_other_cameras, not_beside
 from reid_sdk.matching.open_set import DEFAULT_RATE
@@ -24,7 +23,7 @@ from reid_sdk.reidentifier import ReIdentifier
 RESCORED = 200  # the nearest entries, at least, that rejections put in a new order
 
 
-class Inquiry:
+class Inquiry(PersonQuery):
     """`embeddings` are of the person's pictures, and `confirmed` are entries that show them.
 
     These make one query. `rejected` entries, unless erased since, lower the scores of those like
@@ -44,7 +43,6 @@ class Inquiry:
         exact: bool = False,
         rate: float = DEFAULT_RATE,
     ) -> None:
-        self._gallery, self._most = gallery, MAX_RERANKED if rerank else MAX_K
         self._confirmed = {*checks.ids(confirmed, "an entry")}
         self._rejected = {*checks.ids(rejected, "an entry")}
         if both := self._confirmed & self._rejected:
@@ -55,17 +53,7 @@ class Inquiry:
         agreement = float(lengths[0])
         if len(query) > 1:
             query, agreement = pool_query(query * lengths[:, None], has_maps=maps is not None)
-        self._search = partial(
-            gallery.search,
-            query,
-            camera=camera,
-            rerank=rerank,
-            exact=exact,
-            rate=rate,
-            maps=maps,
-            agreement=agreement,
-        )
-        self._judge_people = partial(gallery.judge_people, query, rate=rate, agreement=agreement)
+        super().__init__(gallery, query, camera, rerank, rate, maps, exact, agreement)
         self._query = checks.unit_rows(query, query.shape[1])[0]
         # A matcher's scores are not cosines, so there a rejection only leaves its entry out.
         self._unlike = _mean_of(gallery, self._rejected) if maps is None else None
@@ -77,32 +65,30 @@ class Inquiry:
         best = partial(self._best, leave_out=self._confirmed)
         found = best(checks.count(k, "k", self._most), where)
         if each_camera and len(found) == k:
-            found += best_of_other_cameras(self._gallery, best, found, where, each_camera)
-        return not_beside([*map(self._gallery.entry, self._confirmed)], found)
+            found += best_of_other_cameras(self.gallery, best, found, where, each_camera)
+        return not_beside([*map(self.gallery.entry, self._confirmed)], found)
 
-    def sightings(self, where: Filter | None = None, limit: int = MAX_K) -> Sightings:
-        """Every appearance of whoever is confirmed or matches confidently, in time order."""
+    def _leading(self, k: int, where: Filter | None) -> list[Match]:
+        """For `sightings`, where whatever is confirmed is confident and comes first."""
+        found = self._best(k, where)
+        sure = [m for m in found if m.entry in self._confirmed]
+        rest = [m for m in found if m.entry not in self._confirmed]
+        return [replace(m, confident=True, reason=None) for m in sure] + rest
 
-        def best(k: int, kept: Filter | None) -> list[Match]:
-            found = self._best(k, kept)
-            sure = [m for m in found if m.entry in self._confirmed]
-            rest = [m for m in found if m.entry not in self._confirmed]
-            return [replace(m, confident=True, reason=None) for m in sure] + rest
-
-        others = {entry.person for entry in _held(self._gallery, self._rejected)}
-        held = _held(self._gallery, self._confirmed)
+    def _verdicts(self, where: Filter | None) -> PersonVerdicts:
+        others = {entry.person for entry in _held(self.gallery, self._rejected)}
+        held = _held(self.gallery, self._confirmed)
         own: PersonVerdicts = {entry.person: "confident" for entry in held if entry.person}
-        judged = self._judge_people(where=where).items()
-        verdicts = own | {who: verdict for who, verdict in judged if who not in others} | own
-        return find_sightings(best, verdicts, where, min(limit, self._most))
+        judged = super()._verdicts(where).items()
+        return own | {who: verdict for who, verdict in judged if who not in others} | own
 
     def _best(self, k: int, where: Filter | None, leave_out: Collection[int] = ()) -> list[Match]:
         marked = {*leave_out, *self._rejected}
         depth = k if self._unlike is None else max(RESCORED, 2 * k)
-        [found] = self._search(min(depth + len(marked), self._most), where=where)
+        found = super()._leading(min(depth + len(marked), self._most), where)
         found = [match for match in found if match.entry not in marked]
         if self._unlike is not None:
-            held = self._gallery.held_vectors([match.entry for match in found])
+            held = self.gallery.held_vectors([match.entry for match in found])
             found = [match for match in found if match.entry in held]  # some may just have expired
             vectors = np.reshape([held[match.entry] for match in found], (-1, len(self._query)))
             found = away_from(self._unlike, self._query, found, vectors)

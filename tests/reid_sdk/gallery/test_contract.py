@@ -204,9 +204,9 @@ def test_a_changed_file_replaces_its_indexed_entries_alone(gallery):
 
 def test_a_recording_can_be_given_its_start_later(gallery):
     gallery.write([NewEntry(VECTORS[0], kind="indexed", source="/v", offset=2.5)])
-    gallery.relabel("/v", "door", 100)
+    gallery.indexer.relabel("/v", "door", 100)
     assert [(e.camera, e.time.timestamp()) for e in gallery.entries()] == [("door", 102.5)]
-    gallery.relabel("/v", None, None)
+    gallery.indexer.relabel("/v", None, None)
     assert [(e.camera, e.time) for e in gallery.entries()] == [(None, None)]
 
 

@@ -35,7 +35,7 @@ def index(reid, tmp_path):
 
 
 def split_as_indexing_might(gallery, entry):
-    gallery.regroup([Group(None, [], [entry])], Group(None, [], []), Source("/other", 0, 0))
+    gallery.indexer.regroup([Group(None, [], [entry])], Group(None, [], []), Source("/other", 0, 0))
 
 
 @pytest.mark.parametrize("starts", [(NOON, NOON + 60), (None, None)])
@@ -82,7 +82,7 @@ def test_nor_does_it_after_many_later_appearances(reid, index, monkeypatch):
 def test_someone_who_is_forgotten_meanwhile_does_not_stop_it(reid, index, monkeypatch):
     index("a", NOON, (1, 0, 3, 20))
     reid.gallery.rename(1, "ana")
-    monkeypatch.setattr(reid.gallery, "tracklets", lambda _: reid.forget("ana") and {})
+    monkeypatch.setattr(reid.gallery.indexer, "tracklets", lambda _: reid.forget("ana") and {})
     assert index("b", NOON + 60, (1, 0, 2, 20)) == [2]
 
 
