@@ -17,6 +17,7 @@ from reid_sdk.gallery import Entry, Gallery
 from reid_sdk.images import decode
 from reid_sdk.images.resize import shrink
 from reid_sdk.indexing.crops import describe
+from reid_sdk.video.crops import stretch_of
 from reid_sdk.video.decoding import Decoder
 from reid_sdk.video.files import open_video
 from reid_sdk.video.frames import Moments, Sampler
@@ -42,10 +43,13 @@ class Footage:
         if held is None or entry.kind != "indexed":
             raise FootageError(f"entry {entry.entry} was not indexed from a file")
         self._entry, self._held, self._file = entry, held, Path(held.path)
-        self._path = gallery.path(entry.entry)
-        if not len(self._path) and entry.box and entry.offset is not None:
-            self._path = np.array([[entry.offset, *entry.box]])
         self._check()
+        self._box, self._path = entry.box, gallery.path(entry.entry)
+        if not len(self._path) and self._box and entry.offset is not None:
+            if entry.first is None:  # format 1 has boxes in the pixels that the file stores
+                (x1, y1, x2, y2), (x, y) = self._box, stretch_of(self._file, held.frame_rate)
+                self._box = x * x1, y * y1, x * x2, y * y2
+            self._path = np.array([[entry.offset, *self._box]])
 
     def still(self) -> np.ndarray:
         """BGR: the frame that the entry's picture was cut from, or a picture file as it is."""
@@ -55,7 +59,7 @@ class Footage:
             _, frame = next(self._frames(Sampler(None, offset - Moments.CLOSE)), (0, None))
             if frame is None:
                 raise FootageError(f"{self._file.name} has no frame at {offset:.1f} s")
-            picture = _boxed(frame, self._entry.box, STILL_SIDE)
+            picture = _boxed(frame, self._box, STILL_SIDE)
         self._check()
         return picture
 

@@ -3,6 +3,7 @@ import csv
 import io
 import re
 import shutil
+from fractions import Fraction
 from zipfile import ZipFile
 
 import av
@@ -15,6 +16,7 @@ from reid_sdk.images import decode, encode_jpeg
 from reid_sdk.indexing.crops import describe
 from reid_sdk.investigation import Footage, FootageError, Report
 from reid_sdk.video.files import frames_at
+from tests.reid_sdk.video.test_decoding import write
 from tests.scenes import TALL, WIDE, crop, scene, write_video
 from tests.serving.support import fingerprint_model
 from tests.support import run_reid
@@ -63,6 +65,16 @@ def test_the_box_is_on_the_person_in_every_format(suffix, tmp_path):
         )
         edges = pytest.approx((left, left + WIDE), abs=4) if 5 <= offset <= 7 else None
         assert box_edges(picture) == edges
+
+
+def test_a_box_of_format_1_is_in_the_files_own_pixels(tmp_path):
+    video = write(tmp_path / "a.mp4", range(3), aspect=Fraction(2))
+    place = {"kind": "indexed", "source": str(video), "offset": 0}
+    old = NewEntry(np.ones(96), box=(4, 4, 12, 20), **place)
+    new = NewEntry(np.ones(96), box=(8, 4, 24, 20), first=0, last=0, **place)
+    with Gallery(None, MODEL) as gallery:
+        gallery.write([old, new], [describe(video)])
+        np.testing.assert_array_equal(*(Footage(gallery, e).still() for e in gallery.entries()))
 
 
 def test_only_an_entrys_own_unchanged_file_is_read(video, tmp_path):
