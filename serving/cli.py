@@ -17,6 +17,7 @@ from reid_sdk import ReIdentifier, ReidError
 from reid_sdk.cameras import MultiCameraTracker, Site
 from reid_sdk.cameras.tracker import KEEP, LINK_WINDOW
 from reid_sdk.cli import options, video_options
+from reid_sdk.cli.output import print_terms
 from reid_sdk.extras import needs_extra
 from reid_sdk.images import MAX_PIXELS
 from reid_sdk.video import detectors
@@ -101,6 +102,7 @@ def serve(
         server = new_server(create_app(service, key), limits, tls_cert, tls_key)
         for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises it again when it is done
             signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+        print_terms(reid, model, always=True)
         if gallery is None:
             log.info("No --gallery: this server embeds, and enrols nobody.")
         else:

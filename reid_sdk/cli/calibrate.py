@@ -13,7 +13,8 @@ from tqdm import tqdm
 from reid_sdk import Gallery, ReIdentifier
 from reid_sdk.calibrating import SiteCalibration, SitePeople, calibrate_site
 from reid_sdk.cli import options, video_options
-from reid_sdk.cli.output import print_table
+from reid_sdk.cli.output import print_table, print_terms
+from reid_sdk.cli.run import printable
 from reid_sdk.datasets import read_dataset
 from reid_sdk.errors import ReidError
 from reid_sdk.extras import needs_extra
@@ -29,6 +30,7 @@ ONE_CAMERA = (
     "Warning: the data names no cameras, or shows nobody on two of them. People were found on the "
     "camera that enrolled them, so expect to find far fewer across cameras."
 )
+FITTING = "Fitting, on these pictures and on spoilt copies of them. This can take some minutes."
 OWN_PEOPLE = (
     "These are the people that it was fitted on. For others, expect a smaller gain or none."
 )
@@ -69,11 +71,14 @@ def calibrate(
             site = SitePeople.labelled(reid.embedder, samples)
         else:
             site = _in_footage(reid, films, indexed, detector, detections, device)
+        if sys.stderr.isatty():
+            print(FITTING, file=sys.stderr)
         result = calibrate_site(reid.gallery.model, site, rate, reid.embedder)
         if plot:
             _plot(result, plot)
         if out:
             result.model.save(out)
+            print_terms(reid, model, always=True)
         if gallery:
             reid.gallery.keep_model(result.model)
     people, rate = site.people.max() + 1, min(rate, DEFAULT_RATE)
@@ -89,6 +94,8 @@ def calibrate(
     print(OWN_PEOPLE)
     if not result.across_cameras:
         print(ONE_CAMERA, file=sys.stderr)
+    for path in filter(None, (plot, out)):
+        print(f"Wrote {printable(str(path))}", file=sys.stderr)
 
 
 def _videos(path: Path) -> list[Path]:

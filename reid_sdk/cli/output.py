@@ -9,7 +9,10 @@ from datetime import datetime, tzinfo
 from pydantic_core import to_json
 from rich.cells import cell_len
 
+from reid_sdk import ReIdentifier
 from reid_sdk.cli.run import printable
+
+RESEARCH_ONLY = "Research use only"
 
 
 def print_json(value: object) -> None:
@@ -18,6 +21,14 @@ def print_json(value: object) -> None:
 
 def print_skipped(failure: Exception) -> None:
     print(f"skipped {printable(str(failure))}", file=sys.stderr)
+
+
+def print_terms(reid: ReIdentifier, named: str | None, *, always: bool = False) -> None:
+    """Of a research-only model that was not `named`: once for a gallery, unless `always`."""
+    restricted = reid.manifest.provenance.terms.startswith(RESEARCH_ONLY)
+    if restricted and named is None and (always or not len(reid.gallery)):
+        note = f"The model {reid.manifest.name!r} is for research use only."
+        print(f"{note} For commercial use, see reid models and --model.", file=sys.stderr)
 
 
 def print_table(rows: Sequence[Mapping[str, object]], zone: tzinfo | None = None) -> None:

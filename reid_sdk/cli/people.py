@@ -11,7 +11,7 @@ import typer
 
 from reid_sdk import Gallery, Match, ReIdentifier
 from reid_sdk.cli import options
-from reid_sdk.cli.output import print_json, print_skipped, print_table
+from reid_sdk.cli.output import print_json, print_skipped, print_table, print_terms
 from reid_sdk.cli.run import printable
 from reid_sdk.cli.screenshots import BoxOption, PersonOption, person_in
 from reid_sdk.cli.search import why_not
@@ -43,6 +43,7 @@ def enroll(
     files = _files(paths)
     crop = _in_scene(paths, box, person, detector, device)
     with ReIdentifier(model, device=device, gallery=gallery) as reid:
+        print_terms(reid, model)
         pictures = files if crop is None else resize(crop, reid.manifest.size)
         who = reid.enroll(name, pictures, camera=camera, time=time, keep_pictures=keep_pictures)
     print(f"Enrolled {len(files)} pictures of {printable(name)}, person {who}.")

@@ -158,7 +158,8 @@ def test_tracking_two_streams_puts_the_password_in_no_output(server, tmp_path):
 
 def test_a_wrong_password_is_an_error_that_does_not_repeat_it(server, tmp_path):
     detector = write_detector(tmp_path / "d.onnx", *family_rows("v8"), 2, 1)
-    line = error_of("track", server.replace(PASSWORD, "wr0ngpw") + "/x", "--detector", detector)
+    address = server.replace(PASSWORD, "wr0ngpw") + "/x"
+    line = error_of("track", address, "--detector", detector, "--model", "default")
     assert "401" in line
     assert "wr0ngpw" not in line
 
