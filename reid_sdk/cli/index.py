@@ -11,7 +11,7 @@ from tqdm import tqdm
 from reid_sdk import Filter, ReIdentifier
 from reid_sdk.cameras import Site
 from reid_sdk.cli import options, video_options
-from reid_sdk.cli.output import print_skipped
+from reid_sdk.cli.output import print_skipped, print_terms
 from reid_sdk.cli.run import printable
 from reid_sdk.errors import ClaimError, ImageError, ReidError
 from reid_sdk.indexing.crops import IndexReport, describe, index_images
@@ -45,6 +45,8 @@ def index(
     """Add pictures and videos to a gallery. Run it again to resume, or to add what is new."""
     if camera and camera_folders:
         raise ReidError("give --camera or --camera-folders, not both")
+    if table := next((path for path in paths if _is_table(path)), None):
+        raise ReidError(f"{table}: give the videos' folder, and this list as --recordings")
     layout = Site.load(site) if site else None
     chosen = IndexOptions(fps, detector, device, min_score, min_height, layout)
     pictures, films = find_files(paths, camera, camera_folders=camera_folders)
@@ -54,9 +56,10 @@ def index(
     if layout:
         layout.report_unused_masks(film.camera for film in films)
     with ReIdentifier(model, device=device, gallery=gallery) as reid:
+        print_terms(reid, model)
         with tqdm(total=len(pictures), unit="file", disable=None if pictures else True) as bar:
             report = index_images(reid, pictures, time=time, progress=bar.update)
-        read = _index_videos(reid, films, chosen, report)
+        read = _index_videos(reid, films, chosen, report, recordings)
         for failure in report.failures:
             print_skipped(failure)
         if report.failures and not report.added and not report.unchanged and not read:
@@ -67,8 +70,16 @@ def index(
         )
 
 
+def _is_table(path: Path) -> bool:
+    return path.suffix.lower() == ".csv" and path.is_file()
+
+
 def _index_videos(
-    reid: ReIdentifier, films: list[Recording], chosen: IndexOptions, report: IndexReport
+    reid: ReIdentifier,
+    films: list[Recording],
+    chosen: IndexOptions,
+    report: IndexReport,
+    table: Path | None,
 ) -> int:
     """Return how many were read, or are being read by another process."""
     read = taken = 0
@@ -96,7 +107,7 @@ def _index_videos(
             report.unchanged += added is None
             own = reid.gallery.entries(Filter(source=describe(film.path, read=False).path), limit=1)
             if own and own[0].time is None:
-                video_options.report_unknown_start(film.path)
+                video_options.report_unknown_start(film.path, table)
             if stop.is_set():
                 raise ReidError(f"stopped in {film.path}: the same command carries on from there")
     if taken:

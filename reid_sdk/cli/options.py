@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from datetime import datetime
 from typing import Annotated
 
@@ -27,6 +28,8 @@ def parse_time(text: str) -> datetime:
 def period(
     since: str | None, until: str | None, zone: str | None
 ) -> tuple[datetime | None, datetime | None]:
+    if since and since == until and re.fullmatch(r"\d{4}-\d\d-\d\d", since):
+        raise typer.BadParameter("a date is its 00:00, so for one day give the next as --until")
     try:
         zone_named(zone)
         return time_in(since, zone), time_in(until, zone)

@@ -18,7 +18,9 @@ from reid_sdk.io.outputs import refuse_overwriting
 def report(
     gallery: options.GalleryOption,
     out: Annotated[Path, typer.Option(help="An .html or .csv file, or a .zip of both and clips.")],
-    entries: Annotated[list[int] | None, typer.Argument(help="As reid search lists them.")] = None,
+    entries: Annotated[
+        list[int] | None, typer.Argument(help="From the entry column of reid search.")
+    ] = None,
     person: Annotated[
         list[int] | None, typer.Option(help="Every entry of this person. May be repeated.")
     ] = None,
@@ -36,6 +38,13 @@ def report(
         own = [entry.entry for entry in opened.entries(people, limit=MOST_ENTRIES + 1)]
         made = Report(opened, [*(entries or ()), *own], zone=zone, title=title, query=query)
         made.save(out, whole=whole)
+        owners = {entry: opened.entry(entry).person for entry in entries or ()}
     notes = [f"Entry {entry} has no footage: {why}" for entry, why in made.problems.items()]
+    if len({*owners.values()} - {None}) > 1:
+        whose = ", ".join(f"{entry} is person {who}" for entry, who in owners.items() if who)
+        notes.append(
+            f"These entries may show different people: {whose}. "
+            "Check that they are from the search's entry column, and are not ranks."
+        )
     for note in (*notes, f"Wrote {out}"):
         print(printable(note), file=sys.stderr)

@@ -16,6 +16,7 @@ from reid_sdk.cli import options, video_options
 from reid_sdk.cli.output import print_json, print_table
 from reid_sdk.cli.run import printable
 from reid_sdk.cli.screenshots import BoxOption, PersonOption, person_in
+from reid_sdk.gallery import checks
 from reid_sdk.gallery.sightings import Sightings
 from reid_sdk.images import Image, decode, resize
 from reid_sdk.investigation.inquiry import Inquiry, features_of
@@ -74,6 +75,8 @@ def search(
         raise typer.BadParameter("give a picture of the person, or --entry")
     if (box is not None) + (person is not None) > (len(images) == 1):
         raise ReidError("give one picture with either --box or --person, or else several crops")
+    if (confirmed or rejected) and any(str(p).isdigit() and not p.exists() for p in images):
+        raise typer.BadParameter("repeat the option for each entry, as in --entry 1 --entry 2")
     period = options.period(since, until, zone)
     where = Filter(in_camera or None, *period) if in_camera or any(period) else None
     refuse_overwriting([sheet, explain], [*images, gallery, model, detector])
@@ -81,6 +84,7 @@ def search(
         if reid.manifest.matcher:
             print("Ranking with the model's QAConv matcher.", file=sys.stderr)
         reid.gallery.vectors(rejected)  # which names an entry that does not exist
+        _report_unknown_cameras(reid.gallery, in_camera or [])
         pictures: list[Image] = [*images]
         if len(images) == 1:
             crop = person_in(images[0], box, person, detector, sheet, device)
@@ -120,6 +124,7 @@ def search(
         print_matches(matches, zone_named(zone), grouped=not every)
     elif best:
         print_no_match(best[0])
+        print("Search without --all to see the nearest. If one is the person, add its --entry.")
     else:
         print(f"No entries {'pass the filters' if where else 'to search'}.")
 
@@ -166,6 +171,13 @@ def _span(match: Match, zone: tzinfo) -> str | None:
     if match.source is None and match.span:
         return "-".join(f"{moment.astimezone(zone):%H:%M:%S}" for moment in match.span)
     return f"{player_time(match.first)}-{player_time(match.last)}"
+
+
+def _report_unknown_cameras(gallery: Gallery, names: list[str]) -> None:
+    known = gallery.cameras() if names else {}
+    for name in sorted({*checks.choices(names, "camera")} - {*known}):
+        among = ", ".join(map(repr, known)) or "none"
+        print(f"This gallery has no camera named {name!r}. It has {among}.", file=sys.stderr)
 
 
 def _report_omissions(sightings: Sightings) -> None:

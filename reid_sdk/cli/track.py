@@ -16,7 +16,7 @@ from reid_sdk import ReIdentifier
 from reid_sdk.cameras import MultiCameraTracker, Site
 from reid_sdk.cameras.tracker import KEEP, LINK_WINDOW
 from reid_sdk.cli import options, video_options
-from reid_sdk.cli.output import print_table
+from reid_sdk.cli.output import print_table, print_terms
 from reid_sdk.cli.run import printable
 from reid_sdk.tracking.run import TrackingRun
 from reid_sdk.tracking.summary import Summary
@@ -68,7 +68,7 @@ def track(
         detector_of(recording)  # so that a bad one stops the run now, and not hours in
     for feed in feeds:
         if feed.recording and feed.start is None:
-            video_options.report_unknown_start(feed.recording.path)
+            video_options.report_unknown_start(feed.recording.path, recordings)
     with (
         ReIdentifier(model, device=device, gallery=gallery) as reid,
         MultiCameraTracker(
@@ -82,18 +82,20 @@ def track(
         video_options.stopping() as stop,
         tqdm(unit=" frames", disable=None if out else True) as bar,
     ):
+        with bar.external_write_mode():
+            print_terms(reid, model)
         if seconds is not None and seconds < threading.TIMEOUT_MAX:
             timer = threading.Timer(seconds, stop.set)
             timer.daemon = True
             timer.start()
         run.run(tracker, detector_of, stop, bar.update)
     with redirect_stdout(sys.stderr):
-        _print_summary(run.summary)
+        _print_summary(run.summary, layout)
     for path in run.written:
         print(f"Wrote {printable(str(path))}", file=sys.stderr)
 
 
-def _print_summary(summary: Summary) -> None:
+def _print_summary(summary: Summary, site: Site | None) -> None:
     visitors, when = summary.visitors(), "" if summary.is_whole else " in the latest tracks"
     count = "1 person" if len(visitors) == 1 else f"{len(visitors)} people"
     longest = {one.person for one in sorted(visitors, key=lambda v: -v.seconds)[:MOST_LISTED]}
@@ -106,6 +108,11 @@ def _print_summary(summary: Summary) -> None:
             if one.person in longest
         ]
     )
+    if site and (apart := summary.kept_apart(site)):
+        print(
+            f"Nobody on {printable(', '.join(apart))} was linked to another camera. "
+            "If cameras see the same place, the site file must list them under overlaps."
+        )
     fixtures = sorted(summary.fixtures(), key=lambda fixture: -fixture.seconds)
     for camera, box, seconds in fixtures[:MOST_FIXTURES]:
         print(

@@ -40,9 +40,10 @@ RecordingsOption = Annotated[
 ]
 
 
-def report_unknown_start(path: Path) -> None:
-    note = "its start is unknown, so it has offsets and no times; give it with --recordings"
-    print(f"{printable(str(path))}: {note}", file=sys.stderr)
+def report_unknown_start(path: Path, table: Path | None) -> None:
+    cure = f"no row of {table} has its path and a start" if table else "give --time or --recordings"
+    note = f"{path}: its start is unknown, so it has offsets and no times; {cure}"
+    print(printable(note), file=sys.stderr)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reid_sdk.cameras import Event, History
+from reid_sdk.cameras import Event, History, Site
 from reid_sdk.cameras.fixtures import Places
 from reid_sdk.cameras.overlap import iou
 from reid_sdk.gallery.records import Box
@@ -23,6 +23,7 @@ MOST_TRACKS = 200_000  # the latest, so that a stream that runs for months does 
 @dataclass(slots=True)
 class _Track:
     camera: str
+    clock: str | None  # a recording of unknown start has its own, and the rest share None
     first: float
     last: float
     first_box: list[float]
@@ -33,7 +34,7 @@ class _Track:
 class TrackedPerson:
     person: int
     name: str | None
-    seconds: float = 0.0  # in view, added over the cameras
+    seconds: float = 0.0  # in view; cameras that saw them at once count once
     cameras: list[str] = field(default_factory=list)  # in the order that they first saw them
 
 
@@ -54,9 +55,10 @@ class Summary:
         for event in events:
             self._history.add(event)
         for row in boxes:
-            time, box = row["offset"] if row["time"] is None else row["time"], row["box"]
+            timed, box = row["time"] is not None, row["box"]
+            clock, time = (None, row["time"]) if timed else (row["source"], row["offset"])
             track = self._tracks.setdefault(
-                row["track"], _Track(row["camera"], time, time, box, box)
+                row["track"], _Track(row["camera"], clock, time, time, box, box)
             )
             track.last, track.last_box = time, box
         if len(self._tracks) > 2 * MOST_TRACKS:
@@ -66,14 +68,29 @@ class Summary:
     def visitors(self) -> list[TrackedPerson]:
         """In the order that they came."""
         found: dict[int, TrackedPerson] = {}
+        counted: dict[tuple[int, str | None], float] = {}  # how far, for each person and clock
         for number, track in self._tracks.items():
             if (person := self._history.person(number, track.first)) >= 0:
                 visitor = found.setdefault(
                     person, TrackedPerson(person, self._history.name(person))
                 )
-                visitor.seconds += track.last - track.first
+                since = max(track.first, counted.get((person, track.clock), track.first))
+                counted[person, track.clock] = until = max(since, track.last)
+                visitor.seconds += until - since
                 visitor.cameras += [track.camera] * (track.camera not in visitor.cameras)
         return list(found.values())
+
+    def kept_apart(self, site: Site) -> list[str]:
+        """Cameras that share nobody with any other, where the site's layout may be the cause."""
+        visitors = self.visitors()
+        timed = {track.camera for track in self._tracks.values() if track.clock is None}
+        seen = timed & {camera for one in visitors for camera in one.cameras}
+        linked = {camera for one in visitors if len(one.cameras) > 1 for camera in one.cameras}
+        return [
+            camera
+            for camera in sorted(seen - linked)
+            if any(site.least_seconds(camera, other) is not None for other in seen - {camera})
+        ]
 
     def fixtures(self) -> list[Fixture]:
         """Places that were never empty for long, but for people who walked there."""

@@ -42,9 +42,12 @@ def test_index_then_search(market, tmp_path):
         "index", folder, *gallery, "--camera-folders", "--time", "2026-05-01T14:30+02:00"
     )
     assert "Added 56" in done.stdout
-    [complaint] = done.stderr.splitlines()
+    terms, complaint = done.stderr.splitlines()
+    assert "'default' is for research use only" in terms
     assert "bro\\nken.jpg" in complaint
-    assert "Added 0, already held 56" in run_reid("index", folder, *gallery).stdout
+    again = run_reid("index", folder, *gallery)
+    assert "Added 0, already held 56" in again.stdout
+    assert "research" not in again.stderr
 
     search = ("search", market / "query/0020_c1s1_000009_00.jpg", *gallery)
     matches = json.loads(
@@ -69,6 +72,15 @@ def test_a_mistake_is_one_line_and_makes_no_gallery(tmp_path, command, cause):
 def test_bench_times_files_and_boxes(market):
     jobs = json.loads(run_reid("bench", market / "query", "--seconds", 0, "--json").stdout)["jobs"]
     assert [job["crops"] for job in jobs] == [1, 14, 1, 10, 50]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "shown"),
+    [([], "Commands:"), (["--version"], "reid-sdk 0."), (["export"], "python -m export.NAME")],
+)
+def test_a_first_guess_gets_an_answer(arguments, shown):
+    done = run_reid(*arguments, ok=arguments == ["--version"])
+    assert shown in done.stdout + done.stderr
 
 
 def test_listing_the_commands_loads_no_runtime_or_exporter():

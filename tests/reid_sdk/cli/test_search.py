@@ -1,9 +1,13 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
+import typer
 
 from reid_sdk import Gallery
+from reid_sdk.cli.report import report
+from reid_sdk.cli.search import search
 from reid_sdk.gallery import NewEntry
 from reid_sdk.images import decode, encode_png
 from tests.serving.support import fingerprint_model, jpeg
@@ -50,13 +54,34 @@ def test_a_large_upright_picture_is_said_to_be_taken_whole(gallery, tmp_path):
 
 def test_all_says_why_it_found_nobody(gallery, tmp_path):
     (crop := tmp_path / "crop.jpg").write_bytes(jpeg(2))
-    assert "The best, entry" in run_reid("search", crop, "--all", *gallery).stdout
-    assert (
-        "No entries pass" in run_reid("search", crop, "--all", "--in-camera", "x", *gallery).stdout
-    )
+    why, next_step = run_reid("search", crop, "--all", *gallery).stdout.splitlines()
+    assert "The best, entry" in why
+    assert "without --all" in next_step
+    done = run_reid("search", crop, "--all", "--in-camera", "x", *gallery)
+    assert "No entries pass" in done.stdout
+    assert "no camera named 'x'. It has 'door', 'yard'" in done.stderr
+
+
+def test_a_report_of_several_people_says_so(gallery, tmp_path, capsys):
+    report(str(gallery[1]), tmp_path / "r.csv", [1, 2])
+    assert "different people" not in capsys.readouterr().err
+    report(str(gallery[1]), tmp_path / "r.csv", [1, 4])
+    assert "1 is person 1, 4 is person 2" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cure"),
+    [
+        ({"images": [Path("2")]}, "repeat the option"),
+        ({"since": "2026-05-01", "until": "2026-05-01", "zone": "UTC"}, "give the next"),
+    ],
+)
+def test_a_slip_in_the_options_is_explained(mistake, cure):
+    with pytest.raises(typer.BadParameter, match=cure):
+        search("absent.db", entry=[1], **mistake)
 
 
 def test_a_rejection_lowers_its_like_and_must_name_an_entry(gallery):
-    search = "search", "--entry", 1, *gallery, "--json", "-k", 2, "--reject"
-    assert [match["entry"] for match in json.loads(run_reid(*search, 4).stdout)] == [2, 6]
-    assert "no entry 44" in error_of(*search, 44)
+    reject = "search", "--entry", 1, *gallery, "--json", "-k", 2, "--reject"
+    assert [match["entry"] for match in json.loads(run_reid(*reject, 4).stdout)] == [2, 6]
+    assert "no entry 44" in error_of(*reject, 44)

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from reid_sdk import Gallery
+from reid_sdk import Gallery, ReidError
+from reid_sdk.cli.index import index
 from reid_sdk.images import decode
 from reid_sdk.video.files import read_video
 from reid_sdk.video.frames import player_time
@@ -42,6 +43,7 @@ def test_index_then_search_gives_each_appearance_in_time_order(indexed, tmp_path
     assert "Added 6" in done.stdout
     [note] = done.stderr.splitlines()
     assert "undated.mp4: its start is unknown" in note
+    assert note.endswith("list.csv has its path and a start")
     cv2.imwrite(str(tmp_path / "q.png"), crop(1))
     sheet = tmp_path / "sheet.png"
     found = run_reid("search", tmp_path / "q.png", *gallery, "--all", "--json", "--sheet", sheet)
@@ -53,6 +55,12 @@ def test_index_then_search_gives_each_appearance_in_time_order(indexed, tmp_path
     ]
     assert decode(sheet).shape[1] == 12 + 5 * 124
     assert " 0:00:07.0 " in run_reid("search", tmp_path / "q.png", *gallery).stdout
+
+
+def test_a_list_given_as_footage_makes_no_gallery(site, tmp_path):
+    with pytest.raises(ReidError, match="as --recordings"):
+        index([site[0] / "list.csv"], str(tmp_path / "g.db"))
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_offset_is_shown_as_a_player_shows_it():
