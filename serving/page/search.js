@@ -95,16 +95,17 @@ function judge(nearest, where) {
   const spread = spreadOver ? `${count} on ${counted(spreadOver, "camera")}` : count;
   const caution = "Matching goes by clothes and build, so check the pictures.";
   const note = filterNote(where);
+  const next = !confirmed.length && "Open a result to confirm it, for a better search and a report.";
   const none = confirmed.length ? "No other confident match" : "No confident match";
   if (nearest?.confident) {
     const link = element("a", { href: `#/person/${nearest.person}` }, "Follow this person");
     say("good", `Looks like ${nearest.name}`, confident.length ? `${spread}. ${caution}` : caution, note, link);
   } else if (confident.length) {
-    say("good", spread, caution, note);
+    say("good", spread, caution, next, note);
   } else if (matches.length) {
     const why = (who, match) => element("span", { dir: "auto" }, `${who}: ${whyNot(match)}.`);
     const reasons = [matches[0] !== nearest && why("The first picture", matches[0]), nearest && why(`The nearest known person, ${nearest.name}`, nearest)];
-    say("warn", none, "These are only the nearest pictures, and may all be other people.", reasons, note);
+    say("warn", none, "These are only the nearest pictures, and may all be other people.", reasons, next, note);
   } else {
     const why = note ? "No picture passes these filters." : "The gallery has no other pictures to compare.";
     say("warn", none, why, note);

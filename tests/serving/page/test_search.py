@@ -19,6 +19,7 @@ def test_search_filter_and_follow(page, server):
     give(page, png(50), "drop")
     expect(verdict).to_contain_text("No confident match")
     expect(verdict).to_contain_text(re.compile(r"nearest known person, \w+: it scores .* needs 0"))
+    expect(verdict).to_contain_text("Open a result to confirm it")
     expect(cards).to_have_count(5)
     expect(page.locator(".confident")).to_have_count(0)
 
