@@ -13,7 +13,7 @@ from training.methods import triplet
 @pytest.mark.parametrize("matcher", [True, False])
 def test_the_loss_against_every_triplet(matcher, market, tmp_path):
     changes = (f"network.matcher={str(matcher).lower()}", "method.margin=0.5", "method.scale=32")
-    run = tiny.begin("qaconv-gs-small", market, tmp_path, *changes)
+    run = tiny.begin("qaconv-gs-small", market, tmp_path, *changes, "method.mining=hardest")
     rows = np.arange(16)
     features, labels = run.encoder.embed(rows), run.data.people.labels[rows]
     run.network.train()
