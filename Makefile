@@ -25,8 +25,8 @@ demo: .venv/demo
 # uv compiles no bytecode, so without a cache every process would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-# OpenMP's idle threads would otherwise spin on the other process's core.
-test installs: export OMP_WAIT_POLICY = PASSIVE
+# Torch's and NumPy's idle threads would otherwise spin on the other process's core.
+test installs: export OMP_NUM_THREADS = 1
 
 test: .venv/all
 	$(CHECK_OPENCV)

@@ -56,7 +56,7 @@ def test_scores_and_the_embedding_space_stay_the_models_own(shared_reid, site_mo
     assert own.confident
 
 
-def test_labels_that_tell_nothing_are_refused():
+def test_labels_that_tell_nothing_are_refused(fewer_pictures):
     features = ExtractedFeatures(pictures(160, 1, seed=0)[:, 0], None)
     samples = [Sample(None, str(n // 8), str(n % 2)) for n in range(160)]
     with pytest.raises(DatasetError, match="finds hardly any"):

@@ -36,7 +36,10 @@ def calibrated(drift):
     model = ModelFile.load("default").with_manifest(calibration=calibration)
     if drift:
         return model
-    return calibrate_site(model, SitePeople(samples, ExtractedFeatures(vectors, None), [])).model
+    site = SitePeople(samples, ExtractedFeatures(vectors, None), [])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("reid_sdk.calibrating.site.SIZES", (1, 4, 40))  # those that the tests enrol
+        return calibrate_site(model, site).model
 
 
 def shares(model, size, bias, rate=0.05):
