@@ -8,6 +8,7 @@ from pathlib import Path
 
 from export.parity import Reference, check_parity, run_model
 from export.quantization import calibration_crops, convert_precision
+from reid_sdk.cli.output import print_research_only
 from reid_sdk.errors import ModelError
 from reid_sdk.extras import needs_extra
 from reid_sdk.model import NAMED, ModelFile
@@ -44,6 +45,8 @@ def load_source(
     """The bundled model comes in every precision, so its name finds the form that is needed."""
     if model and ckpt:
         raise ModelError("give --model or --ckpt, and not both")
+    if not (model or ckpt):
+        print_research_only("default")
     model = model or "default"
     if not ckpt and model.endswith(".pt"):
         ckpt = model

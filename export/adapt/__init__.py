@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from reid_sdk.cli import options, video_options
-from reid_sdk.cli.output import print_skipped
+from reid_sdk.cli.output import print_research_only, print_skipped
 from reid_sdk.errors import ReidError
 from reid_sdk.extras import needs_extra
 from reid_sdk.video.detectors import DEFAULT
@@ -65,6 +65,8 @@ def command(
         if val:
             validator = Validator(val, outputs.baseline(), data if labelled else None)
             end -= validator.seconds
+        if start == "default":
+            print_research_only(start, "--start")
         out.parent.mkdir(parents=True, exist_ok=True)
         # Beside the result, since /tmp may be memory. It is private, and goes with its crops.
         with tempfile.TemporaryDirectory(prefix=".adapt-", dir=out.parent) as name:

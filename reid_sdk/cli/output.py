@@ -27,8 +27,12 @@ def print_terms(reid: ReIdentifier, named: str | None, *, always: bool = False) 
     """Of a research-only model that was not `named`: once for a gallery, unless `always`."""
     restricted = reid.manifest.provenance.terms.startswith(RESEARCH_ONLY)
     if restricted and named is None and (always or not len(reid.gallery)):
-        note = f"The model {reid.manifest.name!r} is for research use only."
-        print(f"{note} For commercial use, see reid models and --model.", file=sys.stderr)
+        print_research_only(reid.manifest.name)
+
+
+def print_research_only(model: str, option: str = "--model") -> None:
+    note = f"The model {model!r} is for research use only."
+    print(f"{note} For commercial use, see reid models and {option}.", file=sys.stderr)
 
 
 def print_table(rows: Sequence[Mapping[str, object]], zone: tzinfo | None = None) -> None:

@@ -6,6 +6,7 @@ import pytest
 import torch
 from PIL import Image
 
+from benchmarks.engines import untrained
 from export import parity
 from export.adapt import command
 from reid_sdk import ReIdentifier, ReidError
@@ -13,6 +14,7 @@ from reid_sdk.datasets import read_unlabelled
 from reid_sdk.model import ModelFile
 from reid_sdk.tracking.training_set import list_footage
 from tests.support import error_of, run_fresh, write_figure
+from tests.training import tiny
 from training import adaptation
 from training.adaptation import regularise
 from training.adaptation.validator import Validator
@@ -37,6 +39,14 @@ def site(tmp_path_factory):
     return root
 
 
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """A start that exports in a fraction of the bundled network's time."""
+    path = tmp_path_factory.mktemp("start") / "small.pt"
+    untrained("default", tiny.overrides("default")).save(path)
+    return str(path)
+
+
 def ruin(encoder, start, groups):
     transform_embeddings(encoder.network, np.diag([1.0, 1.0] + [0.0] * 254))
 
@@ -46,6 +56,7 @@ def test_crops_with_no_labels_give_a_model_that_identifies(site, tmp_path):
     done = run_fresh("adapt", site, "--out", tmp_path / "site.onnx", *options)
     assert "Unverified" in done.stdout
     assert "cut.jpg" in done.stderr
+    assert "research use only" in done.stderr
     assert "leaked" not in done.stderr
     assert sorted(path.name for path in tmp_path.iterdir()) == FILES
     int8, fp32 = (ModelFile.load(tmp_path / name).manifest for name in FILES[2:0:-1])
@@ -71,8 +82,9 @@ def test_a_model_file_gives_one_refitted_model(site, market, tmp_path, capsys):
     assert manifest.provenance.data[-1] == "mall (unlabelled)"
 
 
-def test_a_teacher_takes_the_place_of_clusters(site, tmp_path, capsys):
-    command(site, tmp_path / "site.onnx", teacher="default-fp16", overrides=[*QUICK, "copies=1"])
+def test_a_teacher_takes_the_place_of_clusters(site, small, tmp_path, capsys):
+    quick = [*QUICK, "copies=1"]
+    command(site, tmp_path / "site.onnx", start=small, teacher="default", overrides=quick)
     assert "96 pictures and the teacher" in capsys.readouterr().out
     assert sorted(path.name for path in tmp_path.iterdir()) == FILES[1:]
     assert ModelFile.load(tmp_path / "site.onnx").manifest.calibration is None

@@ -21,7 +21,7 @@ from reid_sdk.images import Size, load_crops, to_model_input
 from reid_sdk.images.figures import draw_figure
 from reid_sdk.model import ModelFile
 from tests.gpu import needs_gpu, tensorrt
-from tests.support import python
+from tests.training import tiny
 from training.engine.checkpoint import Checkpoint
 from training.networks import NetworkSettings
 
@@ -80,8 +80,9 @@ def test_a_gpu_runs_it(exported, device, extremes, monkeypatch, tmp_path):
         assert ReferenceVectors.read(exported).lowest_cosine(reid.embedder) > 0.98
 
 
-def test_the_command_matches_the_checkpoint_on_odd_sizes(tmp_path):
-    python("-m", "export.onnx", "--ckpt", "default", cwd=tmp_path)
+def test_the_command_matches_the_checkpoint_on_odd_sizes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    export_onnx.command("default")
     model = ModelFile.load(tmp_path / "default.onnx")
     assert model.manifest.space == ModelFile.load("default").manifest.space
     pictures = [draw_figure(n, size=Size(37 + 61 * n, 15 + 29 * n)) for n in range(9)]
@@ -103,12 +104,19 @@ def rename(weights):
     ],
 )
 def test_bad_weights_write_nothing(damage, cause, tmp_path):
-    checkpoint = Checkpoint.load("default")
+    checkpoint = untrained("default", tiny.overrides("default"))
     damage(checkpoint.weights)
     checkpoint.save(tmp_path / "best.pt")
     with pytest.raises(ModelError, match=cause):
         export_onnx.command(str(tmp_path / "best.pt"))
     assert [path.name for path in tmp_path.iterdir()] == ["best.pt"]
+
+
+def test_an_adapted_int8_model_is_not_replaced_unasked(tmp_path):
+    (default := ModelFile.load("default")).save(tmp_path / "site.onnx")
+    with pytest.raises(ModelError, match="holds an int8 model"):
+        export_onnx.command(str(tmp_path / "site.pt"))
+    assert (tmp_path / "site.onnx").read_bytes() == default.data
 
 
 def test_a_bad_path_is_named_and_nothing_is_lost(tmp_path):
