@@ -73,3 +73,6 @@ def _moves(axes: Axes, visits: Visits) -> None:
     axes.barh(range(len(moves)), [move.people for move in moves])
     axes.set_yticks(range(len(moves)), labels)
     axes.set(title="From camera to camera", xlabel="People")
+    if not moves:
+        axes.set_axis_off()
+        axes.text(0.5, 0.5, "No moves", ha="center", transform=axes.transAxes)

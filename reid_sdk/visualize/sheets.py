@@ -19,7 +19,7 @@ from reid_sdk.video.frames import player_time
 from reid_sdk.visualize.fonts import for_pillow
 
 TILE = Size(224, 112)
-GAP, LINE, CAPTION_LINES = 12, 14, 6
+GAP, LINE, CAPTION_LINES = 12, 14, 7
 COLUMNS, MAX_TILES = 11, 2_000
 TALLEST_WEBP = 16_383  # pixels
 TIME = "%Y-%m-%d\n%H:%M:%S %Z"
@@ -43,6 +43,7 @@ def match_tiles(
         thumbnail = gallery.thumbnail(match.entry)
         details = [
             f"{rank}.  {match.score:.2f}{'  confident' if match.confident else ''}",
+            f"entry {match.entry}",
             match.name or (match.source and Path(match.source).name),
             None if match.offset is None else f"at {player_time(match.offset)}",
             match.camera,
