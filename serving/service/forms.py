@@ -22,6 +22,8 @@ from serving.protocol.schemas import Upload
 
 logging.getLogger("python_multipart").setLevel(logging.CRITICAL)  # its warnings quote the body
 
+PICTURE_FIELDS = "A picture goes in the route's 'images' or 'frame' field"
+
 
 def parse_form[Form: BaseModel](
     model: type[Form], content_type: str, body: bytes, most_images: int
@@ -38,7 +40,7 @@ def parse_form[Form: BaseModel](
     except FormParserError as error:
         raise RequestError("the body is not valid multipart/form-data") from error
     except UnicodeDecodeError as error:
-        raise RequestError("a text field is not UTF-8") from error
+        raise RequestError("a field's name is not UTF-8") from error
     except ValidationError as error:
         raise RequestError(summarise(error).replace("Value error, ", "")) from error
 
@@ -124,5 +126,9 @@ class _Reader:
         if self._fields > FIELDS:
             raise LimitError(f"over the limit of {FIELDS:,} text fields in one request")
         if len(data) > FIELD_BYTES:
-            raise LimitError(f"{name!r} is over the limit of {FIELD_BYTES:,} bytes for text")
-        return data.decode()
+            limit = f"the limit of {FIELD_BYTES:,} bytes for text"
+            raise LimitError(f"{name!r} is over {limit}. {PICTURE_FIELDS}")
+        try:
+            return data.decode()
+        except UnicodeDecodeError as error:
+            raise RequestError(f"{name!r} is not UTF-8 text. {PICTURE_FIELDS}") from error

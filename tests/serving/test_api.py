@@ -98,7 +98,7 @@ def test_lists_come_in_pages(server):
         ("embed", {"boxes": "[[1,2,3,4]]"}, "frame and boxes go together"),
         ("embed", {"boxes": "[[1,2,3,NaN]]"}, "finite"),
         ("enroll", {}, "give one of: name, person"),
-        ("enroll", {"name": b"caf\xe9"}, "not UTF-8"),
+        ("enroll", {"name": b"caf\xe9"}, "'name' is not UTF-8"),
     ],
 )
 def test_a_mistake_is_named(idle_server, path, fields, cause):
