@@ -144,7 +144,9 @@ class Float32Muon(torch.optim.Muon):
         for group in self.param_groups:
             for weight in (p for p in group["params"] if p.grad is not None):
                 mean = self.state[weight].setdefault("momentum_buffer", torch.zeros_like(weight))
-                mean.lerp_(weight.grad, 1 - group["momentum"])
+                sizes = mean.lerp_(weight.grad, 1 - group["momentum"]).abs()
+                # A dead unit's momentum would decay to subnormals, which multiply ten times slower.
+                mean.masked_fill_(sizes < torch.finfo(mean.dtype).eps * sizes.max(), 0)
                 update = orthogonalise(weight.grad.lerp(mean, group["momentum"]), group)
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
                 weight.sub_(update, alpha=group["lr"] * 0.2 * max(weight.shape) ** 0.5)
