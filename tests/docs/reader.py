@@ -28,6 +28,10 @@ DATA = {
     "csv": lambda text: list(zip(*csv.reader(text.splitlines()), strict=True)),
 }
 LIKE_CODE = re.compile(r"^\s*(\$|reid|python3?|pip|make|curl|docker|torchrun|import|from) ", re.M)
+SMALLER = {
+    "stripes": ["network.height=64", "network.width=16", "network.stripes=4"],
+    "transformer": ["network.height=56", "network.width=28", "network.layers=1"],
+}
 ADDRESS = "127.0.0.1:8000"  # in the docs; the page's own server takes a free port
 
 
@@ -104,7 +108,7 @@ class Reader(ExitStack):
 
 
 def _shortened(words):
-    """Training takes two small steps. A recipe for a GPU runs as its small one, one layer deep."""
+    """Training takes two small steps. A recipe for a GPU runs as its small one, on small images."""
     if words[1] == "adapt":
         options = parse(words)
         changes = ["epochs=1", "method.people=4", *["method.steps=2"] * (not options["labelled"])]
@@ -117,8 +121,8 @@ def _shortened(words):
     name += "-small" * (RECIPES / f"{name}-small.toml").exists()
     recipe = load_recipe(name, options["overrides"] or ())
     changes = ["start=random"] * (recipe.start == "imagenet")
-    changes += ["network.layers=1"] * (recipe.network.kind == "transformer")
+    changes += SMALLER.get(recipe.network.kind, [])
     changes += ["method.steps=2"] * hasattr(recipe.method, "steps")
-    changes += ["method.people=4"] * (recipe.method.kind != "classifier")
+    changes += ["method.people=4", *["method.copies=4", "copies=1"] * bool(recipe.copies)]
     words = [name if word == options["recipe"] else word for word in words]
     return [*words, "--epochs", "1", *(f"--set={change}" for change in changes)]

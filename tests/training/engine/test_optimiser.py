@@ -83,3 +83,11 @@ def test_muon_in_float32_steps_as_torchs_does(shape):
             optimiser.step()
         moves.append(weight - start)
     assert (moves[0] - moves[1]).norm() < 0.04 * moves[0].norm()
+
+
+def test_a_dead_units_momentum_ends_at_zero_before_it_is_subnormal():
+    optimiser = Float32Muon([weight := torch.ones(2, 3)], momentum=0.5)
+    for step in range(30):
+        weight.grad = torch.tensor([[1.0], [step == 0]]).expand(2, 3)
+        optimiser.step()
+    assert optimiser.state[weight]["momentum_buffer"].tolist() == [[1] * 3, [0] * 3]
