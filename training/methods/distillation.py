@@ -22,6 +22,7 @@ from reid_sdk.matching.nearest import unit
 from reid_sdk.model.manifest import Provenance
 from training.compute.encoder import BATCH, Embeddings, Encoder
 from training.data.augment import Augmentation
+from training.data.outfits import blend, dye
 from training.methods.base import RunContext
 from training.methods.classifier import Classifier, ClassifierSettings
 from training.networks.base import ProjectionNet
@@ -39,14 +40,15 @@ DEGRADATIONS = {
     "low_resolution": 0.3,
     "jpeg": 0.3,
 }
-# Each picture's copies take these in turn: whether it blends two people, and its augmentation.
+DEGRADED = OWN_CLOTHES.model_copy(update=DEGRADATIONS)
+# Each picture's copies take these in turn: how the outfit is changed, and then the augmentation.
 KINDS = (
-    (False, OTHER_CLOTHES),
-    (True, OTHER_CLOTHES),
-    (False, OWN_CLOTHES.model_copy(update=DEGRADATIONS)),
-    (True, OWN_CLOTHES),
-    (True, OTHER_CLOTHES),
-    (False, OTHER_CLOTHES.model_copy(update=DEGRADATIONS)),
+    ("dyed", OWN_CLOTHES),
+    ("blended", OTHER_CLOTHES),
+    ("kept", DEGRADED),
+    ("dyed", OTHER_CLOTHES),
+    ("blended", OWN_CLOTHES),
+    ("dyed", DEGRADED),
 )
 SAVED_AT_ONCE = 32 * BATCH  # targets
 
@@ -146,19 +148,14 @@ def make_copies(encoder: Encoder, count: int, each: int) -> np.ndarray:
     copies = encoder.images.extend(each * count)
 
     def fill() -> None:
-        for places, (blended, augment) in zip(copies.reshape(each, count), cycle(KINDS)):
+        for places, (outfit, augment) in zip(copies.reshape(each, count), cycle(KINDS)):
             for rows in encoder.split(np.arange(count)):
                 images = encoder.load(rows)
-                if blended:
-                    images = _mix(images, encoder.load(torch.randint(count, rows.shape).numpy()))
+                if outfit == "blended":
+                    images = blend(images, encoder.load(torch.randint(count, rows.shape).numpy()))
+                elif outfit == "dyed":
+                    images = dye(images)
                 encoder.images.put(places[rows], augment(images))
 
     encoder.dist.on_each_machine(fill)
     return copies
-
-
-def _mix(images: Tensor, others: Tensor) -> Tensor:
-    """Blend two people, by one share above the waist and another below it."""
-    above, below = (1.6 * torch.rand(2, len(images), 1, 1, 1) - 0.3).clamp(0, 1)
-    waist = (20 * torch.linspace(-1, 1, images.shape[2])).sigmoid()[:, None]
-    return torch.lerp(images, others, torch.lerp(above, below, waist).to(images.device))
