@@ -18,6 +18,7 @@ from training.adaptation.result import Adaptation, Comparison
 from training.compute.encoder import BATCH
 from training.engine.checkpoint import Checkpoint
 from training.engine.loop import Run
+from training.engine.recipe import load_recipe
 from training.engine.validation import with_quality
 from training.methods.mcrn.method import Mcrn
 from training.pipeline import complete
@@ -41,6 +42,11 @@ def fine_tune(run: Run, original: Checkpoint | None, deadline: float) -> Adaptat
         run.method.deadline = time.monotonic() + seconds
     complete(run, seconds)
     groups = run.method.groups() if isinstance(run.method, Mcrn) else people.labels
+    if teacher and not people and run.recipe.epochs:
+        method = load_recipe("adapt").method
+        assert method.kind == "mcrn"
+        regularise.normalise_clusters(run.encoder, len(samples), method.clustering)
+        return Adaptation(original, run.checkpoint(), samples, groups)
     if not (original and run.recipe.epochs):
         best = with_quality(Checkpoint.load(run.folder.best), run.data, run.dist.device)
         return Adaptation(original, best, samples, groups)
@@ -52,7 +58,7 @@ def fine_tune(run: Run, original: Checkpoint | None, deadline: float) -> Adaptat
             regularise.recentre(run.encoder, len(groups), regularise.trusted_share(groups))
     adapted, comparisons = with_quality(run.checkpoint(), run.data, run.dist.device), []
     if original.calibration and not adapted.calibration and not teacher:
-        rows = regularise.sample(groups, regularise.MOST_PAIRED)
+        rows = regularise.sample(len(groups), regularise.MOST_PAIRED)
         before, after = (
             run.encoder.embed(rows, net.eval()).vectors.cpu().numpy()
             for net in (start, run.network)
@@ -76,6 +82,8 @@ def _training_seconds(run: Run, pictures: int, deadline: float) -> float:
     after = 2 * held_out
     if run.method.context.warm_start:
         after += min(pictures, regularise.MOST_PICTURES) + 3 * min(pictures, regularise.MOST_PAIRED)
+    elif run.recipe.teacher:
+        after += min(pictures, regularise.MOST_PICTURES)
     if run.recipe.discriminants:
         after += min(pictures, discriminants.MOST_PICTURES)
     return max(least, left - each * after)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+
 import numpy as np
 import torch
 from torch import nn
@@ -9,9 +11,12 @@ from torch import nn
 from reid_sdk.matching.quality import ridge
 from reid_sdk.model.manifest import Calibration
 from training.compute.encoder import Encoder
+from training.methods.mcrn.clusters import Clustering
 from training.networks.base import ProjectionNet
 from training.postprocess.projection import move_centre, pooled_sample, transform_embeddings
 from training.postprocess.whitening import wccn
+
+log = logging.getLogger(__name__)
 
 MOST_PICTURES, MOST_PAIRED = 4096, 1024
 # Chosen on WARD and VIPeR.
@@ -25,13 +30,28 @@ def regularise(encoder: Encoder, start: nn.Module, groups: np.ndarray) -> None:
 
     `groups` has a number for each of the first pictures, or -1 for one in no group.
     """
-    network, rows = encoder.network, sample(groups, MOST_PICTURES)
+    network, rows = encoder.network, sample(len(groups), MOST_PICTURES)
     for weight, first in zip(network.parameters(), start.parameters(), strict=True):
         weight.lerp_(first, 1 - INTERPOLATION)
     if isinstance(network, ProjectionNet):
-        cameras = np.array([encoder.images.samples[row].camera or "" for row in rows])
-        vectors = encoder.embed(rows).vectors.cpu().numpy()
-        transform_embeddings(network, wccn(vectors, groups[rows], cameras))
+        _fold_wccn(encoder, rows, encoder.embed(rows).vectors.cpu().numpy(), groups[rows])
+
+
+def normalise_clusters(encoder: Encoder, count: int, clustering: Clustering) -> None:
+    """Cluster the first pictures, and fold in WCCN: a student keeps some of each camera's bias."""
+    rows = sample(count, MOST_PICTURES)
+    vectors = encoder.embed(rows).vectors.cpu().numpy()
+    groups = clustering(vectors, [encoder.images.samples[row] for row in rows])
+    if groups.max() + 1 < clustering.fewest:
+        log.warning("Too few people recur in the footage to correct for its cameras.")
+    elif isinstance(encoder.network, ProjectionNet):
+        _fold_wccn(encoder, rows, vectors, groups)
+
+
+def _fold_wccn(encoder: Encoder, rows: np.ndarray, vectors: np.ndarray, groups: np.ndarray) -> None:
+    assert isinstance(encoder.network, ProjectionNet)
+    cameras = np.array([encoder.images.samples[row].camera or "" for row in rows])
+    transform_embeddings(encoder.network, wccn(vectors, groups, cameras))
 
 
 def recentre(encoder: Encoder, count: int, share: float) -> None:
@@ -54,7 +74,7 @@ def carry_calibration(
     recentred: bool = False,
 ) -> Calibration:
     """The start's calibration, stretched as far as the scores between groups have spread."""
-    rows = sample(groups, MOST_PAIRED)
+    rows = sample(len(groups), MOST_PAIRED)
     apart = groups[rows, None] != groups[rows]
     old, new = ((vectors[rows] @ vectors[rows].T)[apart] for vectors in (before, after))
     stretch = max(1.0, float(new.std() / old.std()))
@@ -69,5 +89,5 @@ def carry_calibration(
     return calibration.model_copy(update={"scores": scores, "quality": quality, "site": None})
 
 
-def sample(groups: np.ndarray, most: int) -> np.ndarray:
-    return np.random.default_rng(0).permutation(len(groups))[:most]
+def sample(count: int, most: int) -> np.ndarray:
+    return np.random.default_rng(0).permutation(count)[:most]
