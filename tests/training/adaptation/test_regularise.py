@@ -8,6 +8,7 @@ from reid_sdk.matching.nearest import unit
 from tests.training import tiny
 from training.adaptation import regularise
 from training.engine.checkpoint import Checkpoint
+from training.methods.mcrn.clusters import Clustering
 from training.pipeline import complete
 from training.postprocess.whitening import wccn
 
@@ -34,6 +35,20 @@ def test_regularising_interpolates_the_weights_and_folds_in_wccn(trained):
     after = run.encoder.embed(np.arange(len(labels))).vectors.numpy()
     expected = unit(before @ wccn(before, labels, cameras))
     np.testing.assert_allclose(after, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("enough", [True, False])
+def test_a_student_gets_wccn_only_from_enough_clusters(enough, market, tmp_path, caplog):
+    run = tiny.begin("default", market, tmp_path)
+    rows = np.arange(len(run.data.people.samples))
+    before = run.encoder.embed(rows).vectors.numpy()
+    clustering = Clustering(k1=4, k2=1, samples=2, fewest=2 if enough else 1_000)
+    regularise.normalise_clusters(run.encoder, len(rows), clustering)
+    samples = run.data.people.samples
+    matrix = wccn(before, clustering(before, samples), np.array([s.camera for s in samples]))
+    expected = unit(before @ matrix) if enough else before
+    np.testing.assert_allclose(run.encoder.embed(rows).vectors, expected, atol=1e-3)
+    assert ("Too few people" in caplog.text) != enough
 
 
 def test_recentring_takes_out_a_share_of_the_mean_that_grows_with_the_people(trained):
