@@ -23,13 +23,13 @@ def dye(images: Tensor) -> Tensor:
     count, device = len(images), images.device
     person = _foreground(images)
     lower = send(_halves(torch.eye(2)[1].view(2, 1, 1, 1, 1), images), device)
-    means = [_mean(images, person * half) for half in (1 - lower, lower)]
+    top, trousers = (_mean(images, person * half) for half in (1 - lower, lower))
     grey = torch.rand(2, count, 1, 1, 1) ** 2  # most clothes are dark, and few are vivid
     tint = 0.3 * torch.rand_like(grey) * torch.randn(2, count, 3, 1, 1)
     colour = send(_halves((0.08 + 0.8 * grey) * tint.exp(), images), device)
     contrast = send(_halves(0.4 + 0.6 * grey + 0.4 * torch.rand_like(grey), images), device)
     light = images.mean((2, 3), True) + 0.01  # the camera's cast falls on the new colour too
-    dyed = colour * light / light.mean(1, True) + contrast * (images - torch.lerp(*means, lower))
+    dyed = colour * light / light.mean(1, True) + contrast * (images - torch.lerp(top, trousers, lower))
     return torch.lerp(images, dyed.clamp(0, 1), person)
 
 
