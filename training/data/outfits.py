@@ -29,7 +29,8 @@ def dye(images: Tensor) -> Tensor:
     colour = send(_halves((0.08 + 0.8 * grey) * tint.exp(), images), device)
     contrast = send(_halves(0.4 + 0.6 * grey + 0.4 * torch.rand_like(grey), images), device)
     light = images.mean((2, 3), True) + 0.01  # the camera's cast falls on the new colour too
-    dyed = colour * light / light.mean(1, True) + contrast * (images - torch.lerp(top, trousers, lower))
+    pattern = images - torch.lerp(top, trousers, lower)
+    dyed = colour * light / light.mean(1, True) + contrast * pattern
     return torch.lerp(images, dyed.clamp(0, 1), person)
 
 
