@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import time as wall
-from contextlib import suppress
-
-import numpy as np
 
 from reid_sdk.cameras.engine import NO_CLOCK, IdentityEngine
 from reid_sdk.cameras.events import Event
 from reid_sdk.cameras.gallery_writer import FIRST_UNIX_TIME, GalleryWriter, Stored
 from reid_sdk.cameras.tracklets import Identity, Tracklet
-from reid_sdk.errors import UnknownEntryError
 from reid_sdk.gallery import Entry, Filter
 
 ENTRIES_A_SECOND = 2_000  # a tracker that holds more than this catches up less often than it could
@@ -57,7 +53,8 @@ class GallerySync:
     def _load(
         self, entries: list[Entry], identities: dict[int, Identity], time: float, clock: int
     ) -> None:
-        vectors = self._vectors([entry.entry for entry in entries])
+        # A tracker replaces its entries as their tracks grow, so some may have gone.
+        vectors = self._gallery.held_vectors([entry.entry for entry in entries])
         for entry in entries:
             vector = vectors.get(entry.entry)
             if vector is None or entry.person is None or entry.camera is None:
@@ -72,16 +69,6 @@ class GallerySync:
             where = entry.camera, on, (seen, seen)
             tracklet = self._engine.load(identities[entry.person], *where, vector.copy())
             self._writer.stored[tracklet] = Stored(entry.entry, 0)
-
-    def _vectors(self, entries: list[int]) -> dict[int, np.ndarray]:
-        """Of those that are still there: a tracker replaces its entries as their tracks grow."""
-        with suppress(UnknownEntryError):
-            return dict(zip(entries, self._gallery.vectors(entries), strict=True))
-        found = {}
-        for entry in entries:
-            with suppress(UnknownEntryError):
-                [found[entry]] = self._gallery.vectors([entry])
-        return found
 
     def _follow(self, identity: Identity, held: dict[int, Entry], time: float) -> list[Tracklet]:
         """Make an identity what the gallery says. Return the tracklets that were erased."""

@@ -94,13 +94,13 @@ def test_two_trackers_on_one_gallery_share_their_people(tmp_path):
 
 def test_an_entry_may_go_while_another_tracker_loads_it(reid, monkeypatch):
     kept, _ = walk(MultiCameraTracker(reid), "yard", 0, (1, 50), (2, 200))
-    real = reid.gallery.vectors
+    real = reid.gallery.held_vectors
 
     def replaced_meanwhile(entries):
         reid.gallery.remove([one.entry for one in reid.gallery.entries() if one.person != kept])
         return real(entries)
 
-    monkeypatch.setattr(reid.gallery, "vectors", replaced_meanwhile)
+    monkeypatch.setattr(reid.gallery, "held_vectors", replaced_meanwhile)
     assert walk(MultiCameraTracker(reid), "door", 20, (1, 50)) == [kept]
 
 
