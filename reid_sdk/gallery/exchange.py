@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import batched
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
@@ -124,9 +124,12 @@ def exported_model(path: Path) -> ModelFile:
 
 
 def import_entries(connection: Connection, path: Path) -> int:
-    """Add all that the gallery lacks, or nothing. People are matched by name, and get its IDs."""
+    """Add all that the gallery lacks, or nothing.
+
+    People are matched by name, or else by the latest of their entries that it holds already.
+    """
     manifest, index = connection.model.manifest, connection.store.index
-    people: dict[int, int] = {}  # unnamed: their ID in the file, and their ID here
+    people: dict[int, int] = {}  # their ID in the file, and their ID here
     others: set[str] = set()  # paths that have another file here
     seen = added = renamed = 0
     with _reading(path) as (header, lines), connection.writing() as session:
@@ -138,9 +141,9 @@ def import_entries(connection: Connection, path: Path) -> int:
             seen += len(part)
             keyed = [(_key(line.added.timestamp(), line.vector), line) for line in part]
             new = [line for key, line in keyed if key not in held]
-            renamed += sum(
-                key in held and held[key] != tidy(line.name) for key, line in keyed if line.name
-            )
+            known = [(held[key], line) for key, line in keyed if key in held]
+            renamed += sum(own.name != tidy(line.name) for own, line in known if line.name)
+            people |= {line.person: own.id for own, line in known if line.person and own.id}
             others |= sources.import_files(session, {line.file for line in new if line.file})
             for line in new:
                 if line.file and line.source in others:
@@ -171,14 +174,19 @@ def _key(added: float, vector: bytes) -> int:
     return hash((added, vector))
 
 
-def _held(session: Session) -> dict[int, str | None]:
-    """Each entry's name. An entry is known by its vector and the time that it was first added."""
-    query = """SELECT e.id, added, data, name FROM entries e JOIN vectors ON entry = e.id
+class Owner(NamedTuple):
+    id: int | None
+    name: str | None
+
+
+def _held(session: Session) -> dict[int, Owner]:
+    """Each entry's owner. An entry is known by its vector and the time that it was first added."""
+    query = """SELECT e.id, added, data, person, name FROM entries e JOIN vectors ON entry = e.id
     LEFT JOIN people p ON p.id = person WHERE e.id > ? ORDER BY e.id LIMIT ?"""
-    held: dict[int, str | None] = {}
+    held: dict[int, Owner] = {}
     after = 0
     while rows := session.run(query, after, reads.PAGE):
-        held |= {_key(added, vector): name for _, added, vector, name in rows}
+        held |= {_key(added, vector): Owner(*owner) for _, added, vector, *owner in rows}
         after = rows[-1][0]
     return held
 

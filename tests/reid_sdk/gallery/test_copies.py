@@ -115,3 +115,18 @@ def test_a_later_export_moves_on_the_place_where_a_recording_resumes(gallery, tm
             other.export_to(file := tmp_path / f"{n}.jsonl")
             assert gallery.import_from(file) == 1
             assert gallery.sources(["/a.mp4"]) == other.sources(["/a.mp4"])
+
+
+@pytest.mark.parametrize("name", [None, "ana"])
+def test_a_later_export_adds_to_the_unnamed_person_of_an_earlier_one(gallery, tmp_path, name):
+    with Gallery() as other:
+        [(person, _)] = other.new_people([appearance(0)])
+        other.export_to(first := tmp_path / "first.jsonl")
+        other.write([dataclasses.replace(appearance(1), who=person)])
+        other.new_people([appearance(2)])
+        other.export_to(later := tmp_path / "later.jsonl")
+    gallery.import_from(first)
+    if name:
+        gallery.rename(gallery.people()[0].person, name)
+    assert gallery.import_from(later) == 2
+    assert [(one.name, one.entries) for one in gallery.people()] == [(name, 2), (None, 1)]
