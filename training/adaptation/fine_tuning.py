@@ -8,6 +8,7 @@ import time
 from copy import deepcopy
 
 import numpy as np
+from torch import nn
 
 from reid_sdk.datasets import single_camera
 from reid_sdk.errors import ReidError
@@ -42,32 +43,45 @@ def fine_tune(run: Run, original: Checkpoint | None, deadline: float) -> Adaptat
         run.method.deadline = time.monotonic() + seconds
     complete(run, seconds)
     groups = run.method.groups() if isinstance(run.method, Mcrn) else people.labels
-    if teacher and not people and run.recipe.epochs:
-        method = load_recipe("adapt").method
-        assert method.kind == "mcrn"
-        regularise.normalise_clusters(run.encoder, len(samples), method.clustering)
-        return Adaptation(original, run.checkpoint(), samples, groups)
-    if not (original and run.recipe.epochs):
-        best = with_quality(Checkpoint.load(run.folder.best), run.data, run.dist.device)
-        return Adaptation(original, best, samples, groups)
-
-    original.fill(start)
-    if not teacher:  # which moves the student to another space than the start's
-        regularise.regularise(run.encoder, start, groups)
-        if people:
-            regularise.recentre(run.encoder, len(groups), regularise.trusted_share(groups))
-    adapted, comparisons = with_quality(run.checkpoint(), run.data, run.dist.device), []
-    if original.calibration and not adapted.calibration and not teacher:
-        rows = regularise.sample(len(groups), regularise.MOST_PAIRED)
-        before, after = (
-            run.encoder.embed(rows, net.eval()).vectors.cpu().numpy()
-            for net in (start, run.network)
-        )
-        carried = regularise.carry_calibration(original.calibration, before, after, groups[rows])
-        adapted = adapted.model_copy(update={"calibration": carried})
-    if score := adapted.provenance.scores.get("validation"):
+    if run.recipe.epochs and teacher and not people:
+        adapted = _normalised(run, len(samples))
+    elif run.recipe.epochs and original:
+        original.fill(start)
+        adapted = _regularised(run, original, start, groups)
+    else:
+        adapted = with_quality(Checkpoint.load(run.folder.best), run.data, run.dist.device)
+    comparisons = []
+    if original and run.recipe.epochs and (score := adapted.provenance.scores.get("validation")):
         comparisons = [Comparison("held-out people", Score.model_validate(run.history[0]), score)]
     return Adaptation(original, adapted, samples, groups, comparisons)
+
+
+def _normalised(run: Run, pictures: int) -> Checkpoint:
+    """A student of unlabelled pictures, with WCCN over the clusters that `adapt` would find."""
+    method = load_recipe("adapt").method
+    assert method.kind == "mcrn"
+    regularise.normalise_clusters(run.encoder, pictures, method.clustering)
+    return run.checkpoint()
+
+
+def _regularised(
+    run: Run, original: Checkpoint, start: nn.Module, groups: np.ndarray
+) -> Checkpoint:
+    """A trained start after more training, drawn back towards it and calibrated."""
+    same_space = not run.recipe.teacher  # a teacher moves the student to its own
+    if same_space:
+        regularise.regularise(run.encoder, start, groups)
+        if run.data.people:
+            regularise.recentre(run.encoder, len(groups), regularise.trusted_share(groups))
+    adapted = with_quality(run.checkpoint(), run.data, run.dist.device)
+    if adapted.calibration or not (original.calibration and same_space):
+        return adapted
+    rows = regularise.sample(len(groups), regularise.MOST_PAIRED)
+    before, after = (
+        run.encoder.embed(rows, net.eval()).vectors.cpu().numpy() for net in (start, run.network)
+    )
+    carried = regularise.carry_calibration(original.calibration, before, after, groups[rows])
+    return adapted.model_copy(update={"calibration": carried})
 
 
 def _training_seconds(run: Run, pictures: int, deadline: float) -> float:
