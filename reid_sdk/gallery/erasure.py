@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from reid_sdk.gallery import reads, writes
-from reid_sdk.gallery.records import Erasure, Who
+from reid_sdk.gallery.records import Entry, Erasure, Who
 from reid_sdk.gallery.store import Index, Session
 
 SAME_VECTOR = 1 - 1e-5  # a cosine that only rounding keeps from 1
@@ -23,14 +24,25 @@ WHERE own.person = ? AND {UNNAMED}"""
 
 def forget(session: Session, index: Index, who: Who) -> Erasure:
     person = reads.person_id(session, who)
-    erased = writes.remove_entries(session, index, entries_of(session, index, person), erase=True)
+    erased = writes.remove_entries(session, index, _entries_of(session, index, person), erase=True)
     empty = session.run("SELECT 1 FROM people WHERE id = ?", person)  # one who had no entries
     session.run("DELETE FROM people WHERE id = ?", person)
     writes.request_scrub(session)
     return Erasure(erased.entries, erased.people + len(empty), erased.sources)
 
 
-def entries_of(session: Session, index: Index, person: int) -> list[int]:
+def preview(session: Session, index: Index, who: Who) -> Erasure:
+    person = reads.person_id(session, who)
+    ids = _entries_of(session, index, person)
+    found = [reads.record(Entry, row) for row in reads.entry_rows(session, ids).values()]
+    owners = Counter(entry.person for entry in found if entry.person)
+    text, value = session.among("person", owners)
+    held = session.run(f"SELECT person, COUNT(*) FROM entries WHERE {text} GROUP BY person", value)
+    emptied = {person, *(owner for owner, count in held if count == owners[owner])}
+    return Erasure(len(found), len(emptied), sorted({e.source for e in found if e.source}))
+
+
+def _entries_of(session: Session, index: Index, person: int) -> list[int]:
     """A person's entries, and unnamed ones of the same pictures or appearances."""
     own = session.run('SELECT id, "offset" IS NULL FROM entries WHERE person = ?', person)
     found = {entry for entry, _ in own}

@@ -401,11 +401,10 @@ class Gallery:
         with self._erasing() as session:
             return erasure.forget(session, self._index, who)
 
-    def preview_forget(self, who: Who) -> list[Entry]:
-        """The entries that `forget` would erase now."""
+    def preview_forget(self, who: Who) -> Erasure:
+        """What `forget` would return now."""
         with self.connection.reading() as (session, _):
-            ids = erasure.entries_of(session, self._index, reads.person_id(session, who))
-            return [reads.record(Entry, row) for row in reads.entry_rows(session, ids).values()]
+            return erasure.preview(session, self._index, who)
 
     def erase(self, entries: Collection[int]) -> Erasure:
         """Forget entries by ID, whether or not they belong to a person."""

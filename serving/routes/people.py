@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from operator import attrgetter
 from typing import Annotated
 
@@ -52,14 +51,7 @@ async def portrait(request: Request, id: Id) -> Response:
 @router.get("/people/{id}/erasure")
 async def preview_forget(request: Request, id: Id) -> Erasure:
     """What forgetting them would erase now. It changes nothing."""
-
-    def read(gallery: Gallery) -> Erasure:
-        found = gallery.preview_forget(id)
-        owners = Counter(one.person for one in found if one.person and one.person != id)
-        emptied = sum(gallery.person(who).entries == count for who, count in owners.items())
-        return Erasure(len(found), 1 + emptied, sorted({one.source for one in found if one.source}))
-
-    return await service_of(request).in_gallery(read)
+    return await service_of(request).in_gallery(lambda gallery: gallery.preview_forget(id))
 
 
 @router.get("/entries")

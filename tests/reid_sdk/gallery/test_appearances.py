@@ -167,5 +167,6 @@ def test_forget_takes_unnamed_copies_by_digest_or_by_vector(gallery):
     gallery.write([*own, picture(2, digest="d"), *[picture(1)] * 20])
     gallery.write_people([[picture(3, digest="d")]])
     kept = gallery.write([picture(4, "bo", digest="d"), picture(5, digest="e"), seen(1)])
-    assert gallery.forget("ana").people == 2
+    preview = gallery.preview_forget("ana")
+    assert (gallery.forget("ana"), preview.people) == (preview, 2)
     assert ids(gallery) == kept
