@@ -49,7 +49,7 @@ export async function forget(person, query, ready) {
     quiet("These pictures have no name, and look like them. Tick any that should go too."),
     element("div", { className: "row offers" }, sightings.map(offer)),
   ];
-  const others = { entries: 0, sources: [] };
+  const erasures = []; // of every try, since one may fail half-way
   return erase({
     title: `Forget ${nameOf(person)}?`,
     body: [shown, offers].flat(),
@@ -62,9 +62,10 @@ export async function forget(person, query, ready) {
     },
     async action(ticked) {
       const entries = Object.keys(ticked).map(Number);
-      if (entries.length && !others.entries) Object.assign(others, await api.post("erase", { entries }));
-      const own = await api.post("forget", { who: person.person });
-      return { entries: own.entries + others.entries, sources: [...new Set([...own.sources, ...others.sources])] };
+      if (entries.length) erasures.push(await api.post("erase", { entries }));
+      erasures.push(await api.post("forget", { who: person.person }));
+      const sources = [...new Set(erasures.flatMap((one) => one.sources))];
+      return { entries: erasures.reduce((sum, one) => sum + one.entries, 0), sources };
     },
   });
 }

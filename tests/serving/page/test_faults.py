@@ -79,6 +79,22 @@ def test_an_enrolment_whose_answer_is_lost_is_stored_once(page, server):
     expect(page.locator("#toast")).to_have_text("Enrolled. Ana has 1 picture.")
 
 
+def test_a_picture_ticked_after_a_failed_forget_is_erased_too(page, server):
+    server.client.enroll("Ana", png(1))
+    [vector] = server.reid.embed(png(1))
+    server.reid.gallery.new_people([NewEntry(vector, kind="indexed", offset=1)] * 2)
+    page.goto(f"{server.url}/#/person/1")
+    page.route("**/v1/forget", lambda route: route.abort(), times=1)
+    press(page, "Forget…")
+    page.locator(".offered input").first.check()
+    press(page, "Forget")
+    expect(page.get_by_role("alert")).to_contain_text("trying again is safe")
+    page.locator(".offered input").last.check()
+    press(page, "Forget")
+    expect(page.locator("#toast")).to_have_text("Erased 3 pictures.")
+    assert len(server.reid.gallery) == 0
+
+
 def test_a_changed_key_hides_everything_and_a_waiting_action_can_be_cancelled(page):
     with running(key="new") as server:
         server.client.enroll("Ana", png(1))
