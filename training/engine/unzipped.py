@@ -40,7 +40,7 @@ def load_unzipped(path: Path, allowed: Mapping[str, object]) -> Any:
         _version, _machine, saved, keys = (read() for _ in range(4))
         for key in keys:  # the tensors are views of these
             data, count = storages[key].view(torch.uint8).numpy(), file.read(8)
-            whole = file.readinto(data.data) == len(data)
+            whole = len(count) == 8 and file.readinto(data.data) == len(data)
             if not whole or int.from_bytes(count, "little") != len(storages.pop(key)):
                 raise pickle.UnpicklingError("a tensor is cut off")
     if storages:
