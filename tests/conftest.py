@@ -4,7 +4,12 @@ import pytest
 from hypothesis import settings
 
 from reid_sdk import ReIdentifier
-from tests.shortcuts import compile_networks_once, spare_modules_from_collection, use_fewer_pictures
+from tests.shortcuts import (
+    compile_networks_once,
+    skip_curves,
+    spare_modules_from_collection,
+    use_fewer_pictures,
+)
 from tests.support import write_market
 
 pytest_plugins = ["tests.postgres"]
@@ -31,8 +36,7 @@ def fewer_pictures(monkeypatch):
 
 @pytest.fixture
 def no_plots(monkeypatch):
-    """The plot takes longer than a tiny run does."""
-    monkeypatch.setattr("training.engine.run_folder.plot_curves", lambda history, path: None)
+    skip_curves(monkeypatch)
 
 
 @pytest.fixture(scope="session", autouse=True)

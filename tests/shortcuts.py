@@ -20,6 +20,11 @@ def use_fewer_pictures(monkeypatch):
     monkeypatch.setattr("training.methods.mcrn.method.STATISTICS_BATCHES", 2)
 
 
+def skip_curves(monkeypatch):
+    """The plot takes longer than a tiny run does."""
+    monkeypatch.setattr("training.engine.run_folder.plot_curves", lambda history, path: None)
+
+
 def compile_networks_once(monkeypatch):
     """Each backend still has requests of its own, and closes them."""
     from reid_sdk.backends import openvino

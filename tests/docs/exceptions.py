@@ -77,6 +77,8 @@ COMMANDS = {
     r"reid train .*method\.kernel=triton": options_exist,
     r"torchrun ": torchrun_options_exist,
     r"tritonserver --model-repository ": repository_was_written,
+    # Tracing OSNet takes 20 s, and test_foreign.py does it.
+    r"reid import \S+\.pth\.tar": options_exist,
     # It needs a Docker engine.
     r"(\w+=\S+ )+docker compose up ": compose_reads_the_variables,
     # They need the research data.

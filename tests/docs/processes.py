@@ -9,7 +9,7 @@ from reid_sdk.video.detectors.named import NamedDetector
 from tests import forking
 from tests.docs.workspace import find_figures
 from tests.forking import SECONDS
-from tests.shortcuts import use_fewer_pictures
+from tests.shortcuts import skip_curves, use_fewer_pictures
 
 
 class Process:
@@ -43,3 +43,4 @@ def _prepare(monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setattr(NamedDetector, "__call__", lambda self, device: find_figures)
     use_fewer_pictures(monkeypatch)
+    skip_curves(monkeypatch)

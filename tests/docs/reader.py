@@ -108,11 +108,12 @@ class Reader(ExitStack):
 
 
 def _shortened(words):
-    """Training takes two small steps. A recipe for a GPU runs as its small one, on small images."""
+    """Training takes two steps, on small images or from a small start, by any small recipe."""
     if words[1] == "adapt":
         options = parse(words)
         changes = ["epochs=1", "method.people=4", *["method.steps=2"] * (not options["labelled"])]
-        return [*words, *(f"--set={change}" for change in changes)]
+        start = ["--start=run/best.pt"] * (options["start"] == "default")
+        return [*words, *start, *(f"--set={change}" for change in changes)]
     if words[1] != "train":
         return words
     exceptions.options_exist(words)

@@ -7,17 +7,17 @@ import numpy as np
 import onnx
 import openvino as ov
 
+from benchmarks.engines import untrained
 from reid_sdk import ReIdentifier
 from reid_sdk.images import Size, find_images
 from reid_sdk.images.figures import draw_figure
 from reid_sdk.indexing import index_images
-from reid_sdk.model.manifest import BUNDLED
 from reid_sdk.video.detectors.base import Detections
 from tests.export.test_foreign import foreign, intel_network
 from tests.scenes import write_video
 from tests.small_models import small_model
 from tests.support import write_figure, write_market
-from tests.training.networks.torchreid_osnet import Reference
+from tests.training import tiny
 
 ANA, FIGURE, FRAME = 20, Size(120, 60), (240, 480, 3)
 LABELLED = ("labelled", "market1501", "cuhk03-np", "people", "test-people")
@@ -45,10 +45,9 @@ def write_workspace(root):
         np.savetxt(root / f"{camera}-gt.txt", truth, "%d", ",")
         (root / f"{camera}.mp4").symlink_to(root / f"footage/monday/{camera}.mp4")
     (root / "run").mkdir()
-    shutil.copy(BUNDLED / "default.pt", root / "run/best.pt")
+    untrained("default", tiny.overrides("default")).save(root / "run/best.pt")
     onnx.save(foreign(), root / "osnet_x0_25_msmt17.onnx")
     ov.save_model(intel_network(), root / "person-reidentification-retail-0288.xml")
-    Reference().save(root / "model.pth.tar-60")
     small_model().save(root / "gs.onnx")  # it has a matcher
     with ReIdentifier(root / "gs.onnx", gallery=root / "g.db") as reid:
         index_images(reid, [(file, None) for file in find_images(root / "crops")])

@@ -1,6 +1,7 @@
 """Every kind of network, from its checkpoint to each precision and into TensorRT's builder."""
 
 import sys
+from functools import cache
 from pathlib import Path
 from typing import get_args
 
@@ -38,11 +39,21 @@ KINDS = {
 }
 
 
+@pytest.fixture(scope="module")
+def trace(tmp_path_factory):
+    """Once for each kind: pytest comes back to a kind for another precision."""
+
+    @cache
+    def trace(kind):
+        untrained(*KINDS[kind]).save(path := tmp_path_factory.mktemp("run") / "best.pt")
+        return read_checkpoint(path, kind)
+
+    return trace
+
+
 @pytest.fixture(scope="module", params=KINDS)
-def traced(request, tmp_path_factory):
-    path = tmp_path_factory.mktemp("run") / "best.pt"
-    untrained(*KINDS[request.param]).save(path)
-    return read_checkpoint(path, request.param)
+def traced(request, trace):
+    return trace(request.param)
 
 
 @pytest.fixture(scope="module", params=["fp32", "fp16", "int8"])

@@ -134,7 +134,7 @@ def test_the_checkpoint_exports_to_the_same_model_and_space(files, expected):
 
 
 @MODELS
-def test_the_checkpoint_resumes_its_run_and_starts_another(files, tmp_path):
+def test_the_checkpoint_resumes_its_run_and_starts_another(files, tmp_path, no_plots):
     saved, data = Checkpoint.load(files / "last.pt"), [write_data(tmp_path)]
     began = saved.recipe.model_copy(update={"epochs": 0, "start": str(files / "last.pt")})
     start = Checkpoint.load(train(began, data, tmp_path / "other", "cpu"))

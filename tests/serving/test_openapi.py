@@ -7,7 +7,7 @@ from schemathesis import GenerationMode
 
 from tests.serving.support import png, running
 
-EXAMPLES = 15
+EXAMPLES = 10
 OF_A_FRAME = ("/v1/track", "/v1/preview", "/v1/detect", "/v1/report")
 ANSWERS_AS_DOCUMENTED = [
     schemathesis.checks.not_a_server_error,

@@ -23,7 +23,9 @@ def site_model(shared_reid):
     samples = [Sample(None, str(person), str(shot % 2)) for person, shot in shots]
     crops, embedder = [dim(*one) for one in shots], shared_reid.embedder
     site = SitePeople(samples, extract_pictures(embedder, crops), crops)
-    return calibrate_site(embedder.model, site, embedder=embedder).model
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("reid_sdk.evaluation.open_set.DRAWS", 14)  # one for each person
+        return calibrate_site(embedder.model, site, embedder=embedder).model
 
 
 def test_a_few_people_calibrate_a_site_for_others(shared_reid, site_model):
