@@ -33,9 +33,8 @@ MU_GAMMA = ((8, 2.1), (2, 0.5), (1, 0.35))
 FIXED = ((0.125, 0.45), (0.5, 1.7), (0.9, 2.4))  # near the margins that those give
 LENGTHS = {"unit length": "method.unit_length=true", "unnormalised": "method.unit_length=false"}
 COSINE_MARGINS = (0.05, 0.15, 0.3)
-# A GPU is hardly slower on twice the batch, so MCRN and its baselines take fewer, larger steps.
-WIDE = "method.people=32"
-MCRN = (WIDE, "epochs=24", "method.steps=150")
+MCRN = ("epochs=24", "method.steps=150")
+WIDE = "method.people=32"  # a GPU is hardly slower on twice the batch
 ABLATIONS = {
     "MCRN": (),
     "One centroid": ("method.centroids=1",),
@@ -117,11 +116,12 @@ def adaptive_margin(*network: str) -> Comparison:
     )
 
 
-def mcrn() -> Comparison:
+def mcrn(recipe: str, *batch: str) -> Comparison:
     source = cuhk03_detected()
-    adapted = Trial.of("mcrn-cpu", source, *MCRN, target=MARKET)
+    adapted = Trial.of(recipe, source, *batch, *MCRN, target=MARKET)
+    network = adapted.recipe.network
     with_labels, source_only = (
-        Trial.of("default", data, WIDE, "validate_every=4").changed(network=adapted.recipe.network)
+        Trial.of("default", data, *batch, "validate_every=4").changed(network=network)
         for data in (MARKET, source)
     )
     rows = {"With Market's labels": with_labels, "MCRN": adapted, "Source only": source_only}
@@ -131,7 +131,7 @@ def mcrn() -> Comparison:
 def mcrn_ablations() -> Comparison:
     source = cuhk03_detected()
     rows = {
-        name: Trial.of("mcrn-cpu", source, *MCRN, *changes, target=MARKET)
+        name: Trial.of("mcrn-small", source, *MCRN, *changes, target=MARKET)
         for name, changes in ABLATIONS.items()
     }
     return Comparison(rows, {"Market-1501": MARKET})
@@ -149,8 +149,9 @@ TABLES: dict[str, Callable[[], Comparison | Shortlist]] = {  # the quickest firs
     "shortlist": lambda: Shortlist(Trial.of("qaconv-gs-small", MARKET)),
     "adaptive-margin": adaptive_margin,
     "adaptive-margin-pretrained": lambda: adaptive_margin(*PRETRAINED),
-    "mcrn": mcrn,
+    "mcrn-small": lambda: mcrn("mcrn-small"),
     "mcrn-ablations": mcrn_ablations,
+    "mcrn": lambda: mcrn("mcrn-cpu", WIDE),
     "qaconv-gs": qaconv_gs,
 }
 
