@@ -7,6 +7,7 @@ from pathlib import Path
 
 from reid_sdk.datasets.sample import Dataset, Sample, label
 from reid_sdk.errors import DatasetError
+from reid_sdk.images.folders import SUFFIXES
 from reid_sdk.io.tables import read_table
 
 ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
@@ -19,6 +20,8 @@ def read_csv(path: Path) -> Dataset | None:
 
 def read_listed(path: Path, *, labelled: bool) -> Dataset:
     """Unless `labelled`, no person column is read, and a picture's person is its track, if any."""
+    if path.suffix.lower() in SUFFIXES:
+        raise DatasetError(f"{path} is one picture: give a folder of them, or a CSV")
     required = ["path", "person"] if labelled else ["path"]
     optional = ["camera", "split"] if labelled else ["camera", "split", "track"]
     parts: dict[str, list[Sample]] = {"train": [], "query": [], "gallery": []}

@@ -180,3 +180,9 @@ def test_a_quoted_comma_in_mot_text_shifts_no_column(tmp_path):
     (file := tmp_path / "det.txt").write_text('"1","-1","5",2,3,4\n2,-1,"1,200.5",2,3,4')
     with pytest.raises(ReidError, match="line 2"):
         read_mot(file)
+
+
+@pytest.mark.parametrize("read", [read_dataset, read_unlabelled])
+def test_one_picture_is_not_taken_for_a_table(read, market):
+    with pytest.raises(ReidError, match="is one picture: give a folder"):
+        read(next((market / "query").iterdir()))
