@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 
@@ -18,6 +18,7 @@ from training.networks import NetworkSettings
 from training.settings import Settings
 
 RECIPES = Path(__file__).parent.with_name("recipes")
+UNKNOWN_KEY = "extra_forbidden"  # pydantic's name
 
 
 class Recipe(Settings):
@@ -84,7 +85,17 @@ class Recipe(Settings):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            raise ReidError(f"recipe {name}: {summarise(error)}") from error
+            unknown = (found["loc"] for found in error.errors() if found["type"] == UNKNOWN_KEY)
+            hints = (f". Did you mean {key}?" for place in unknown for key in _homes(place))
+            raise ReidError(f"recipe {name}: {summarise(error)}{next(hints, '')}") from error
+
+
+def _homes(place: tuple[int | str, ...]) -> Iterator[str]:
+    """The full names of a key that was given without its table."""
+    for table, field in Recipe.model_fields.items() if len(place) == 1 else ():
+        for kind in get_args(field.annotation) or [field.annotation]:
+            if place[0] in getattr(kind, "model_fields", ()):
+                yield f"{table}.{place[0]}"
 
 
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:

@@ -56,6 +56,8 @@ def test_a_file_as_notepad_saves_it(tmp_path):
     [
         ("mcrm", "epochs=1", "no recipe 'mcrm'.*mcrn-small"),
         ("default", "optimiser.rat=1", r"optimiser\.rat: Extra inputs"),
+        ("qaconv-gs", "sampler=pk", r"Did you mean method\.sampler\?"),
+        ("default", "rate=0.1", r"Did you mean optimiser\.rate\?"),
         ("default", "epochs", "expected KEY=VALUE"),
         ("default", "optimiser.rate=nan", "finite"),
         ("default", "network.height=100", "height must divide by 64"),
