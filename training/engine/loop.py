@@ -174,7 +174,8 @@ class Run:
         score = checkpoint.provenance.scores.get("validation")
         is_best = due and (not score or all(score.mean_ap >= r.get("mean_ap", 0) for r in earlier))
         row |= score.model_dump() if score else {}
-        self._say("  ".join(f"{name} {value:.4g}" for name, value in row.items()))
+        if values or score:
+            self._say("  ".join(f"{name} {value:.4g}" for name, value in row.items()))
         resume = {
             "data": self.data.fingerprint,
             "method": self.method.state_dict(),
