@@ -198,7 +198,7 @@ class Run:
             provenance=self.provenance.model_copy(update={"scores": scores}),
             calibration=calibration,
             epoch=len(self.losses),
-            weights=self.network.state_dict(),
+            weights={key: value.cpu() for key, value in self.network.state_dict().items()},
         )
 
     def _check_shards(self, rows: np.ndarray) -> None:

@@ -9,7 +9,7 @@ import pytest
 from reid_sdk import ReIdentifier
 from reid_sdk.backends import nvidia, open_backend
 from reid_sdk.errors import DeviceError
-from tests.gpu import needs_gpu, simulate_gpu
+from tests.gpu import needs_gpu, simulate_gpu, tensorrt
 from tests.small_models import small_model
 
 without_gpu = pytest.mark.skipif(bool(nvidia.gpus()), reason="there is a GPU")
@@ -64,6 +64,7 @@ def test_auto_takes_tensorrt_first(monkeypatch, tmp_path):
 
 @needs_gpu
 def test_auto_takes_a_real_gpu(monkeypatch, tmp_path):
+    tensorrt()
     monkeypatch.setenv("REID_ENGINE_CACHE", str(tmp_path))
     assert open_backend(small_model()).device == "tensorrt"
 
