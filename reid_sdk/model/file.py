@@ -9,16 +9,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from google.protobuf.message import DecodeError
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from reid_sdk.errors import ModelError, one_line, summarise
 from reid_sdk.io.files import replacing
 from reid_sdk.model.download import DownloadError, hub_file
-from reid_sdk.model.manifest import BUNDLED, FORMAT, METADATA_KEY, Manifest
+from reid_sdk.model.manifest import BUNDLED, FORMAT, METADATA_KEY, Calibration, Manifest
 from reid_sdk.model.onnx_schema import GraphProto, ModelProto, TensorProto, ValueInfoProto
 from reid_sdk.model.open_model_zoo import MODELS
 
 NAMED = {"default": "default-int8.onnx", "default-fp16": "default-fp16.onnx"}
+RELEASED = BUNDLED / "released.json"  # by space, calibrations of the weights in released galleries
 HUB = "hf://"  # without it, a mistyped path could fetch a stranger's weights
 USUAL_NAME = "model.onnx"
 LARGEST = 2**31 - 1  # bytes, which is protobuf's limit
@@ -126,13 +127,13 @@ def dimensions(value: ValueInfoProto) -> list[int]:
 
 
 def _with_current_calibration(manifest: Manifest) -> Manifest:
-    """An earlier copy of a model that we ship, unless it was calibrated on its user's cameras."""
+    """An earlier copy of a model of ours, unless it was calibrated on its user's cameras."""
     from reid_sdk.model.named import manifests
 
-    if manifest.calibration and manifest.calibration.drift:
-        for shipped in (*manifests().values(), ModelFile.load("default").manifest):
-            if shipped.space == manifest.space:
-                return manifest.model_copy(update={"calibration": shipped.calibration})
+    current = {named.space: named.calibration for named in manifests().values()}
+    current |= TypeAdapter(dict[str, Calibration]).validate_json(RELEASED.read_bytes())
+    if manifest.calibration and manifest.calibration.drift and manifest.space in current:
+        return manifest.model_copy(update={"calibration": current[manifest.space]})
     return manifest
 
 

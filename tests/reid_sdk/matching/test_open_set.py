@@ -16,7 +16,8 @@ from reid_sdk.matching.nearest import cosine, unit
 from reid_sdk.matching.open_set import expected_ranks, judge_of
 from reid_sdk.matching.quality import fit_quality
 from reid_sdk.model import ModelFile
-from reid_sdk.model.manifest import METADATA_KEY
+from reid_sdk.model.file import RELEASED
+from reid_sdk.model.manifest import METADATA_KEY, Calibration
 
 
 def pictures(people, each, seed, bias=0.0, noise=0.6):
@@ -181,12 +182,13 @@ def drawn(reid, camera):
 
 
 @pytest.mark.parametrize("drift", [0, 1])
-def test_an_earlier_copy_of_the_bundled_model_takes_its_calibration_unless_it_has_a_sites(drift):
-    model = ModelFile.load("default")
+def test_the_model_of_a_released_gallery_takes_our_calibration_unless_it_has_a_sites(drift):
+    [(space, current)] = json.loads(RELEASED.read_text()).items()
+    model = ModelFile.load("default").with_manifest(space=space)
     old = {"leads": [[0.4]], "rates": [0.01], "centre": -0.1, "spread": 0.2, "drift": drift}
     text = json.dumps(model.manifest.model_dump(mode="json") | {"calibration": old})
     calibration = model.with_metadata(METADATA_KEY, text).manifest.calibration
-    assert (calibration == model.manifest.calibration) == drift
+    assert (calibration == Calibration(**current)) == drift
     assert calibration.drift == drift
 
 
