@@ -130,9 +130,11 @@ def _with_current_calibration(manifest: Manifest) -> Manifest:
     """An earlier copy of a model of ours, unless it was calibrated on its user's cameras."""
     from reid_sdk.model.named import manifests
 
+    if not (manifest.calibration and manifest.calibration.drift):
+        return manifest
     current = {named.space: named.calibration for named in manifests().values()}
     current |= TypeAdapter(dict[str, Calibration]).validate_json(RELEASED.read_bytes())
-    if manifest.calibration and manifest.calibration.drift and manifest.space in current:
+    if manifest.space in current:
         return manifest.model_copy(update={"calibration": current[manifest.space]})
     return manifest
 
