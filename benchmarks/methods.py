@@ -9,7 +9,7 @@ from __future__ import annotations
 import argparse
 import logging
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -34,7 +34,7 @@ FIXED = ((0.125, 0.45), (0.5, 1.7), (0.9, 2.4))  # near the margins that those g
 LENGTHS = {"unit length": "method.unit_length=true", "unnormalised": "method.unit_length=false"}
 COSINE_MARGINS = (0.05, 0.15, 0.3)
 MCRN = ("epochs=24", "method.steps=150")
-WIDE = "method.people=32"  # a GPU is hardly slower on twice the batch
+LABELLED_DINOV2 = ("epochs=12", "method.people=32", "method.pictures=4", "method.steps=100")
 ABLATIONS = {
     "MCRN": (),
     "One centroid": ("method.centroids=1",),
@@ -116,12 +116,14 @@ def adaptive_margin(*network: str) -> Comparison:
     )
 
 
-def mcrn(recipe: str, *batch: str) -> Comparison:
+def mcrn(unlabelled: Sequence[str], labelled: Sequence[str]) -> Comparison:
+    """Each is a recipe and its overrides. The second trains the first one's network."""
     source = cuhk03_detected()
-    adapted = Trial.of(recipe, source, *batch, *MCRN, target=MARKET)
-    network = adapted.recipe.network
+    adapted = Trial.of(unlabelled[0], source, *unlabelled[1:], target=MARKET)
     with_labels, source_only = (
-        Trial.of("default", data, *batch, "validate_every=4").changed(network=network)
+        Trial.of(labelled[0], data, *labelled[1:], "validate_every=4").changed(
+            network=adapted.recipe.network, teacher=None
+        )
         for data in (MARKET, source)
     )
     rows = {"With Market's labels": with_labels, "MCRN": adapted, "Source only": source_only}
@@ -149,9 +151,9 @@ TABLES: dict[str, Callable[[], Comparison | Shortlist]] = {  # the quickest firs
     "shortlist": lambda: Shortlist(Trial.of("qaconv-gs-small", MARKET)),
     "adaptive-margin": adaptive_margin,
     "adaptive-margin-pretrained": lambda: adaptive_margin(*PRETRAINED),
-    "mcrn-small": lambda: mcrn("mcrn-small"),
+    "mcrn-small": lambda: mcrn(["mcrn-small", *MCRN], ["default"]),
     "mcrn-ablations": mcrn_ablations,
-    "mcrn": lambda: mcrn("mcrn-cpu", WIDE),
+    "mcrn": lambda: mcrn(["mcrn-dinov2"], ["teacher", *LABELLED_DINOV2]),
     "qaconv-gs": qaconv_gs,
 }
 
