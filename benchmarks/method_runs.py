@@ -32,7 +32,7 @@ RUNS = DATA / f"method-runs-{REVISION}"
 
 class Record(BaseModel):
     device: str
-    minutes: float  # on a CPU, of processor time, which other work does not stretch
+    minutes: float | None  # on a CPU, of processor time; None if the run was resumed
     epochs: int
     cut_off: bool  # by the time limit
     validation: float | None  # best.pt's mAP on the held-out training identities, if it has any
@@ -84,14 +84,14 @@ class Trial:
 
     def _train(self, dist: Distributed, seconds: float) -> Record:
         run = pipeline.begin(self.recipe, [self.data], self.target, self.folder, dist)
-        began, used = time.monotonic(), time.process_time()
+        began, used, resumed = time.monotonic(), time.process_time(), bool(run.losses)
         pipeline.complete(run, seconds)
         spent, used = time.monotonic() - began, time.process_time() - used
         validation = Checkpoint.load(self.best).provenance.scores.get("validation")
         on_gpu = dist.device.type == "cuda"
         return Record(
             device=torch.cuda.get_device_name() if on_gpu else hardware(torch.get_num_threads()),
-            minutes=(spent if on_gpu else used) / 60,
+            minutes=None if resumed else (spent if on_gpu else used) / 60,
             epochs=len(run.losses),
             cut_off=spent >= seconds,
             validation=validation.mean_ap if validation else None,

@@ -96,8 +96,9 @@ def choose(row: Row) -> tuple[str, Trial | None]:
 
 def footnote(records: Sequence[Record]) -> str:
     devices = " and on ".join(sorted({record.device for record in records}))
-    minutes = statistics.mean(record.minutes for record in records)
-    return f"Trained on {devices}, in a mean of {minutes:.1f} minutes a run."
+    minutes = [record.minutes for record in records if record.minutes is not None]
+    took = f", in a mean of {statistics.mean(minutes):.1f} minutes a run" if minutes else ""
+    return f"Trained on {devices}{took}."
 
 
 def spread(values: Sequence[float], sign: str = "") -> str:

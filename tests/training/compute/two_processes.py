@@ -8,16 +8,18 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pytest
 import torch
 
 from reid_sdk import ReidError
 from reid_sdk.datasets import read_dataset
 from reid_sdk.images import Size
+from tests.shortcuts import skip_curves
 from tests.training import tiny
 from training import cli
 from training.compute.distributed import process_group
 from training.data import cache
-from training.engine import run_folder, validation
+from training.engine import validation
 
 PLAIN = (tiny.STILL, "optimiser.kind=sgd", "optimiser.rate=0.05")
 SEVEN = np.arange(7)
@@ -79,7 +81,7 @@ def train_by_command(data, out, *changes):
 
 if __name__ == "__main__":
     data, out = map(Path, sys.argv[1:])
-    run_folder.plot_curves = lambda history, path: None
+    skip_curves(pytest.MonkeyPatch())
     with process_group(torch.device("cpu")) as dist:
         seen = observe(data, out, dist)
         train_by_command(data, out / "margin")
