@@ -232,6 +232,21 @@ def named_people(session: Session, where: Filter | None, limit: int) -> int:
     return session.run(query, *values, limit)[0][0]
 
 
+def by_named_person(
+    session: Session, ids: Sequence[int], besides: Collection[int]
+) -> dict[int, list[int]]:
+    """Those of `ids` that belong to other named people. Both they and the people keep its order."""
+    text, value = session.among("e.id", ids)
+    query = f"""SELECT e.id, person, name FROM entries e LEFT JOIN people p ON p.id = person
+    WHERE {text}"""
+    owners = {entry: one for entry, one, name in session.run(query, value) if name is not None}
+    found: dict[int, list[int]] = {}
+    for entry in ids:
+        if (person := owners.get(entry)) is not None and person not in besides:
+            found.setdefault(person, []).append(entry)
+    return found
+
+
 def cohort_sample(session: Session, where: Filter, besides: Collection[int]) -> list[int]:
     """A bounded number of entries that meet `where`, of a bounded number of other named people."""
     text, values = conditions(session, replace(where, named=None))

@@ -45,7 +45,7 @@ MAX_K, MAX_RERANKED = 100_000, 1_000
 SPARE = 4  # beyond k, since an index orders near ties, and codes, only roughly
 RESCORED = 200  # the shortlist for a matcher, camera normalisation or re-ranking
 COHORT_ENTRIES = 32  # the first try at a shortlist that holds enough people
-WIDER = (40, RESCORED, 1_000)
+WIDER = (64, RESCORED, 1_000)  # the later tries
 APPEARANCES: tuple[Kind, ...] = ("indexed", "tracked")
 SITE_PEOPLE, MOST_COUNTED = 48, 100_000  # who show a site's space, and who count as comparisons
 MAPS_AT_ONCE = 128
@@ -197,31 +197,37 @@ class Search:
         return verdicts
 
     def _with_cohort(self, query: Query, found: Shortlist) -> Shortlist:
-        """Widen a shortlist until it has enough people, whom one person's entries can crowd out."""
-        for size in (*WIDER, None):
-            people = {row[PERSON] for row in found.rows if row[NAME] is not None}
-            if len(people) > COHORT or len(people) == self._verdicts.people or not found.rows:
-                return found
-            if size:
-                # A filter costs time, and changes nothing where everyone near has a name.
-                everyone = all(row[NAME] is not None for row in found.rows) and size == WIDER[0]
-                if not everyone or len(found.rows) < size:
-                    where = self.where if everyone else self._named
-                    [(_, found)] = self._shortlists([query], size, where)
-        others = reads.cohort_sample(self.session, self._named, people)
-        return self._score(query, sorted([*(row[0] for row in found.rows), *others]))
+        """Add the next nearest people to a shortlist that a few people's entries have filled."""
+        people = {row[PERSON] for row in found.rows if row[NAME] is not None}
+        if len(people) > COHORT or len(people) == self._verdicts.people or not found.rows:
+            return found
+        wanted = min(COHORT + 1, self._verdicts.people) - len(people)
+        others: dict[int, list[int]] = {}  # their entries, nearest first
+        # A filter costs time, and changes nothing where everyone near has a name.
+        where = self.where if all(row[NAME] is not None for row in found.rows) else self._named
+        least = len(found.rows) * (len(people) + wanted) / len(people) if people else 0
+        for size in (size for size in WIDER if size >= min(least, WIDER[-1])):
+            [ids] = self._nearest_entries([query], size, where)
+            others, where = reads.by_named_person(self.session, ids.tolist(), people), self._named
+            if len(others) >= wanted:
+                break
+        added = [entry for own in [*others.values()][: wanted + 1] for entry in own[:SPARE]]
+        if len(others) < wanted:
+            added += reads.cohort_sample(self.session, self._named, {*people, *others})
+        return self._score(query, sorted([*(row[0] for row in found.rows), *added]))
+
+    def _nearest_entries(
+        self, queries: list[Query], size: int, where: Filter | None
+    ) -> list[np.ndarray]:
+        if not (size := min(size, self.state.entries)):
+            return [np.empty(0, int)] * len(queries)
+        vectors = np.array([query.vector for query in queries])
+        return self.index.nearest(self.session, self.state, vectors, size, where)
 
     def _shortlists(
         self, queries: list[Query], size: int, where: Filter | None
     ) -> Iterator[tuple[Query, Shortlist]]:
-        vectors = np.array([query.vector for query in queries])
-        size = min(size, self.state.entries)
-        nearest = (
-            self.index.nearest(self.session, self.state, vectors, size, where)
-            if size
-            else [np.empty(0, int)] * len(queries)
-        )
-        for query, found in zip(queries, nearest, strict=True):
+        for query, found in zip(queries, self._nearest_entries(queries, size, where), strict=True):
             ids = sorted(found.tolist()) if query.vector.any() else []  # a zero row matches nobody
             yield query, self._score(query, ids)
 
