@@ -43,6 +43,7 @@ class Augmentation(Settings):
     square: NonNegativeInt = 0  # the longest side, in pixels, of a white square on each picture
     loose_box: float = Field(0.0, ge=0, le=1)
     half_hidden: float = Field(0.0, ge=0, le=1)
+    truncate: float = Field(0.0, ge=0, le=1)
     grey: float = Field(0.0, ge=0, le=1)
     low_resolution: float = Field(0.0, ge=0, le=1)
     jpeg: float = Field(0.0, ge=0, le=1)
@@ -60,6 +61,7 @@ class Augmentation(Settings):
         for chance, degrade in (
             (self.loose_box, _loosen_box),
             (self.half_hidden, _hide_half),
+            (self.truncate, _truncate),
             (self.grey, _to_grey),
             (self.low_resolution, _lower_resolution),
             (self.jpeg, _compress),
@@ -159,6 +161,12 @@ def _hide_half(images: Tensor, batch: Tensor) -> Tensor:
     others = send(torch.randint(len(batch), (len(images),)), batch.device)
     cover = batch[others].narrow(axis, entering, depth)
     return images.slice_scatter(cover, axis, covered, covered + depth)
+
+
+def _truncate(images: Tensor, _: Tensor) -> Tensor:
+    """The frame's edge or a counter cuts the box short, and leaves the upper 45 to 80%."""
+    height, width = images.shape[2:]
+    return _resize(images[:, :, : int(height * (0.45 + 0.35 * torch.rand(())))], height, width)
 
 
 def _to_grey(images: Tensor, _: Tensor) -> Tensor:

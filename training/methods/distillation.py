@@ -36,6 +36,7 @@ OWN_CLOTHES = OTHER_CLOTHES.model_copy(update={"recolour": 0})
 DEGRADATIONS = {
     "loose_box": 0.3,
     "half_hidden": 0.3,
+    "truncate": 0.2,
     "grey": 0.2,
     "low_resolution": 0.3,
     "jpeg": 0.3,
