@@ -18,11 +18,17 @@ from reid_sdk.gallery.migration import migrate
 from reid_sdk.gallery.schema import FORMAT, MIGRATIONS
 from reid_sdk.gallery.sqlite import SqliteStore
 from reid_sdk.gallery.store import Session, State, Store
-from reid_sdk.model import ModelFile
+from reid_sdk.model import NAMED, ModelFile
+from reid_sdk.model.file import released_calibrations
 
 type Location = str | os.PathLike[str] | None
 
 log = logging.getLogger(__name__)
+
+EARLIER_DEFAULT = (
+    "keeps the earlier default model that filled it. "
+    "reid gallery reembed --model default moves it to today's."
+)
 
 
 def is_url(location: Location) -> bool:
@@ -47,11 +53,16 @@ def open_store(location: Location, *, create: bool) -> Store:
 class Connection:
     """Threads take turns. Processes do too, through the database's own locks."""
 
-    def __init__(self, location: Location, model: ModelFile | None, *, create: bool) -> None:
+    def __init__(
+        self, location: Location, model: str | os.PathLike[str] | ModelFile | None, *, create: bool
+    ) -> None:
+        bundled = isinstance(model, str) and model in NAMED
+        if model is not None and not isinstance(model, ModelFile):
+            model = ModelFile.load(model)
         self.store = open_store(location, create=create)
         self.lock, self._closed = threading.RLock(), False
         try:
-            self.model = self._bind(model, create=create or location is None)
+            self.model = self._bind(model, create=create or location is None, bundled=bundled)
             with self.reading():  # which refuses another model's gallery
                 pass
         except BaseException:
@@ -106,7 +117,8 @@ class Connection:
             with self.store.transaction(write=write) as session:
                 yield session
 
-    def _bind(self, model: ModelFile | None, *, create: bool) -> ModelFile:
+    def _bind(self, model: ModelFile | None, *, create: bool, bundled: bool) -> ModelFile:
+        """A `bundled` model's name also stands for its weights in an earlier release."""
         store = self.store
         with self.transaction(write=False) as session:
             empty = store.is_empty(session)
@@ -128,7 +140,11 @@ class Connection:
         if version in MIGRATIONS:
             self._migrate()
         with self.transaction(write=False) as session:
-            self._check_format(reads.state(session))
+            self._check_format(state := reads.state(session))
+            other = model and model.manifest.space != state.space
+            if bundled and other and state.space in released_calibrations():
+                log.warning("%s %s", store.location, EARLIER_DEFAULT)
+                return self._stored_model(session)
             return model or self._stored_model(session)
 
     def _migrate(self) -> None:

@@ -58,8 +58,6 @@ class Gallery:
         create: bool = True,
     ) -> None:
         """With no `model`, an existing gallery uses its own copy and a new one the default."""
-        if model is not None and not isinstance(model, ModelFile):
-            model = ModelFile.load(model)
         self.connection = Connection(location, model, create=create)
         self._index, self._biases = self.connection.store.index, CameraBiases()
         self._cohorts = Cohorts()

@@ -19,7 +19,7 @@ from reid_sdk.model.onnx_schema import GraphProto, ModelProto, TensorProto, Valu
 from reid_sdk.model.open_model_zoo import MODELS
 
 NAMED = {"default": "default-int8.onnx", "default-fp16": "default-fp16.onnx"}
-RELEASED = BUNDLED / "released.json"  # by space, calibrations of the weights in released galleries
+RELEASED = BUNDLED / "released.json"
 HUB = "hf://"  # without it, a mistyped path could fetch a stranger's weights
 USUAL_NAME = "model.onnx"
 LARGEST = 2**31 - 1  # bytes, which is protobuf's limit
@@ -126,6 +126,11 @@ def dimensions(value: ValueInfoProto) -> list[int]:
     return [max(axis.dim_value, 0) for axis in value.type.tensor_type.shape.dim]
 
 
+def released_calibrations() -> dict[str, Calibration]:
+    """Of the weights that earlier releases bundled, by their space."""
+    return TypeAdapter(dict[str, Calibration]).validate_json(RELEASED.read_bytes())
+
+
 def _with_current_calibration(manifest: Manifest) -> Manifest:
     """An earlier copy of a model of ours, unless it was calibrated on its user's cameras."""
     from reid_sdk.model.named import manifests
@@ -133,7 +138,7 @@ def _with_current_calibration(manifest: Manifest) -> Manifest:
     if not (manifest.calibration and manifest.calibration.drift):
         return manifest
     current = {named.space: named.calibration for named in manifests().values()}
-    current |= TypeAdapter(dict[str, Calibration]).validate_json(RELEASED.read_bytes())
+    current |= released_calibrations()
     if manifest.space in current:
         return manifest.model_copy(update={"calibration": current[manifest.space]})
     return manifest
