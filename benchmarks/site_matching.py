@@ -6,67 +6,24 @@ Each scene is indexed with the default settings, and the queries are cut at its 
 from __future__ import annotations
 
 import sys
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks.report import publish, table
-from benchmarks.scenes import IOU, SCENES, Camera
+from benchmarks.scenes import SCENES
+from benchmarks.truth import Truth
 from reid_sdk import Gallery, ReIdentifier
-from reid_sdk.calibrating import SitePeople, calibrate_site
+from reid_sdk.calibrating import calibrate_site
 from reid_sdk.calibrating.footage import people_in_footage
-from reid_sdk.cameras.overlap import iou
-from reid_sdk.datasets import Sample
-from reid_sdk.datasets.mot import corners
-from reid_sdk.evaluation.models import ExtractedFeatures
-from reid_sdk.gallery import Entry, NewEntry
+from reid_sdk.gallery import NewEntry
 from reid_sdk.indexing.recordings import IndexOptions, index_recording
 from reid_sdk.matching import person_verdicts
-from reid_sdk.video.frames import DEFAULT_FPS
 from reid_sdk.video.recordings import Recording
 
-QUERIES, CROPS = 200, 600
-
-
-@dataclass(frozen=True)
-class Truth:
-    """Every box that counts, on the frames that indexing reads."""
-
-    cameras: np.ndarray
-    offsets: np.ndarray
-    people: np.ndarray
-    boxes: np.ndarray
-    vectors: np.ndarray  # of a seeded sample; the rest are zero
-
-    @classmethod
-    def read(cls, reid: ReIdentifier, cameras: dict[str, Camera]) -> Truth:
-        rng, rows = np.random.default_rng(0), []
-        for name, camera in cameras.items():
-            truth = camera.truth[camera.truth[:, 6] > 0]
-            for frame in camera.frames(DEFAULT_FPS):
-                own = truth[truth[:, 0] == frame.number]
-                step = frame.number / max(1, DEFAULT_FPS * frame.offset)
-                chosen = rng.random(len(own)) < CROPS * step / len(truth) / len(cameras)
-                vectors = reid.embed_boxes(frame.picture, corners(own) * chosen[:, None])
-                each = zip(own[:, 1], corners(own), vectors, strict=True)
-                rows += [(name, frame.offset, *one) for one in each]
-        return cls(*map(np.array, zip(*rows, strict=True)))
-
-    def during(self, entry: Entry) -> np.ndarray:
-        times = (self.offsets >= (entry.first or 0) - 1e-3) & (self.offsets <= (entry.last or 0))
-        return times & (self.cameras == entry.camera)
-
-    def person_of(self, gallery: Gallery, entry: Entry) -> float | None:
-        votes, during = Counter[float](), self.during(entry)
-        for row in gallery.path(entry.entry):
-            now = during & (np.abs(self.offsets - row[0]) < 1e-3)
-            if now.any() and (overlaps := iou(row[None, 1:], self.boxes[now])[0]).max() >= IOU:
-                votes[self.people[now][overlaps.argmax()]] += 1
-        return votes.most_common(1)[0][0] if votes else None
+QUERIES = 200
 
 
 def search_all(gallery: Gallery, truth: Truth) -> dict[str, str]:
@@ -108,11 +65,8 @@ def _without(gallery: Gallery, shown: dict[int, float | None], person: float) ->
 
 
 def calibrating(reid: ReIdentifier, truth: Truth) -> dict[str, str]:
-    """People are asked for from another camera if there is one, and otherwise later on."""
-    before, rows = reid.gallery.model, np.flatnonzero(truth.vectors.any(axis=1))
+    before, trial = reid.gallery.model, truth.trials()[-1]
     after = calibrate_site(before, people_in_footage(reid, reid.gallery), embedder=reid.embedder)
-    samples = [Sample(Path(), str(truth.people[at]), truth.cameras[at]) for at in rows]
-    trial = SitePeople(samples, ExtractedFeatures(truth.vectors[rows], None), []).trials()[-1]
     results = [trial.run(model, (1, 4)) for model in (before, after.model)]
     return {
         f"{title}, {size} enrolled": " → ".join(f"{one[size].rates()[at]:.1f}" for one in results)
@@ -127,7 +81,7 @@ def scene_rows(scene: str, model: str) -> Iterator[dict[str, str]]:
             index_recording(reid, Recording(camera.path, name), IndexOptions())
         truth = Truth.read(reid, cameras)
         if "--select" in sys.argv:
-            for tail in (1.6, 1.7, 1.75, 1.8, 1.9):
+            for tail in (1.55, 1.6, 1.65, 1.7, 1.75):
                 with patch.object(person_verdicts, "VIEW_TAIL", tail):
                     print(scene, tail, search_all(reid.gallery, truth))
         yield {"Scene": scene} | search_all(reid.gallery, truth)
