@@ -124,6 +124,13 @@ def test_a_loose_box_keeps_the_whole_person_and_makes_them_smaller():
     assert 1 / (1.8 * 1.3) < shares.min() < 0.55 < 0.85 < shares.max() <= 1.01
 
 
+def test_a_truncated_box_stretches_the_upper_part_over_the_whole_picture():
+    heights = torch.linspace(0, 1, 100).view(1, 1, 100, 1).repeat(200, 3, 1, 8)
+    top, bottom = only(heights, truncate=1)[:, 0, [0, -1], 0].T
+    assert top.max() < 0.01
+    assert 0.43 < bottom.min() < bottom.max() < 0.8
+
+
 def test_half_hidden_covers_the_bottom_or_a_side():
     images = torch.rand(200, 1, 1, 1).repeat(1, 3, 40, 20)
     hidden = (only(images, half_hidden=1) - images)[:, 0].abs() > 1e-5
