@@ -35,7 +35,7 @@ class TrackerSettings:
     ridge: float = 1.0  # of within-tracklet covariance normalisation, in mean variances
     prior_people: float = 5.0  # how many people the model's own baseline counts for
     prior_spread: float = 0.17  # of strangers' similarities, until some are seen at once
-    threshold: float = 0.06  # the similarity that says nothing, beyond the strangers' mean
+    threshold: float = 0.08  # the similarity that says nothing, beyond the strangers' mean
     threshold_spreads: float = 1.0  # and beyond this many of their standard deviations
     crowding: float = 0.8  # and beyond this share of the similarity to the next most alike
     usual_crowding: float = 0.25  # what the whole site has beyond this, as a large one does,
@@ -57,7 +57,7 @@ class TrackerSettings:
     # Clustering
     least_returns: float = 0.27  # for each person, beyond those that the site has shown
     most_people: float = 70.0  # among whom those are shared; past that, crowding counts them
-    never_together: float = 3.6  # odds for each time that two people would have met, and did not
+    never_together: float = 2.7  # odds for each time that two people would have met, and did not
     most_unmet: float = 6.0  # and the most that those add to, since some people take turns
     overlap_cost: float = 10.0  # odds for each good second that two clusters are seen at once
     leave_odds: float = -1.0  # under which a tracklet leaves its person

@@ -145,8 +145,8 @@ def print_matches(matches: Sequence[Match], zone: tzinfo = UTC, *, grouped: bool
 
 
 def print_no_match(best: Match) -> None:
-    """`--all` passes over a confident entry if the person is known to be someone else."""
-    why = REASONS["someone else is nearer"] if best.confident else why_not(best)
+    """`--all` passes over a confident entry if its person fails, or is someone else."""
+    why = "it passes alone, but its person does not" if best.confident else why_not(best)
     print(f"No confident match. The best, entry {best.entry}: {why}.")
 
 

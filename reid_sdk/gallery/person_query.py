@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,6 +13,7 @@ from numpy.typing import ArrayLike
 from reid_sdk.gallery.records import Filter, Match
 from reid_sdk.gallery.search import MAX_K, most_matches
 from reid_sdk.gallery.sightings import Sightings, find_sightings
+from reid_sdk.gallery.verdicts import ONE_ENTRY
 from reid_sdk.matching.person_verdicts import PersonVerdicts
 
 if TYPE_CHECKING:
@@ -32,7 +35,20 @@ class PersonQuery:
 
     def sightings(self, where: Filter | None = None, limit: int = MAX_K) -> Sightings:
         """Every appearance of whoever matches confidently, in time order."""
-        return find_sightings(self._leading, self._verdicts(where), where, min(limit, self._most))
+        verdicts = self._verdicts(where)
+        best = self._leading if "confident" in verdicts.values() else partial(self._wary, verdicts)
+        return find_sightings(best, verdicts, where, min(limit, self._most))
+
+    def _wary(self, verdicts: PersonVerdicts, k: int, where: Filter | None) -> list[Match]:
+        """Judging people used up the rate, so an entry of one who failed faces a higher bar."""
+        found = self._leading(k, where)
+        doubted = {m.entry for m in found if m.confident and not m.name and m.person in verdicts}
+        if not doubted or not (calibration := self.gallery.model.manifest.calibration):
+            return found
+        stricter = copy(self)
+        stricter.rate = max(ONE_ENTRY * self.rate, calibration.lowest_rate)
+        again = {m.entry: m for m in stricter._leading(k, where) if m.entry in doubted}
+        return [again.get(match.entry, match) for match in found]
 
     @property
     def _most(self) -> int:

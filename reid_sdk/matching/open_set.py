@@ -26,9 +26,9 @@ from reid_sdk.model.manifest import KNOTS, Calibration, Manifest
 DEFAULT_RATE, HIGHEST_RATE = 0.05, 0.5
 COHORT = 8  # the runners-up that a named person is measured from
 MOST_PEOPLE = 512  # past this many, a stranger's margin over the cohort hardly changes
-COHORT_PRIOR = 0.25  # how many of the cohort the pictures' quality counts for
 TOO_POOR = 3.0  # the shift from which a picture supports no decision
 CHANCE_BLANK = 1.5  # how much of a shift a good picture may show by its nearest blank
+CHANCE_COHORT = 2.0  # how far above its expected level a cohort may lie by chance
 UNMEASURED = 0.5  # every picture's shift, by a calibration that has no quality measure
 FAR = 100.0  # a standard score that nothing reaches
 
@@ -36,16 +36,19 @@ FAR = 100.0  # a standard score that nothing reaches
 class Transfer(NamedTuple):
     """How strangers differ from those that a calibration saw, in standard scores.
 
-    `python -m benchmarks.strangers --select` tunes them on WARD and VIPeR.
+    `python -m benchmarks.strangers --select` tunes them on WARD, VIPeR and Terrace.
     """
 
-    level: float = 0.3  # other cameras move the curve by this much on average,
-    deviation: float = 0.9  # give or take this much,
+    level: float = 1.05  # other cameras may move the curve by this much,
+    deviation: float = 0.45  # give or take this much,
     poorer: float = 0.22  # and this much more for each unit of the pictures' own shift
-    moved: float = 0.23  # it widens by this share for each unit that it moves,
+    moved: float = 0.13  # it widens by this share for each unit that it moves,
     same_camera: float = 0.15  # by this if both may be from one camera,
     pooled: float = 0.4  # and by this times the share of their length that pooling averaged away
-    distinct: float = 0.6  # a distinctive person's look-alike lowers the cohort by this share of it
+    distinct: float = 0.65  # the share of a person's distinctness by which it lowers the cohort
+    prior: float = 0.85  # how many of the cohort the pictures' quality counts for
+    spread: float = 0.4  # in place of `moved`, it widens by this share of the cohort's spread
+    usual: float = 0.68  # beyond this
 
 
 TRANSFER = Transfer()
@@ -56,6 +59,8 @@ class Cohort(NamedTuple):
 
     level: float = 0.0  # the centre of their curve
     size: int = 0
+    spread: float = 0.0  # of their standard scores against each other
+    weight: float = 0.0  # how far that can be relied on, from 0 to 1
 
 
 NO_COHORT = Cohort()
@@ -112,18 +117,21 @@ class Judge:
         """From the leading `scores` among so many `people`, best first, and their pairs' `shifts`.
 
         Runners-up whose pictures are clearly better than the best's understate its strangers. So
-        do those of a best who is unlike them, which their `means` show, as far as they are everyone
-        and were not picked for being alike.
+        do those of a best who is unlike them. Their `means` show that, and how widely strangers
+        spread here, as far as they are everyone and were not picked for being alike.
         """
         if not (size := min(COHORT, len(scores) - 1)):
             return NO_COHORT
         rest = slice(1, size + 1)
         level = np.mean(self.standard(scores[rest]) - expected_ranks(size + 1, people)[rest])
+        share, spread, weight = (size + 1) / people, 0.0, 0.0
         if means is not None:
-            share = (size + 1) / people
-            level += TRANSFER.distinct * share**2 * self._distinctness(means[: size + 1])
+            distinctness, spread = self._among(means[: size + 1])
+            level += TRANSFER.distinct * share**2 * distinctness
+            weight = share * math.comb(size + 1, 2) / math.comb(COHORT + 1, 2)
         error = self.calibration.quality.error if self.calibration.quality else 0
-        return Cohort(float(level + max(0, shifts[0] - shifts[rest].mean() - error)), size)
+        level += max(0, shifts[0] - shifts[rest].mean() - error)
+        return Cohort(float(level), size, spread, weight)
 
     def needed(
         self,
@@ -138,21 +146,26 @@ class Judge:
         """The score that the best of `comparisons` strangers reaches at most `rate` of the time."""
         # To a site's calibration, pictures much poorer than its own are as another camera's.
         transfer, drift = TRANSFER, max(self.calibration.drift, min(1.0, shift))
-        trust = cohort.size / (cohort.size + COHORT_PRIOR)
-        level = trust * cohort.level + (1 - trust) * (shift + drift * transfer.level)
+        trust = cohort.size / (cohort.size + transfer.prior)
+        expected = shift + drift * transfer.level
+        if cohort.size:
+            expected = max(expected, cohort.level - CHANCE_COHORT)
+        level = trust * cohort.level + (1 - trust) * expected
         deviation = drift * transfer.deviation + transfer.poorer * max(0, shift)
         uncertainty = _above(rate) * deviation * math.sqrt(1 - trust)
         usual, rare = best_above(0.5, comparisons), best_above(rate, comparisons)
-        width = 1 + transfer.moved * max(0, (shift + level) / 2) + transfer.pooled * (1 - agreement)
+        width = 1 + cohort.weight * transfer.spread * (cohort.spread - transfer.usual)
+        width += (1 - cohort.weight) * transfer.moved * max(0, (shift + level) / 2)
+        width += transfer.pooled * (1 - agreement)
         width += drift * transfer.same_camera * same_camera
         bar = level + width * (usual + math.hypot(rare - usual, uncertainty))
         return self.score_at(bar + self._margin(comparisons, same_camera))
 
-    def _distinctness(self, means: np.ndarray) -> float:
-        """How much lower the first scores against the rest than all do against each other."""
+    def _among(self, means: np.ndarray) -> tuple[float, float]:
+        """How much lower the first scores against the rest than all pairs do, and their spread."""
         vectors, others = self.project(means), ~np.eye(len(means), dtype=bool)
         scores = self.standard(vectors @ vectors.T)
-        return float(scores[others].mean() - scores[0, 1:].mean())
+        return float(scores[others].mean() - scores[0, 1:].mean()), float(scores[others].std())
 
     def _margin(self, comparisons: int, same_camera: bool) -> float:
         sizes, *margins = zip(*self.calibration.margins or [(1, 0.0, 0.0)], strict=True)

@@ -14,14 +14,21 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from reid_sdk.matching.nearest import unit
-from reid_sdk.matching.open_set import HIGHEST_RATE, TOO_POOR, Cohort, Judge, best_above
+from reid_sdk.matching.open_set import (
+    HIGHEST_RATE,
+    MOST_PEOPLE,
+    TOO_POOR,
+    Cohort,
+    Judge,
+    best_above,
+)
 from reid_sdk.matching.site_space import SiteSpace
 
 FEWEST_PEOPLE = 5  # whose mean is more the site's than their own
 LIKELY = 8  # times the rate, at which a person is worth showing but is not confident
 # How far the tail of strangers' best views lies past a normal curve's.
 # `python -m benchmarks.site_matching --select [MODEL]` tries other values.
-VIEW_TAIL = 1.75
+VIEW_TAIL = 1.65
 SAMPLED_VIEWS = 300
 
 PersonVerdict = Literal["confident", "likely", "unlikely"]
@@ -50,7 +57,7 @@ def judge_people(
     rates = [min(times * rate, HIGHEST_RATE) / len(tried) for times in (1, LIKELY)]
     needed = partial(
         judge.needed,
-        cohort=Cohort(0, len(people.means)),
+        cohort=Cohort(0, MOST_PEOPLE),  # the space puts the level at zero, with no doubt
         same_camera=False,
         agreement=space.agreement(query),
     )

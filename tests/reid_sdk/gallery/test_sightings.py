@@ -146,6 +146,19 @@ def test_rescoring_moves_the_threshold_with_the_score(alike):
     assert [m.score for m in plain] != pytest.approx([m.score for m in reranked])
 
 
+def test_an_entry_that_only_just_passes_is_offered_if_its_person_failed(alike, monkeypatch):
+    gallery, crops = alike
+    verdicts = dict.fromkeys(range(1, 11), "likely")
+    monkeypatch.setattr(gallery, "judge_people", lambda *_, **__: verdicts)
+    queries = unit(crops[0] + np.linspace(0, 4, 40)[:, None] * np.eye(256)[-9])
+    passing = [query for query in queries if gallery.search(query, 1)[0][0].confident]
+    clear, marginal = gallery.sightings(passing[0]), gallery.sightings(passing[-1])
+    assert 1 in {m.person for m in clear.matches}
+    assert marginal.matches == []
+    assert (marginal.near[0].person, marginal.near[0].reason) == (1, "low score")
+    assert marginal.near[0].score < marginal.near[0].needed
+
+
 def test_one_person_under_many_ids_is_found_under_all_of_them():
     crops = pictures(1, 7, seed=0)[0]
     with Gallery(None, calibrated(1)) as gallery:

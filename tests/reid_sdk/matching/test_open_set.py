@@ -8,6 +8,7 @@ import pytest
 from reid_sdk import Filter, Gallery, ReIdentifier, ReidError
 from reid_sdk.calibrating import SitePeople, calibrate_site
 from reid_sdk.datasets import Sample
+from reid_sdk.errors import GalleryError
 from reid_sdk.evaluation.models import ExtractedFeatures
 from reid_sdk.images.figures import draw_figure
 from reid_sdk.matching.calibration import DomainScores, fit_calibration
@@ -72,6 +73,10 @@ def test_the_rate_holds_where_everyone_looks_more_alike(size, bias):
     assert found > 0.5
 
 
+def test_a_small_cohort_far_above_the_calibration_is_believed():
+    assert shares(calibrated(0), 3, 2.0)[0] <= 0.05
+
+
 def test_many_pictures_of_one_person_do_not_hide_the_rivals():
     crowd, hers = pictures(20, 1, 1, bias=2.0)[:, 0], pictures(1, 300, 2, bias=2.0)[0]
     with Gallery(None, calibrated(0)) as gallery:
@@ -127,8 +132,8 @@ def test_a_measure_of_quality_holds_the_rate_for_one_person_on_poor_pictures():
     quality = fit_quality(judge_of(plain.manifest), [(v, v @ v.T) for v in groups])
     calibration = plain.manifest.calibration.model_copy(update={"quality": quality})
     measured = plain.with_manifest(calibration=calibration)
-    assert shares(plain, 1, 0.7)[0] > 0.1
-    named, found = shares(measured, 1, 0.7)
+    assert shares(plain, 1, 0.8)[0] > 0.1
+    named, found = shares(measured, 1, 0.8)
     assert named <= 0.05
     assert found == 1
 
@@ -190,6 +195,19 @@ def test_the_model_of_a_released_gallery_takes_our_calibration_unless_it_has_a_s
     calibration = model.with_metadata(METADATA_KEY, text).manifest.calibration
     assert (calibration == Calibration(**current)) == drift
     assert calibration.drift == drift
+
+
+def test_the_defaults_name_opens_a_gallery_that_a_released_default_filled(tmp_path, caplog):
+    [released] = json.loads(RELEASED.read_text())
+    for space in (released, "another"):
+        Gallery(tmp_path / space, ModelFile.load("default").with_manifest(space=space)).close()
+    with Gallery(tmp_path / released, "default") as gallery:
+        assert gallery.model.manifest.space == released
+    assert "reembed" in caplog.text
+    with pytest.raises(GalleryError, match="cannot be compared"):
+        Gallery(tmp_path / released, ModelFile.load("default"))
+    with pytest.raises(GalleryError, match="cannot be compared"):
+        Gallery(tmp_path / "another", "default")
 
 
 def test_a_camera_has_a_bias_even_if_the_models_strangers_score_high():
