@@ -34,6 +34,7 @@ FIXED = ((0.125, 0.45), (0.5, 1.7), (0.9, 2.4))  # near the margins that those g
 LENGTHS = {"unit length": "method.unit_length=true", "unnormalised": "method.unit_length=false"}
 COSINE_MARGINS = (0.05, 0.15, 0.3)
 MCRN = ("epochs=24", "method.steps=150")
+WIDE = "method.people=32"  # a GPU is hardly slower on twice the batch
 LABELLED_DINOV2 = ("epochs=12", "method.people=32", "method.pictures=4", "method.steps=100")
 ABLATIONS = {
     "MCRN": (),
@@ -153,7 +154,8 @@ TABLES: dict[str, Callable[[], Comparison | Shortlist]] = {  # the quickest firs
     "adaptive-margin-pretrained": lambda: adaptive_margin(*PRETRAINED),
     "mcrn-small": lambda: mcrn(["mcrn-small", *MCRN], ["default"]),
     "mcrn-ablations": mcrn_ablations,
-    "mcrn": lambda: mcrn(["mcrn-dinov2"], ["teacher", *LABELLED_DINOV2]),
+    "mcrn": lambda: mcrn(["mcrn-cpu", WIDE, *MCRN], ["default", WIDE]),
+    "mcrn-dinov2": lambda: mcrn(["mcrn-dinov2"], ["teacher", *LABELLED_DINOV2]),
     "qaconv-gs": qaconv_gs,
 }
 
