@@ -35,7 +35,7 @@ class TrackerSettings:
     ridge: float = 1.0  # of within-tracklet covariance normalisation, in mean variances
     prior_people: float = 5.0  # how many people the model's own baseline counts for
     prior_spread: float = 0.17  # of strangers' similarities, until some are seen at once
-    threshold: float = 0.08  # the similarity that says nothing, beyond the strangers' mean
+    threshold: float = 0.07  # the similarity that says nothing, beyond the strangers' mean
     threshold_spreads: float = 1.0  # and beyond this many of their standard deviations
     crowding: float = 0.8  # and beyond this share of the similarity to the next most alike
     usual_crowding: float = 0.25  # what the whole site has beyond this, as a large one does,
