@@ -35,7 +35,7 @@ LENGTHS = {"unit length": "method.unit_length=true", "unnormalised": "method.uni
 COSINE_MARGINS = (0.05, 0.15, 0.3)
 MCRN = ("epochs=24", "method.steps=150")
 WIDE = "method.people=32"  # a GPU is hardly slower on twice the batch
-LABELLED_DINOV2 = ("epochs=12", "method.people=32", "method.pictures=4", "method.steps=100")
+LABELLED_DINOV2 = ("epochs=12", WIDE, "method.pictures=4", "method.steps=100")
 ABLATIONS = {
     "MCRN": (),
     "One centroid": ("method.centroids=1",),

@@ -62,11 +62,9 @@ def score_margins(model: ModelFile, sites: Sites, transfer: open_set.Transfer) -
         for title, both in sites.items():
             for trial in both:
                 half = len(trial.apart) // 2
-                for size, scored in trial.run(
-                    model, (1, 9, half) if half > 9 else (1, half)
-                ).items():
-                    column = SIZES[2] if size == half else SIZES[size > 1]
-                    found.setdefault((title, column), []).append(scored)
+                columns = dict(zip((1, min(9, half), half), SIZES, strict=True))
+                for size, scored in trial.run(model, [*columns]).items():
+                    found.setdefault((title, columns[size]), []).append(scored)
     return found
 
 

@@ -133,9 +133,10 @@ def test_a_measure_of_quality_holds_the_rate_for_one_person_on_poor_pictures():
     calibration = plain.manifest.calibration.model_copy(update={"quality": quality})
     measured = plain.with_manifest(calibration=calibration)
     assert shares(plain, 1, 0.8)[0] > 0.1
-    named, found = shares(measured, 1, 0.8)
-    assert named <= 0.05
-    assert found == 1
+    for bias in (0.7, 0.8):
+        named, found = shares(measured, 1, bias)
+        assert named <= 0.05
+        assert found == 1
 
 
 def test_a_person_in_many_outfits_is_named_by_any_one():
