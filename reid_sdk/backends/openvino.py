@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import math
 import threading
+from functools import cached_property
 from queue import SimpleQueue
 
 import numpy as np
 import openvino as ov
 
 from reid_sdk.backends.base import Network, UnavailableError
+from reid_sdk.backends.openvino_graph import pool_instance_norms, read_graph, taking_crops
 from reid_sdk.errors import ModelError, one_line
 from reid_sdk.images import Size
-from reid_sdk.model.onnx_schema import ModelProto, TensorProto
+from reid_sdk.model.onnx_schema import ModelProto
 
 SETTINGS = {
     "PERFORMANCE_HINT": "THROUGHPUT",
@@ -25,6 +27,9 @@ SETTINGS = {
 GATES = ("Sigmoid", "HardSigmoid")
 ANY, FIXED_BATCHES = -1, (4, 1)
 PIXELS_A_PASS = 2**18  # a pass has a fixed cost, which small crops need a larger batch to repay
+# One crop after another would leave the other cores idle, so from this many in a row each is
+# split over a few threads. That takes a second compilation, which a short job would not repay.
+LONE_PASSES, SPLIT_THREADS = 16, 4
 # The bindings set themselves up in the first inference, and deadlock if two threads are in it.
 _FIRST_RUN = threading.Lock()
 
@@ -36,10 +41,11 @@ class OpenVinoBackend:
 
     def __init__(self, model: Network, *, bf16: bool = False) -> None:
         self.largest = min(max(PIXELS_A_PASS // math.prod(model.size), self.batch), 32)
+        self._model, self._lone = model, 0
         core = ov.Core()
-        self.device, settings = _device(core, bf16)
+        self.device, self._settings = _device(core, bf16)
         try:
-            compiled = compile_batches(core, model.graph(), model.size, settings)
+            compiled = compile_batches(core, model.graph(), model.size, self._settings)
         except RuntimeError as error:
             reason = one_line(error)
             raise ModelError(f"{model.origin}: OpenVINO cannot load it: {reason}") from error
@@ -56,7 +62,10 @@ class OpenVinoBackend:
         requests = self._idle.get()
         try:
             if ANY in requests:
-                return list(requests[ANY].infer(crops, share_inputs=True).values())
+                alone = len(crops) == 1 and 0 < self._idle.qsize() == self.streams - 1
+                self._lone = self._lone + 1 if alone else 0
+                request = self._split if alone and self._lone > LONE_PASSES else requests[ANY]
+                return list(request.infer(crops, share_inputs=True).values())
             parts = []
             for count, request in requests.items():
                 while len(crops) >= count:
@@ -68,6 +77,18 @@ class OpenVinoBackend:
 
     def close(self) -> None:
         del self._idle
+        vars(self).pop("_split", None)
+
+    @cached_property
+    def _split(self) -> ov.InferRequest:
+        """Only a pass that found every stream idle uses it, so no two share it."""
+        threads = min(self.streams, SPLIT_THREADS)
+        settings = self._settings | {
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": threads,
+        }
+        compiled = compile_batches(ov.Core(), self._model.graph(), self._model.size, settings)
+        return compiled[ANY].create_infer_request()
 
 
 class FrameBackend:
@@ -82,7 +103,7 @@ class FrameBackend:
         core, blank = ov.Core(), np.zeros((1, *tuple(graph.input().shape)[2:], 3), np.uint8)
         self.device, settings = _device(core, bf16)
         self._compiled = core.compile_model(
-            _taking_crops(graph, rgb, white), "CPU", settings | {"PERFORMANCE_HINT": "LATENCY"}
+            taking_crops(graph, rgb, white), "CPU", settings | {"PERFORMANCE_HINT": "LATENCY"}
         )
         self._own = threading.local()
         with _FIRST_RUN:
@@ -105,9 +126,11 @@ def compile_batches(
     core: ov.Core, proto: ModelProto, size: Size, settings: dict[str, object]
 ) -> dict[int, ov.CompiledModel]:
     """By the size of batch that each takes, largest first."""
-    gated = any(node.op_type in GATES for node in proto.graph.node)
-    graph = _taking_crops(core.read_model(_unsigned_after_relu(proto).SerializeToString()))
-    compiled = {}
+    kinds = {node.op_type for node in proto.graph.node}
+    gated, graph = not kinds.isdisjoint(GATES), read_graph(core, proto)
+    if "QuantizeLinear" in kinds and not gated:
+        pool_instance_norms(graph)
+    graph, compiled = taking_crops(graph), {}
     for count in FIXED_BATCHES if gated else (ANY,):
         graph.reshape([count, *size, 3])
         compiled[count] = core.compile_model(graph, "CPU", settings)
@@ -121,41 +144,3 @@ def _device(core: ov.Core, bf16: bool) -> tuple[str, dict[str, object]]:
     if "BF16" not in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
         raise UnavailableError("this processor has no bfloat16 instructions: use 'cpu'")
     return "cpu-bf16", SETTINGS | {"INFERENCE_PRECISION_HINT": "bf16"}
-
-
-def _taking_crops(graph: ov.Model, rgb: bool = True, white: float = 1) -> ov.Model:
-    """Move colour order, layout and scaling into the graph, so that uint8 crops go straight in."""
-    steps = ov.preprocess.PrePostProcessor(graph)
-    steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
-    steps.input().model().set_layout(ov.Layout("NCHW"))
-    steps.input().preprocess().convert_layout(ov.Layout("NCHW"))
-    if rgb:
-        steps.input().preprocess().reverse_channels()
-    steps.input().preprocess().convert_element_type(ov.Type.f32)
-    if white != 255:
-        steps.input().preprocess().scale(255 / white)
-    return steps.build()
-
-
-def _unsigned_after_relu(model: ModelProto) -> ModelProto:
-    """Hold what cannot be negative as uint8 at the same scale, which x86 multiplies faster."""
-    graph = model.graph
-    positive = {node.output[0] for node in graph.node if node.op_type == "Relu"}
-    zeros = {
-        tensor.name
-        for tensor in graph.initializer
-        if tensor.data_type == TensorProto.INT8
-        and not tensor.dims
-        and not any([*tensor.raw_data, *tensor.int32_data])
-    }
-    unsigned = graph.initializer.add(
-        name="reid_sdk.unsigned_zero", data_type=TensorProto.UINT8, int32_data=[0]
-    )
-    graph.ClearField("value_info")
-    for node in graph.node:
-        converts = node.op_type in ("QuantizeLinear", "DequantizeLinear")
-        if converts and node.input[0] in positive and node.input[-1] in zeros:
-            node.input[-1] = unsigned.name
-            if node.op_type == "QuantizeLinear":
-                positive.add(node.output[0])
-    return model
