@@ -63,14 +63,14 @@ class DetectorEntry:
 
 
 def list_models() -> list[ModelEntry]:
-    """Nothing is downloaded."""
+    """Nothing is downloaded. A company may have removed the bundled, research-only files."""
     times = Figures.load().milliseconds
 
     def entry(name: str, manifest: Manifest, size: int, here: bool) -> ModelEntry:
         made = manifest.provenance
         return ModelEntry(name, made.scores, times.get(name), size / 1e6, made.terms, here)
 
-    bundled = {name: ModelFile.load(name) for name in NAMED}
+    bundled = {name: ModelFile.load(name) for name in NAMED if (BUNDLED / NAMED[name]).exists()}
     return [
         *(entry(name, one.manifest, len(one.data), True) for name, one in bundled.items()),
         *(entry(name, manifests()[name], one.size, one.is_kept()) for name, one in MODELS.items()),

@@ -115,6 +115,12 @@ def test_the_list_needs_no_download_and_says_what_has_not_run(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_the_others_are_listed_where_the_bundled_files_were_removed(tmp_path, monkeypatch):
+    for module in ("reid_sdk.catalogue", "reid_sdk.model.file"):
+        monkeypatch.setattr(f"{module}.BUNDLED", tmp_path)
+    assert [model.name for model in catalogue.list_models()] == [*MODELS]
+
+
 def test_download_checks_every_name_first(folder):
     assert list(catalogue.download([NAME])) == [folder / "net.xml"]
     assert "nothing is named 'intel-0'" in error_of("models", "download", "intel-0277", "intel-0")
