@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.report import publish, table
+from benchmarks.report import arguments, publish, table
 from benchmarks.research_data import listed
 from reid_sdk import ReIdentifier
 from reid_sdk.datasets import read_dataset
@@ -57,7 +57,7 @@ def checkpoint_row(path: str) -> dict[str, str]:
 
 
 def main() -> None:
-    if paths := [word for word in sys.argv[1:] if not word.startswith("--")]:
+    if paths := arguments():
         print(table([*map(checkpoint_row, paths)]))
         return
     if "--peers" in sys.argv:

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy import SPLITS
-from benchmarks.report import publish, table
+from benchmarks.report import arguments, publish, table
 from benchmarks.research_data import DATA, listed
 from export.source import load_source
 from reid_sdk import ReIdentifier
@@ -95,6 +95,6 @@ def _child_seconds() -> float:
 
 
 if __name__ == "__main__":
-    name, *numbers = [word for word in sys.argv[1:] if word != "--publish"] or ["adapting"]
+    name, *numbers = arguments() or ["adapting"]
     cases = [TABLES[name][int(number)] for number in numbers] or TABLES[name]
     publish(name, table([row(*case) for case in cases]))

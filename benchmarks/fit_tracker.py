@@ -19,6 +19,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.linking import crowd, market, pair_scores, shuffled_tracks, validation, ward
+from benchmarks.report import arguments
 from benchmarks.scenes import IOU, SCENES, Detected, detected
 from reid_sdk import ReIdentifier
 from reid_sdk.cameras import TrackerSettings
@@ -232,7 +233,7 @@ def write(settings: TrackerSettings) -> None:
 
 
 if __name__ == "__main__":
-    chosen = [name for name in sys.argv[1:] if name != "--write"]
+    chosen = arguments()
     fitted = fit(TrackerSettings(), chosen or [field.name for field in fields(TrackerSettings)])
     report(fitted)
     if "--write" in sys.argv:

@@ -6,7 +6,6 @@ MODEL is an FP32 model file, by default the bundled weights. NNCF takes part if 
 from __future__ import annotations
 
 import os
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -19,7 +18,7 @@ import numpy as np
 import onnx
 
 from benchmarks.accuracy import score_split
-from benchmarks.report import hardware, publish, table
+from benchmarks.report import arguments, hardware, publish, table
 from benchmarks.research_data import training_sets
 from export.quantization import calibration_crops, convert_precision, int8
 from export.source import load_source
@@ -59,7 +58,7 @@ def _embed(embedder: Embedder, paths: list[Path]) -> np.ndarray:
 
 
 def main() -> None:
-    name = next((word for word in sys.argv[1:] if word != "--publish"), None)
+    name = next(iter(arguments()), None)
     model, recipe = load_source(name, None, "fp32", None), load_recipe("deepen")
     people, held_out = read_sets(
         training_sets(), recipe.validation_share, recipe.validation_limit, recipe.seed

@@ -12,6 +12,11 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 
 
+def arguments() -> list[str]:
+    """Those of the command line that are not options."""
+    return [word for word in sys.argv[1:] if not word.startswith("--")]
+
+
 def table(rows: Sequence[Mapping[str, object]]) -> str:
     lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

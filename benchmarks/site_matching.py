@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.report import publish, table
+from benchmarks.report import arguments, publish, table
 from benchmarks.scenes import SCENES
 from benchmarks.truth import Truth
 from reid_sdk import Gallery, ReIdentifier
@@ -89,7 +89,7 @@ def scene_rows(scene: str, model: str) -> Iterator[dict[str, str]]:
 
 
 def main() -> None:
-    model = next((word for word in sys.argv[1:] if not word.startswith("--")), "default")
+    model = next(iter(arguments()), "default")
     rows = zip(*(scene_rows(scene, model) for scene in ("Terrace", "PETS09")), strict=True)
     for name, own in zip(("search-all", "calibrated"), rows, strict=True):
         publish(name, table(own))

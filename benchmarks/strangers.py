@@ -17,7 +17,7 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.accuracy import SPLITS
-from benchmarks.report import publish, table
+from benchmarks.report import arguments, publish, table
 from benchmarks.research_data import listed
 from benchmarks.scenes import SCENES
 from benchmarks.truth import Truth
@@ -97,7 +97,7 @@ def _line(margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def main() -> None:
-    name = next((word for word in sys.argv[1:] if not word.startswith("--")), "default")
+    name = next(iter(arguments()), "default")
     with ReIdentifier(name) as reid:
         model, sites = reid.gallery.model, dict(trials(reid))
     if "--select" in sys.argv:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from benchmarks.interfaces import galleries, models, pictures, videos
 from benchmarks.interfaces.inputs import ENTRIES, QUERIES, Inputs
 from benchmarks.interfaces.timing import Times
-from benchmarks.report import hardware, publish, table
+from benchmarks.report import arguments, hardware, publish, table
 
 PICTURES, LABELLED, TRAINING = (10, 1_000, 10_000), (100, 1_000, 10_000), (400, 1_200, 12_000)
 FEW, SECONDS = (1, 20, 200), (3, 30, 300)
@@ -69,7 +69,7 @@ def _milliseconds(seconds: float) -> str:
 
 
 def main() -> None:
-    names = [word for word in sys.argv[1:] if word != "--publish"]
+    names = arguments()
     if set(names) - set(FEATURES) or (names and "--publish" in sys.argv):
         raise SystemExit(f"give --publish, or any of {', '.join(FEATURES)}")
     rows = []

@@ -28,7 +28,6 @@ COHORT = 8  # the runners-up that a named person is measured from
 MOST_PEOPLE = 512  # past this many, a stranger's margin over the cohort hardly changes
 TOO_POOR = 3.0  # the shift from which a picture supports no decision
 CHANCE_BLANK = 1.5  # how much of a shift a good picture may show by its nearest blank
-CHANCE_COHORT = 2.0  # how far above its expected level a cohort may lie by chance
 UNMEASURED = 0.5  # every picture's shift, by a calibration that has no quality measure
 FAR = 100.0  # a standard score that nothing reaches
 
@@ -47,6 +46,7 @@ class Transfer(NamedTuple):
     pooled: float = 0.4  # and by this times the share of their length that pooling averaged away
     distinct: float = 0.65  # the share of a person's distinctness by which it lowers the cohort
     prior: float = 0.85  # how many of the cohort the pictures' quality counts for
+    chance: float = 2.0  # how far above its expected level a cohort may lie by chance
     spread: float = 0.4  # in place of `moved`, it widens by this share of the cohort's spread
     usual: float = 0.68  # beyond this
 
@@ -149,7 +149,7 @@ class Judge:
         trust = cohort.size / (cohort.size + transfer.prior)
         expected = shift + drift * transfer.level
         if cohort.size:
-            expected = max(expected, cohort.level - CHANCE_COHORT)
+            expected = max(expected, cohort.level - transfer.chance)
         level = trust * cohort.level + (1 - trust) * expected
         deviation = drift * transfer.deviation + transfer.poorer * max(0, shift)
         uncertainty = _above(rate) * deviation * math.sqrt(1 - trust)
