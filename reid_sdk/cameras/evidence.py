@@ -19,6 +19,7 @@ from reid_sdk.matching.nearest import blocks
 SHORTLIST = 4  # the most similar tracklets, whose people a tracklet is compared with
 PROBATION = 0.25  # seconds for which a trusted but hidden newcomer waits to be recognised
 MOST_VISITS = 10.0  # past which a newcomer needs to show no more
+LEGIBLE = 128.0  # pixels of height, under which more and more of a detector's finds are clutter
 PRIOR_PEOPLE = 5.0  # who are assumed to have come once, so that a few returns prove little
 
 
@@ -29,15 +30,16 @@ class Evidence:
         self._table, self._site = bank.table, bank.site
         self._statistics, self._settings = statistics, settings
         self._fit_returns(0, 0, 0)
-        self._usual_scores = np.ones(0)  # of each camera's moving people
+        self._walkers = np.zeros((2, 1))  # by camera: their seconds times their scores, and seconds
 
     def fit_site(self, labels: np.ndarray, unseen: int = 0) -> None:
         """Refit what the site says of scores, of looks, and of how often people come back."""
         table, settings, statistics = self._table, self._settings, self._statistics
         columns, cameras = table.columns, table.columns["camera"]
-        walking = columns["seconds"] * (columns["travel"] > 2 * settings.least_travel)
-        scores = np.bincount(cameras, walking * columns["score"])
-        self._usual_scores = (scores + SURE) / (np.bincount(cameras, walking) + 1)
+        walking = columns["seconds"] * (columns["travel"] > settings.least_travel)
+        spare = len(table.cameras) + 1  # the last place stands for any camera that comes later
+        sums = walking * columns["score"], walking
+        self._walkers = np.array([np.bincount(cameras, each, spare) for each in sums])
 
         weights = settings.reliability(columns["seconds"]) * (self._lively(columns) + 1e-3)
         statistics.fit(table.raw, weights, cameras, labels)
@@ -145,11 +147,18 @@ class Evidence:
         return (columns["end"] + columns["shift"] >= since[columns["camera"]]) & ~columns["loaded"]
 
     def _lively(self, columns: np.ndarray) -> np.ndarray:
-        """Whether each tracklet moves, or else scores as well as those that do."""
+        """Whether each tracklet moves, or else scores as well as those that do.
+
+        A small box must be surer, most of all before its camera has shown any walker.
+        """
         settings, scores = self._settings, columns["score"]
-        usual = np.minimum(np.append(self._usual_scores, SURE), settings.sure_score)
+        small = (1 - columns["ends"][:, :, 2].mean(axis=1) / LEGIBLE).clip(0)
+        prior = SURE + small * (settings.sure_score - SURE)
+        sure = settings.sure_score + small * (1 - settings.sure_score)
+        total, seconds = self._walkers.take(columns["camera"], axis=1, mode="clip")
+        usual = np.minimum((total + prior) / (seconds + 1), sure)
         moves = (columns["travel"] > settings.least_travel) & (scores >= settings.birth_score)
-        return columns["trusted"] | moves | (scores >= usual.take(columns["camera"], mode="clip"))
+        return columns["trusted"] | moves | (scores >= usual)
 
     def _arrivals(self, columns: np.ndarray) -> np.ndarray:
         real = np.where(columns["trusted"], 1, self._settings.reliability(columns["seconds"]))

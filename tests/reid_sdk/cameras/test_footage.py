@@ -91,6 +91,14 @@ def test_a_faint_box_that_never_moves_is_nobody_and_a_sure_one_is_someone(tracke
     assert (ids > 0).tolist() == [True, False, True]
 
 
+def test_small_still_boxes_in_an_empty_scene_are_nobody(tracker):
+    frame, [person] = scene((1, 200))
+    chairs = [(10, 10, 19, 30), (60, 10, 77, 73)]
+    for at in range(20):
+        ids = tracker.update("door", frame, [*chairs, person], time=at / 5, scores=[0.7, 0.55, 0.7])
+    assert (ids > 0).tolist() == [False, False, True]
+
+
 def test_a_weak_second_box_on_a_person_is_left_out(tracker):
     for at in range(10):
         frame, [box] = scene((1, 50 + 4 * at))
