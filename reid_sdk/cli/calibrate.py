@@ -16,12 +16,13 @@ from reid_sdk.cli import options, video_options
 from reid_sdk.cli.output import print_table, print_terms
 from reid_sdk.cli.run import printable
 from reid_sdk.datasets import read_dataset
-from reid_sdk.errors import ReidError
+from reid_sdk.errors import ModelError, ReidError
 from reid_sdk.extras import needs_extra
 from reid_sdk.images import find_images
 from reid_sdk.io.outputs import refuse_overwriting
 from reid_sdk.matching.open_set import DEFAULT_RATE
-from reid_sdk.model import check_destination
+from reid_sdk.model import ModelFile, check_destination
+from reid_sdk.model.file import released_calibrations
 from reid_sdk.video import files as videos
 from reid_sdk.video.detectors import DEFAULT
 from reid_sdk.visualize.plots import plotting
@@ -65,6 +66,8 @@ def calibrate(
     if footage and not films and (len(footage) > 1 or _is_labelled(footage[0])):
         raise ReidError(f"no videos in {footage[0]}: for labelled crops, use --data")
     with ReIdentifier(model, device=device, gallery=gallery or indexed, create=False) as reid:
+        if out and model is None:
+            _spare_other_model(out, reid.gallery.model)
         if data:
             dataset = read_dataset(data)
             samples = dataset.query + dataset.gallery or dataset.train
@@ -96,6 +99,19 @@ def calibrate(
         print(ONE_CAMERA, file=sys.stderr)
     for path in filter(None, (plot, out)):
         print(f"Wrote {printable(str(path))}", file=sys.stderr)
+
+
+def _spare_other_model(out: Path, calibrated: ModelFile) -> None:
+    """It may be the only copy of an adapted model, which its owner meant to calibrate."""
+    try:
+        held = ModelFile.load(out).manifest.space
+    except ModelError:
+        return
+    if held not in (calibrated.manifest.space, *released_calibrations()):
+        raise ModelError(
+            f"{out} holds another model than {calibrated.manifest.name!r}: "
+            f"add --model {out} to calibrate that one, or give another --out"
+        )
 
 
 def _videos(path: Path) -> list[Path]:

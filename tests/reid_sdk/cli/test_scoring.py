@@ -6,6 +6,7 @@ import pytest
 from reid_sdk import ReIdentifier
 from reid_sdk.images import decode
 from tests.shortcuts import use_fewer_pictures
+from tests.small_models import small_model
 from tests.support import error_of, run_reid, write_figure
 
 
@@ -47,6 +48,12 @@ def test_calibrate_writes_a_model_of_the_same_space(shared_reid, market, tmp_pat
             assert reid.manifest.space == shared_reid.manifest.space
             assert reid.manifest.calibration.site.calibration.drift == 0
     assert decode(tmp_path / "p.png").std() > 5
+
+
+def test_calibrate_spares_another_model_that_was_not_named(market, tmp_path):
+    small_model().save(out := tmp_path / "site.onnx")
+    assert f"add --model {out}" in error_of("calibrate", "--data", market, "--out", out)
+    assert out.read_bytes() == small_model().data
 
 
 def test_ten_impostor_pairs_cannot_show_a_tenth_of_a_percent(tmp_path):
