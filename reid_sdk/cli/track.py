@@ -26,6 +26,7 @@ from reid_sdk.video.frames import DEFAULT_FPS, Sampler
 from reid_sdk.video.recordings import prepare_recordings
 
 SOURCES = "Videos, folders of frames, webcam numbers or stream addresses. CAMERA=SOURCE names one."
+CUT_SHORT = "Stopped before the end of the recordings: the results cover only what was read."
 MOST_LISTED, MOST_FIXTURES = 30, 5
 
 
@@ -93,6 +94,8 @@ def track(
         _print_summary(run.summary, layout)
     for path in run.written:
         print(f"Wrote {printable(str(path))}", file=sys.stderr)
+    if run.is_cut_short:
+        print(CUT_SHORT, file=sys.stderr)
 
 
 def _print_summary(summary: Summary, site: Site | None) -> None:

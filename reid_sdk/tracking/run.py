@@ -54,6 +54,7 @@ class TrackingRun:
         outputs = [n.of(feed) for n in (self._texts, self._videos) if n for feed in feeds]
         refuse_overwriting([out, video, *outputs], [*inputs, *also_read])
         self.written: list[Path] = []
+        self.is_cut_short = False  # whether it was stopped before the end of a recording
         self._reached: dict[Feed, int] = {}  # each one's last frame
         self._sinks: list[TextIO] = []
         self.summary = Summary()
@@ -98,7 +99,14 @@ class TrackingRun:
         timed = [feed for feed in self._feeds if feed.start is not None]
         groups = [timed, *([feed] for feed in self._feeds if feed.start is None)]
         for group in filter(None, groups):
-            yield takewhile(lambda _: not stop.is_set(), replay(group, self._fps))
+            yield self._replay(group, stop)
+
+    def _replay(self, group: list[Feed], stop: threading.Event) -> Iterator[tuple[Feed, Frame]]:
+        for one in replay(group, self._fps):
+            if stop.is_set():
+                self.is_cut_short = True
+                return
+            yield one
 
     def _track(
         self,

@@ -1,4 +1,6 @@
 import json
+import signal
+from itertools import count
 
 import cv2
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 from reid_sdk import Gallery, ReidError
 from reid_sdk.cli.index import index
 from reid_sdk.images import decode
+from reid_sdk.tracking import results
 from reid_sdk.video.files import read_video
 from reid_sdk.video.frames import player_time
 from tests.reid_sdk.video.test_detectors import family_rows, write_detector
@@ -186,6 +189,26 @@ def test_what_killed_runs_left_is_kept(site, tmp_path):
     done = run_reid("track", site[0] / "yard.mp4", *site[1:], "--out", tmp_path / "a.jsonl")
     assert "a.jsonl.partial.2" in done.stderr
     assert [path.read_text() for path in sorted(tmp_path.glob("*.partial*"))] == ["first", "second"]
+
+
+def test_a_run_that_is_stopped_in_a_recording_says_so(site, tmp_path):
+    track = "track", site[0] / "yard.mp4", *site[1:], "--out", tmp_path / "a.jsonl"
+    assert "Stopped before the end" not in run_reid(*track).stderr
+    whole = (tmp_path / "a.jsonl").read_text()
+    assert "Stopped before the end" in run_reid(*track, prepare=interrupt_tracking).stderr
+    assert 0 < len((tmp_path / "a.jsonl").read_text()) < len(whole)
+
+
+def interrupt_tracking(monkeypatch):
+    """At the tenth frame."""
+    rows, frames = results.box_rows, count(1)
+
+    def interrupting(*arguments):
+        if next(frames) == 10:
+            signal.raise_signal(signal.SIGINT)
+        return rows(*arguments)
+
+    monkeypatch.setattr(results, "box_rows", interrupting)
 
 
 def test_endless_seconds_are_no_limit(site):
