@@ -11,6 +11,8 @@ import numpy as np
 
 Box = tuple[float, float, float, float]  # x1, y1, x2, y2
 type Time = datetime | float  # an aware datetime, or Unix seconds
+SAME_APPEARANCE = 3.0  # seconds out of a camera's sight, within which an appearance carries on
+
 type Who = str | int  # a name, or a person's ID
 Kind = Literal["enrolled", "indexed", "tracked"]
 Reason = Literal[

@@ -22,7 +22,7 @@ from reid_sdk.cameras.settings import TrackerSettings
 from reid_sdk.cameras.site import Site
 from reid_sdk.cameras.tracklets import Crop, Residual, Tracklet
 from reid_sdk.gallery import Entry, NewEntry
-from reid_sdk.gallery.records import Group
+from reid_sdk.gallery.records import SAME_APPEARANCE, Group
 from reid_sdk.gallery.revisions import Basis
 from reid_sdk.indexing.neighbours import Neighbours
 from reid_sdk.indexing.votes import Owner, moves, owner_of
@@ -32,7 +32,6 @@ from reid_sdk.video.detectors.base import Detections
 from reid_sdk.video.frames import Frame
 from reid_sdk.video.recordings import Recording
 
-SAME_APPEARANCE = 3.0  # seconds out of sight, within which it carries on
 LEAST_SECONDS = 0.25  # good ones, for an appearance to be worth finding
 PATH_STEP = 0.5  # seconds between the boxes that are kept
 

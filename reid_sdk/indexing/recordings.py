@@ -15,8 +15,9 @@ from pathlib import Path
 from reid_sdk.cameras.site import Site
 from reid_sdk.errors import ReidError
 from reid_sdk.gallery import Entry, Filter, Gallery, Source
+from reid_sdk.gallery.records import SAME_APPEARANCE
 from reid_sdk.gallery.revisions import OutdatedError
-from reid_sdk.indexing.appearances import SAME_APPEARANCE, Stretch
+from reid_sdk.indexing.appearances import Stretch
 from reid_sdk.indexing.crops import describe
 from reid_sdk.reidentifier import ReIdentifier
 from reid_sdk.video.detectors import DEFAULT, PREFERRED, detector_for_each

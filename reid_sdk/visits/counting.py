@@ -12,7 +12,7 @@ from statistics import median
 
 from reid_sdk.errors import GalleryError, ReidError
 from reid_sdk.gallery import Filter, Gallery, checks
-from reid_sdk.gallery.records import Span, Time
+from reid_sdk.gallery.records import SAME_APPEARANCE, Span, Time
 from reid_sdk.io.zones import zone_named
 from reid_sdk.visits.intervals import SECONDS, Every, Interval, Stay, count_intervals, readable_step
 
@@ -147,10 +147,23 @@ def _visitor(timed: list[Span], stays: list[Stay], untimed: list[Span], zone: tz
     )
 
 
+def _rejoined(spans: list[Span]) -> list[Span]:
+    """A save, or the end of a file, splits the appearance of someone who stays in view."""
+    joined, latest = list[Span](), dict[str | None, int]()  # by camera, a place in `joined`
+    for span in spans:
+        at = latest.get(span.camera)
+        if at is not None and span.began - joined[at].ended <= SAME_APPEARANCE:
+            joined[at] = joined[at]._replace(ended=max(joined[at].ended, span.ended))
+        else:
+            latest[span.camera] = len(joined)
+            joined.append(span)
+    return joined
+
+
 def _moves(people: Iterable[list[Span]]) -> list[Move]:
     """Where views overlap, a move is to a camera that keeps someone whom the last one loses."""
     moves, movers = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
-    for spans in people:
+    for spans in map(_rejoined, people):
         own, latest = [], spans[0]
         for span in spans[1:]:
             if span.ended > latest.ended:

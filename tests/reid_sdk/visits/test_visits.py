@@ -71,6 +71,13 @@ def test_moves_and_returns_over_http(store, request):
         assert "no camera named 'dor'" in server.client.visits(cameras=["dor"]).notes[0]
 
 
+def test_an_appearance_that_a_save_splits_is_no_move(gallery):
+    stayed = [seen("door", 0, 13.2), seen("yard", 0.1, 29.6), seen("door", 13.4, 29.8)]
+    left = [seen("hall", 0, 10), seen("till", 5, 20), seen("hall", 18, 30)]
+    gallery.write_people([stayed, left])
+    assert count_visits(gallery).moves == [Move("hall", "till", 1, 1), Move("till", "hall", 1, 1)]
+
+
 def test_days_follow_the_zones_calendar_when_its_clocks_change(gallery):
     times = ["2026-10-24T23:30", "2026-10-25T00:30", "2026-10-25T23:30", "2026-10-26"]
     starts = [time_in(text, "Europe/Paris").timestamp() for text in times]
