@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -59,17 +59,18 @@ def reembed(
         with connection.writing() as session:
             connection.store.check_owner(session)
             if not drop_missing:
-                _refuse(_count_missing(session))
-            missing = []
+                _refuse(_missing_sources(session))
+            missing, lost = [], Counter[str | None]()
             for page in _pages(session):
                 embeddings = dict(_from_recordings(session, page, after))
                 rest = [entry for entry in page if entry.entry not in embeddings]
                 embeddings.update(_from_pictures(_pictures(session, rest, before), after))
                 conversion.replace_embeddings(session, new, embeddings)
                 missing += [entry.entry for entry in page if entry.entry not in embeddings]
+                lost.update(entry.source for entry in page if entry.entry not in embeddings)
                 progress(len(page))
             if not drop_missing:
-                _refuse(len(missing))
+                _refuse(lost)
             named = reads.named_people(session, None, reads.LAST_ID)
             writes.remove_entries(session, connection.store.index, missing, erase=False)
             if gone := named - reads.named_people(session, None, reads.LAST_ID):
@@ -87,18 +88,29 @@ def reembed(
     return result
 
 
-def _refuse(missing: int) -> None:
+def _refuse(missing: Counter[str | None]) -> None:
+    """`missing` counts the entries that cannot be embedded again, by source."""
+    causes = []
+    if unsourced := missing.pop(None, 0):
+        causes.append(
+            f"{unsourced} entries have no kept crop and no source file, as tracked ones have none."
+        )
     if missing:
+        causes.append(
+            f"{missing.total()} entries have no kept crop, and their source file is gone or has "
+            f"changed, such as {next(iter(missing))!r}. Restore the files or, if they were moved, "
+            "run reid index on their new place."
+        )
+    if causes:
         raise GalleryError(
-            f"{missing} entries have no kept crop, and their source file is gone or has changed. "
-            "Nothing was changed: restore the files, or drop those entries with --drop-missing"
+            f"{' '.join(causes)} Nothing was changed. To erase those entries, add --drop-missing"
         )
 
 
-def _count_missing(session: Session) -> int:
+def _missing_sources(session: Session) -> Counter[str | None]:
     """A quick count, before any work. Files that have changed show up only later."""
     counts = conversion.without_crops(session).items()
-    return sum(count for source, count in counts if not source or not Path(source).exists())
+    return Counter({path: count for path, count in counts if not path or not Path(path).exists()})
 
 
 def _pages(session: Session) -> Iterator[list[Entry]]:

@@ -63,10 +63,17 @@ def test_entries_without_a_picture_are_dropped_only_when_told(filled, negated, t
     old, location = filled
     (tmp_path / "1.png").unlink() if loss == "deleted" else write_figure(tmp_path / "1.png", 77)
     before = old.search(draw_figure(0))
-    with pytest.raises(ReidError, match=r"1 entries.*--drop-missing"):
+    with pytest.raises(ReidError, match=r"1 entries.*1\.png.*reid index.*--drop-missing"):
         reembed(location, negated)
     assert old.search(draw_figure(0)) == before
     assert reembed(location, negated, drop_missing=True) == (3, 1)
+
+
+def test_entries_that_never_had_a_file_are_not_said_to_have_lost_one(filled, negated):
+    old, location = filled
+    old.gallery.add(None, old.embed(draw_figure(5)))
+    with pytest.raises(ReidError, match=r"^1 entries .* no source file.*\. Nothing was changed"):
+        reembed(location, negated)
 
 
 def test_a_name_that_goes_with_its_dropped_entry_is_reported(filled, negated, tmp_path, caplog):
