@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -22,7 +23,7 @@ def report(
         list[int] | None, typer.Argument(help="From the entry column of reid search.")
     ] = None,
     person: Annotated[
-        list[int] | None, typer.Option(help="Every entry of this person. May be repeated.")
+        list[str] | None, typer.Option(help="Every entry of this ID or name. May be repeated.")
     ] = None,
     query: Annotated[Path | None, typer.Option(help="Show this picture of who was sought.")] = None,
     title: Annotated[str, typer.Option(help="The report's heading.")] = TITLE,
@@ -34,7 +35,8 @@ def report(
         raise ReidError("give the entries to report, or --person")
     refuse_overwriting([out], [gallery, query])
     with Gallery(gallery, create=False) as opened:
-        people = Filter(people=[opened.person(one).person for one in person or ()])
+        named = (int(one) if re.fullmatch(r"\d{1,18}", one) else one for one in person or ())
+        people = Filter(people=[opened.person(who).person for who in named])
         own = [entry.entry for entry in opened.entries(people, limit=MOST_ENTRIES + 1)]
         made = Report(opened, [*(entries or ()), *own], zone=zone, title=title, query=query)
         made.save(out, whole=whole)

@@ -14,6 +14,7 @@ from reid_sdk.video.frames import Frame
 from reid_sdk.visualize.sheets import Tile, write_sheet
 
 OFFERED = 0.25  # the least score: a doubtful box does no harm where someone picks among them
+SMALL = 64  # pixels of height, under which that rises towards 1, since most such boxes are clutter
 ROOMY = 240  # pixels across, from which even an upright picture may be a scene
 
 
@@ -28,7 +29,8 @@ class SeveralPeopleError(ImageError):
 def people_in(picture: np.ndarray, detector: Detector) -> list[list[int]]:
     """Their boxes, from left to right."""
     found = detector(Frame(picture, 1, 0.0))
-    return sorted(clip_boxes(found.xyxy[found.scores >= OFFERED], *picture.shape[:2]).tolist())
+    least = np.interp(found.xyxy[:, 3] - found.xyxy[:, 1], (0, SMALL), (1, OFFERED))
+    return sorted(clip_boxes(found.xyxy[found.scores >= least], *picture.shape[:2]).tolist())
 
 
 def find_person(picture: np.ndarray, detector: Detector, number: int | None = None) -> list[int]:

@@ -98,6 +98,10 @@ def test_the_report_stands_alone_in_time_order_and_its_text_stays_text(video, tm
         add_appearance(gallery, shutil.copy(video, tmp_path / "yard.mp4"), "=early")
     options = "--gallery", path, "--zone", "Europe/Paris", "--out", tmp_path / "r.zip"
     run_reid("report", 1, "--person", 2, *options)
+    run_reid("gallery", "rename", "id:2", "Zoé M", "--gallery", path)
+    run_reid("report", "--person", "Zoé M", "--gallery", path, "--out", tmp_path / "early.html")
+    [title] = re.findall("<h2>(.*?)</h2>", (tmp_path / "early.html").read_text())
+    assert "=early" in title
     with ZipFile(tmp_path / "r.zip") as archive:
         page, table = archive.read("report.html").decode(), archive.read("sightings.csv")
         assert re.findall(r'href="(.*?)"', page) == archive.namelist()[:2]
