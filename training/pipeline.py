@@ -54,7 +54,7 @@ def train(
         complete(run, seconds)
         if dist.is_main and not (best := Checkpoint.load(run.folder.best)).calibration:
             log.warning(
-                "%s was validated on too few people to learn how strangers score. %s",
+                "%s had too few held-out people, or none, to learn how strangers score. %s",
                 run.folder.best,
                 UNCALIBRATED.format(model=run.folder.best.with_suffix(".onnx")),
             )

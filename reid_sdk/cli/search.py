@@ -185,8 +185,8 @@ def _report_omissions(sightings: Sightings) -> None:
         print("There may be more than one search can list: narrow it by time.", file=sys.stderr)
     if near := sightings.near:
         print(
-            f"Likely matches just under the bar: {len(near)}, led by entry {near[0].entry}. "
-            "To see them, search with -k and without --all. "
+            f"Possible matches under the bar: {len(near)}, led by entry {near[0].entry}. "
+            "They may be strangers: to see them, search with -k and without --all. "
             f"If that is the person, add --entry {near[0].entry}.",
             file=sys.stderr,
         )

@@ -296,7 +296,7 @@ class Found(BaseModel):
 
 class Sighted(BaseModel):
     matches: list[Match] = Field(description="In time order.")
-    near: list[Match] = Field(description="Likely, but just under the bar.")
+    near: list[Match] = Field(description="Possible, but under the bar.")
     complete: bool = Field(description="False if more may lie past the limit.")
 
 
