@@ -12,9 +12,10 @@ from reid_sdk.images import encode_jpeg
 
 
 def best_observation(tracklets: Sequence[Tracklet]) -> Observation | None:
-    """The clearest and largest of those that are typical of their own tracklets."""
+    """The clearest and largest of those that are typical of them all."""
     seen = [one.best for one in tracklets if one.best]
-    return max(seen, key=lambda one: one.weight**2 * (one.box[3] - one.box[1]), default=None)
+    total = np.asarray(sum(one.total for one in tracklets))
+    return max(seen, key=lambda one: one.merit(total), default=None)
 
 
 def pooled_entry(tracklets: Sequence[Tracklet], *, picture: bool = True) -> NewEntry:

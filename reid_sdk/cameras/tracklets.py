@@ -26,6 +26,13 @@ class Observation(NamedTuple):
     time: float
     box: np.ndarray
 
+    def merit(self, total: np.ndarray) -> float:
+        """As a picture of the crops that sum to `total`.
+
+        A box around two people can be large and sure, but it is not typical of the rest.
+        """
+        return self.weight * float(self.crop.vector @ total) * math.sqrt(self.box[3] - self.box[1])
+
 
 class Residual(NamedTuple):
     """How a crop differs from its tracklet's mean: one sample of how a person's looks vary."""
@@ -117,7 +124,7 @@ class Tracklet:
         self.total = self.total + np.float32(seen.weight) * vector
         self.weight += seen.weight
         self.pooled.append((seen.time, *seen.box.tolist(), seen.weight))
-        if self.best is None or self._merit(seen) > 1.05 * self._merit(self.best):
+        if self.best is None or seen.merit(self.total) > 1.05 * self.best.merit(self.total):
             self.best = seen
 
     def kinematics(self) -> tuple[np.ndarray, float]:
@@ -133,14 +140,6 @@ class Tracklet:
         mean[:, :2] += velocity * (ends - middle)
         travel = math.hypot(*np.ptp(states[:, :2], axis=0)) / states[:, 2].mean()
         return np.hstack([mean, velocity]), travel
-
-    def _merit(self, seen: Observation) -> float:
-        """A box around two people can be large and sure, but it is not typical of its tracklet."""
-        return (
-            seen.weight
-            * float(seen.crop.vector @ self.total)
-            * math.sqrt(seen.box[3] - seen.box[1])
-        )
 
 
 _CENTRE_AND_HEIGHT = np.array([[0.5, 0, 0], [0, 0.5, -1], [0.5, 0, 0], [0, 0.5, 1]])
