@@ -53,6 +53,9 @@ class TrackingRun:
         inputs = [path for one in recordings for path in (one.path, one.detections)]
         outputs = [n.of(feed) for n in (self._texts, self._videos) if n for feed in feeds]
         refuse_overwriting([out, video, *outputs], [*inputs, *also_read])
+        if video and self._videos:
+            for path in map(self._videos.of, feeds) if several else [video]:
+                annotate.spare_recording(path)
         self.written: list[Path] = []
         self.is_cut_short = False  # whether it was stopped before the end of a recording
         self._reached: dict[Feed, int] = {}  # each one's last frame

@@ -18,12 +18,14 @@ from PIL import ImageDraw
 
 from reid_sdk.extras import needs_extra
 from reid_sdk.io.files import replacing
+from reid_sdk.video.files import open_video
 from reid_sdk.video.frames import Frame, VideoError
 from reid_sdk.visualize.fonts import for_pillow
 
 type Row = Mapping[str, Any]  # a box, with its "frame", "box", "person" and "name"
 
 SUFFIXES = (".mp4", ".mkv", ".mov")
+COMMENT = "Annotated by reid-sdk"
 MILLISECONDS = Fraction(1, 1000)
 UNKNOWN = (160, 160, 160)
 GOLDEN = 0.618034  # hues this far apart stay far apart for the longest
@@ -35,6 +37,7 @@ def annotating(path: Path) -> Iterator[Callable[[Frame, Sequence[Row]], None]]:
     with needs_extra("video", VideoError):
         import av
     with replacing(path, private=True) as draft, av.open(str(draft.absolute()), "w") as container:
+        container.metadata["comment"] = COMMENT
         stream = container.add_stream("h264", options={"preset": "veryfast"})
         assert isinstance(stream, av.VideoStream)
         codec = stream.codec_context
@@ -52,6 +55,20 @@ def annotating(path: Path) -> Iterator[Callable[[Frame, Sequence[Row]], None]]:
 
         yield add
         container.mux(stream.encode())
+
+
+def spare_recording(path: Path) -> None:
+    """Refuse to replace a video that `annotating` did not write: it may be the only copy."""
+    try:
+        with open_video(path) as (container, _):
+            marked = COMMENT in container.metadata.values()
+    except VideoError:
+        return
+    if not marked:
+        raise VideoError(
+            f"{path}: --video names the file to write, and this one may be a recording; "
+            "give another name, or remove it"
+        )
 
 
 def annotate(frames: Iterable[Frame], rows: Iterable[Row], path: Path) -> None:

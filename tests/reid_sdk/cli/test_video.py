@@ -211,6 +211,18 @@ def interrupt_tracking(monkeypatch):
     monkeypatch.setattr(results, "box_rows", interrupting)
 
 
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".mov"])
+def test_an_annotated_video_replaces_only_another_such(site, tmp_path, suffix):
+    out = tmp_path / f"a{suffix}"
+    track = "track", site[0] / "undated.mp4", *site[1:], "--video", out
+    out.write_bytes(recording := (site[0] / "door.mp4").read_bytes())
+    assert "may be a recording" in error_of(*track)
+    assert out.read_bytes() == recording
+    out.unlink()
+    for _ in range(2):
+        assert f"Wrote {out}" in run_reid(*track).stderr
+
+
 def test_endless_seconds_are_no_limit(site):
     track = "track", site[0] / "yard.mp4", *site[1:]
     done = run_reid(*track, "--seconds", "inf")
