@@ -27,7 +27,7 @@ def command(
     suffix = "" if precision == "fp32" else f"-{precision}"
     if out is None:
         out = Path(ckpt).parent / f"{Path(ckpt).stem}{suffix}.onnx"
-        _spare_other_precision(out, precision)
+        _spare_irreplaceable(out, precision)
     if out.resolve() == Path(ckpt).resolve():
         raise ModelError(f"{out}: --out would replace the checkpoint")
     if out.is_dir():
@@ -40,14 +40,17 @@ def command(
         print(UNCALIBRATED.format(model=out))
 
 
-def _spare_other_precision(out: Path, precision: Precision) -> None:
-    """`reid adapt` gives that name to its INT8 model, which the checkpoint alone cannot remake."""
+def _spare_irreplaceable(out: Path, precision: Precision) -> None:
+    """The checkpoint alone cannot remake `reid adapt`'s INT8 model, or a site's calibration."""
     try:
-        held = ModelFile.load(out).manifest.precision
+        held = ModelFile.load(out).manifest
     except ModelError:
         return
-    if held != precision:
-        raise ModelError(f"{out} holds an {held} model: give --out, to keep or replace it")
+    cure = "give --out, to keep or replace it"
+    if held.precision != precision:
+        raise ModelError(f"{out} holds an {held.precision} model: {cure}")
+    if held.calibration and held.calibration.site:
+        raise ModelError(f"{out} holds a model that was calibrated on a site: {cure}")
 
 
 if __name__ == "__main__":

@@ -21,7 +21,9 @@ from reid_sdk.evaluation.reference import ReferenceVectors
 from reid_sdk.images import Size, load_crops, to_model_input
 from reid_sdk.images.figures import draw_figure
 from reid_sdk.model import ModelFile
+from reid_sdk.model.manifest import Calibration, SiteFit
 from tests.gpu import needs_gpu, tensorrt
+from tests.small_models import small_model
 from tests.training import tiny
 from training.engine.checkpoint import Checkpoint
 from training.networks import NetworkSettings
@@ -121,6 +123,15 @@ def test_bad_weights_write_nothing(damage, cause, tmp_path):
     with pytest.raises(ModelError, match=cause):
         export_onnx.command(str(tmp_path / "best.pt"))
     assert [path.name for path in tmp_path.iterdir()] == ["best.pt"]
+
+
+def test_a_sites_calibration_is_not_replaced_unasked(tmp_path):
+    plain = Calibration(scores=(0, 0.15, 0.3), lowest_rate=0.05)
+    site = SiteFit(mean=(0,) * 16, axes=(), calibration=plain)
+    model = small_model().with_manifest(calibration=plain.model_copy(update={"site": site}))
+    model.save(tmp_path / "site.onnx")
+    with pytest.raises(ModelError, match="calibrated on a site"):
+        export_onnx.command(str(tmp_path / "site.pt"))
 
 
 def test_an_adapted_int8_model_is_not_replaced_unasked(tmp_path):
