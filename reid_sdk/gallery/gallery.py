@@ -248,7 +248,10 @@ class Gallery:
     ) -> list[Match | None]:
         """As `identify`, but an unknown query gets its nearest named person, not `confident`."""
         if self.model.manifest.calibration is None:
-            raise ModelError(f"{self.model.origin} cannot tell strangers yet: run reid calibrate")
+            raise ModelError(
+                f"{self.model.origin} cannot tell strangers yet: run reid calibrate with "
+                "--gallery, or give a calibrated copy of its model as --model"
+            )
         found: list[Match | None] = []
         for queries in query_batches(self.model.manifest, embeddings, maps, agreement):
             with self._searching(camera, where, rate) as search:

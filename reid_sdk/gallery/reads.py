@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -49,7 +50,10 @@ def conditions(session: Session, where: Filter | None) -> tuple[str, list[object
         if wanted is not None:
             parts.append(session.among(column, checks.choices(wanted, column)))
     if where.source is not None:
-        parts.append(("source = ?", str(where.source)))
+        given = str(where.source)
+        whole = os.path.abspath(given)  # noqa: PTH100 (as indexed files are held)
+        either = session.among("source", [given, whole])
+        parts.append(("source = ?", given) if given == whole else either)
     times = {
         f"{ENDED} >= ?": where.since,
         # It follows from that, and gives the index a lower bound. The second covers rounding.

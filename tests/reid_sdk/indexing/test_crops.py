@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from reid_sdk import Filter
 from reid_sdk.indexing import crops as indexing
 from reid_sdk.indexing import index_images
 from tests.support import write_figure
@@ -24,6 +25,13 @@ def test_an_interrupted_job_resumes(reid, files, monkeypatch):
         index_images(reid, files, progress=interrupt)
     report = index_images(reid, files + files)
     assert (report.added, len(reid.gallery)) == (6, 10)
+
+
+def test_a_file_is_found_by_the_relative_path_that_it_was_indexed_by(reid, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    index_images(reid, [(write_figure(Path(f"{person}.png"), person), None) for person in range(2)])
+    [entry] = reid.gallery.entries(Filter(source="1.png"))
+    assert entry.source == str(tmp_path / "1.png")
 
 
 def test_a_changed_file_replaces_its_entry(reid, files):
