@@ -101,7 +101,7 @@ function judge(nearest, where) {
     const link = element("a", { href: `#/person/${nearest.person}` }, "Follow this person");
     say("good", `Looks like ${nearest.name}`, confident.length ? `${spread}. ${caution}` : caution, note, link);
   } else if (confident.length) {
-    say("good", spread, caution, next, note);
+    say("good", spread, next ? `${caution} ${next}` : caution, note);
   } else if (matches.length) {
     const why = (who, match) => element("span", { dir: "auto" }, `${who}: ${whyNot(match)}.`);
     const reasons = [matches[0] !== nearest && why("The first picture", matches[0]), nearest && why(`The nearest known person, ${nearest.name}`, nearest)];
