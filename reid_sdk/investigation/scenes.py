@@ -14,7 +14,7 @@ from reid_sdk.video.frames import Frame
 from reid_sdk.visualize.sheets import Tile, write_sheet
 
 OFFERED = 0.25  # the least score: a doubtful box does no harm where someone picks among them
-SMALL = 64  # pixels of height, under which that rises towards 1, since most such boxes are clutter
+SMALL = 48  # pixels of height, under which that rises towards 1, since most such boxes are clutter
 ROOMY = 240  # pixels across, from which even an upright picture may be a scene
 
 
