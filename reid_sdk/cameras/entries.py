@@ -13,9 +13,11 @@ from reid_sdk.images import encode_jpeg
 
 def best_observation(tracklets: Sequence[Tracklet]) -> Observation | None:
     """The clearest and largest of those that are typical of them all."""
-    seen = [one.best for one in tracklets if one.best]
-    total = np.asarray(sum(one.total for one in tracklets))
-    return max(seen, key=lambda one: one.merit(total), default=None)
+    total, best = np.asarray(sum(one.total for one in tracklets)), None
+    for one in tracklets:
+        if one.best and one.best.beats(best, total):
+            best = one.best
+    return best
 
 
 def pooled_entry(tracklets: Sequence[Tracklet], *, picture: bool = True) -> NewEntry:

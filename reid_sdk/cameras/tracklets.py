@@ -26,11 +26,12 @@ class Observation(NamedTuple):
     time: float
     box: np.ndarray
 
-    def merit(self, total: np.ndarray) -> float:
-        """As a picture of the crops that sum to `total`.
+    def beats(self, other: Observation | None, total: np.ndarray) -> bool:
+        """Whether it is clearly the better picture of the crops that sum to `total`."""
+        return other is None or self._merit(total) > 1.05 * other._merit(total)
 
-        A box around two people can be large and sure, but it is not typical of the rest.
-        """
+    def _merit(self, total: np.ndarray) -> float:
+        """A box around two people can be large and sure, but it is not typical of the rest."""
         return self.weight * float(self.crop.vector @ total) * math.sqrt(self.box[3] - self.box[1])
 
 
@@ -124,7 +125,7 @@ class Tracklet:
         self.total = self.total + np.float32(seen.weight) * vector
         self.weight += seen.weight
         self.pooled.append((seen.time, *seen.box.tolist(), seen.weight))
-        if self.best is None or seen.merit(self.total) > 1.05 * self.best.merit(self.total):
+        if seen.beats(self.best, self.total):
             self.best = seen
 
     def kinematics(self) -> tuple[np.ndarray, float]:
