@@ -15,7 +15,7 @@ from reid_sdk import ReIdentifier
 from reid_sdk.evaluation.timing import drawn_frame, median_seconds
 from reid_sdk.images import find_images
 
-ROUNDS, FILES = 3, 1024
+ROUNDS, FILES = 6, 1024
 PEER_SETTINGS = ((1, "LATENCY"), (1, "THROUGHPUT"), (4, "THROUGHPUT"))  # batch, hint
 FIRST_EMBEDDING = """
 import sys
