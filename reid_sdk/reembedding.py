@@ -60,19 +60,18 @@ def reembed(
             connection.store.check_owner(session)
             if not drop_missing:
                 _refuse(_missing_sources(session))
-            missing, lost = [], Counter[str | None]()
+            missing: dict[int, str | None] = {}  # each entry's source
             for page in _pages(session):
                 embeddings = dict(_from_recordings(session, page, after))
                 rest = [entry for entry in page if entry.entry not in embeddings]
                 embeddings.update(_from_pictures(_pictures(session, rest, before), after))
                 conversion.replace_embeddings(session, new, embeddings)
-                missing += [entry.entry for entry in page if entry.entry not in embeddings]
-                lost.update(entry.source for entry in page if entry.entry not in embeddings)
+                missing |= {e.entry: e.source for e in rest if e.entry not in embeddings}
                 progress(len(page))
             if not drop_missing:
-                _refuse(lost)
+                _refuse(Counter(missing.values()))
             named = reads.named_people(session, None, reads.LAST_ID)
-            writes.remove_entries(session, connection.store.index, missing, erase=False)
+            writes.remove_entries(session, connection.store.index, [*missing], erase=False)
             if gone := named - reads.named_people(session, None, reads.LAST_ID):
                 log.warning("%d named people had only dropped entries, and are gone too.", gone)
             conversion.adopt_model(session, connection.store.index, new)

@@ -24,10 +24,7 @@ def pool_instance_norms(graph: ov.Model) -> None:
             continue
         x, axes = norm.input_values()
         sides, kind = list(x.partial_shape)[2:], norm.get_attributes()
-        spatial = isinstance(axes.node, ov.op.Constant) and axes.node.get_vector().tolist() == [
-            2,
-            3,
-        ]
+        spatial = isinstance(axes.node, ov.op.Constant) and [*axes.node.get_vector()] == [2, 3]
         standard = kind["normalize_variance"] and kind["eps_mode"].lower() == "inside_sqrt"
         if spatial and standard and all(side.is_static for side in sides):
             window = [1, 1], [0, 0], [0, 0], [side.get_length() for side in sides], True

@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-Box = tuple[float, float, float, float]  # x1, y1, x2, y2
-type Time = datetime | float  # an aware datetime, or Unix seconds
 SAME_APPEARANCE = 3.0  # seconds out of a camera's sight, within which an appearance carries on
 
+Box = tuple[float, float, float, float]  # x1, y1, x2, y2
+type Time = datetime | float  # an aware datetime, or Unix seconds
 type Who = str | int  # a name, or a person's ID
 Kind = Literal["enrolled", "indexed", "tracked"]
 Reason = Literal[
